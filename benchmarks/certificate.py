@@ -18,11 +18,11 @@ from scipy.special import softmax
 from scipy.stats import hypergeom
 
 from snorkel_amcl import AMCLLabelModel, WidenedIntervalsWarning
-from snorkel_amcl.guarantees.pool import read_pool
-from snorkel_amcl.guarantees.procedure import bound_errors
-from snorkel_amcl.sources.classes import Classes
-from snorkel_amcl.sources.container import as_sources
-from snorkel_amcl.sources.layout import Layout
+from snorkel_amcl._data.layout import Layout
+from snorkel_amcl._guarantees.pool import read_pool
+from snorkel_amcl._guarantees.procedure import bound_errors
+from snorkel_amcl._inputs.classes import Classes
+from snorkel_amcl._inputs.container import as_sources
 
 DELTA = 0.1
 CONFIDENCE = 0.8

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from snorkel_amcl import AMCLClassifier, AMCLLabelModel
+from snorkel_amcl._game.intervals.sampled import hoeffding_radius
+from snorkel_amcl._model.labeler import Labeler
+from snorkel_amcl._predict.decisions import near_top
 from snorkel_amcl.baselines import ALL, PGMV, BestSource, DawidSkene, MajorityVote
-from snorkel_amcl.intervals.sampled import hoeffding_radius
-from snorkel_amcl.labeler import Labeler
-from snorkel_amcl.prediction.decisions import near_top
 
 AMCL_CC = {"predictor": "convex", "constraints": "risk"}
 LABELS = (25, 50, 100, 200)

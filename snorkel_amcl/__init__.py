@@ -3,15 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._inputs.container import Sources
+from ._predict.end_model import filter_unlabeled, to_training_set
 from .errors import ConvergenceWarning, NotFittedError, SolverError, WidenedIntervalsWarning
 from .label_model import AMCLLabelModel
-from .prediction.end_model import filter_unlabeled, to_training_set
-from .sources.container import Sources
 
 if TYPE_CHECKING:
+    from ._game.theorem8 import RiskTerms
+    from ._guarantees.certificate import Certificate
+    from ._inputs.applier import SourceApplier
     from .classifier import AMCLClassifier
-    from .guarantees import Certificate, RiskTerms
-    from .sources.applier import SourceApplier
 
 __version__ = "0.1.0"
 
@@ -33,9 +34,9 @@ __all__ = [
 # These need pandas or scikit-learn, which take longer to import than most fits take to run.
 _ON_FIRST_USE = {
     "AMCLClassifier": ".classifier",
-    "Certificate": ".guarantees",
-    "RiskTerms": ".guarantees",
-    "SourceApplier": ".sources.applier",
+    "Certificate": "._guarantees.certificate",
+    "RiskTerms": "._game.theorem8",
+    "SourceApplier": "._inputs.applier",
 }
 
 

@@ -1,3 +1,3 @@
-from .demo import main
+from ._demo import main
 
 main()

@@ -14,22 +14,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, validate_data
 
 from . import errors
-from ._arrays import Array, Matrix, dense, softmax
-from ._optional import is_dask, is_frame, is_series
-from ._progress import showing_progress
-from ._threads import one_blas_thread
-from .evidence import gather_evidence
-from .intervals.build import feasible_set
-from .minimax.row_game import Hypotheses, Training, fit_rows
-from .options import Options, check_between
-from .rows.distinct import distinct_rows, row_keys
-from .sources.classes import Classes
-from .sources.container import Sources, as_sources
-from .sources.labels import by_index, labels_of, read_labels, read_weights
-from .sources.reader import Reader
+from ._data.distinct import distinct_rows, row_keys
+from ._data.evidence import gather_evidence
+from ._data.reader import Reader
+from ._game.classifier.row_game import Hypotheses, Training, fit_rows
+from ._game.intervals.build import feasible_set
+from ._game.options import Options
+from ._inputs.classes import Classes
+from ._inputs.container import Sources, as_sources
+from ._inputs.labels import by_index, labels_of, read_labels, read_weights
+from ._utils.arrays import Array, Matrix, dense, softmax
+from ._utils.checks import check_between
+from ._utils.optional import is_dask, is_frame, is_series
+from ._utils.progress import showing_progress
+from ._utils.threads import one_blas_thread
 
 if TYPE_CHECKING:
-    from .guarantees import RiskTerms
+    from ._game.theorem8 import RiskTerms
 
 _RIDGE = 0.5
 
@@ -252,7 +253,7 @@ class AMCLClassifier(FeatureClassifier):
         own = self._hypotheses(options)
         given = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train, "class_balance": class_balance}
         with showing_progress(self.verbose):
-            training = self._read(X, L_train, X_dev, sample_weight, rooted=options.rooted, **given)
+            training = self._read(X, L_train, X_dev, sample_weight, scale=options.scale, **given)
             solution, centring = fit_rows(training, options, own)
         return self._adopt(
             X,
@@ -268,7 +269,7 @@ class AMCLClassifier(FeatureClassifier):
         self, X: Any, L_train: Any, *, L_dev: Any = None, Y_dev: Any = None
     ) -> RiskTerms:
         """The terms of Theorem 8, for the game on these unlabeled rows and this labeled sample."""
-        from .guarantees import softmax_terms
+        from ._game.theorem8 import softmax_terms
 
         options = self._options()
         own = self._hypotheses(options)
@@ -277,7 +278,7 @@ class AMCLClassifier(FeatureClassifier):
                 "Theorem 8 covers the classifier as published: with a norm_bound, no ridge, "
                 f"fit_intercept=False and intervals such as 'exact'. This is {self!r}."
             )
-        training = self._read(X, L_train, L_dev=L_dev, Y_dev=Y_dev, rooted=options.rooted)
+        training = self._read(X, L_train, L_dev=L_dev, Y_dev=Y_dev, scale=options.scale)
         feasible = feasible_set(training.evidence, options)
         return softmax_terms(feasible, training.matrix, own.norm_bound, options.lp)
 

@@ -4,35 +4,25 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
 
-from . import estimates, snorkel_keywords
-from ._arrays import Array
-from ._progress import showing_progress
-from .evidence import Evidence, gather_evidence
-from .fitting import Fit, fit_game
-from .intervals.frames import to_frame
-from .labeler import Labeler
-from .options import Options
-from .prediction.predictor import Predictor
-
-if TYPE_CHECKING:
-    from .guarantees import Certificate
-
-
-@dataclass(frozen=True, eq=False)
-class _State:
-    """Replaced whole, so a fit that fails leaves the last one in place for every thread."""
-
-    fit: Fit
-    mu_eps: float
-    evidence: Evidence | None  # What `partial_fit` goes on from; a loaded model has none.
+from ._data.evidence import gather_evidence
+from ._game.intervals.frames import to_frame
+from ._game.options import Options
+from ._guarantees.methods import GuaranteeMethods
+from ._model import source_tables
+from ._model.fitting import fit_game
+from ._model.state import State
+from ._reports.methods import ReportMethods
+from ._snorkel import keywords as snorkel_keywords
+from ._snorkel.module import TorchModule
+from ._utils.arrays import Array
+from ._utils.progress import showing_progress
 
 
-class AMCLLabelModel(Labeler):
+class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
     """Turns weak sources' outputs into probabilistic labels, by a minimax game.
 
     Intervals say how each source behaves. The model is the predictor whose worst loss is least,
@@ -103,18 +93,9 @@ class AMCLLabelModel(Labeler):
         self.solver, self.delta, self.tol, self.max_iter = solver, delta, tol, max_iter
         self.lp_solver, self.lp_options = lp_solver, lp_options
         self.verbose, self.device = verbose, device
-        self._state: _State | None = None
+        self._state: State | None = None
         snorkel_keywords.check_device(device)
         Options.of(self)
-
-    def _fitted_labeling(self) -> Predictor | None:
-        return self._state.fit.predictor if self._state else None
-
-    @property
-    def _fitted(self) -> _State:
-        if self._state is None:
-            raise self._not_fitted()
-        return self._state
 
     # Fitting
 
@@ -182,12 +163,12 @@ class AMCLLabelModel(Labeler):
         snorkel_keywords.check_keywords(keywords)
         options = Options.of(self)
         with showing_progress(progress_bar and self.verbose):
-            evidence = gather_evidence(self._given_classes(), L, rooted=options.rooted, **data)
+            evidence = gather_evidence(self._given_classes(), L, scale=options.scale, **data)
             snorkel_keywords.check_prec_init(keywords, evidence.layout.n_sources)
             fit = fit_game(evidence, options)
         mu_eps = keywords.get("mu_eps")
         mu_eps = snorkel_keywords.default_mu_eps(fit.n_rows) if mu_eps is None else float(mu_eps)
-        self._state = _State(fit, mu_eps, evidence)
+        self._state = State(fit, mu_eps, evidence)
 
     # What was fitted
 
@@ -219,70 +200,20 @@ class AMCLLabelModel(Labeler):
 
     def get_weights(self) -> Array:
         """Each source's estimated accuracy where it votes, from 1e-6 to 1."""
-        return np.maximum(estimates.accuracy(self._fitted.fit), 1e-6)
+        return np.maximum(source_tables.accuracy(self._fitted.fit), 1e-6)
 
     def get_conditional_probs(self) -> Array:
         """Entry [j, v + 1, y] is P(source j outputs v | class y), with abstention as v = -1."""
         state = self._fitted
-        return estimates.conditional_probs(state.fit, state.mu_eps)
-
-    # Reports. The model keeps no rows, so each takes those that it is about.
-
-    def certify(
-        self,
-        L: Any,
-        L_dev: Any = None,
-        Y_dev: Any = None,
-        delta: float = 0.1,
-        *,
-        Y: Any = None,
-        confidence: float | None = None,
-        held_out: bool = False,
-    ) -> Certificate:
-        """Bound the share of the unlabeled rows of `L` that are wrong, with probability 1 - delta.
-
-        The labeled rows come as `L_dev` with `Y_dev`, or as `Y` on some rows of `L`. They may be
-        those used in `fit`. They must be a random sample, and the sources must not have been
-        written from them. With `confidence`, the rows at least that sure get a bound of their own.
-        `held_out=True` states that no fit has seen these labels, and gives a tighter bound.
-        """
-        from .guarantees import certify
-
-        state, data = self._fitted, (L, L_dev, Y_dev, Y)
-        settings = delta, confidence, Options.of(self), held_out
-        return certify(state.fit, *data, *settings, state.evidence)
-
-    def summary(self, L: Any, Y: Any = None) -> Any:
-        """A frame with a row for each source: how it does, and whether it is worth keeping."""
-        from .reports import summary
-
-        return summary(self._fitted.fit, L, Y)
-
-    def explain(self, L: Any) -> Any:
-        """Each source's share in each row's logits. The shares add up to the logits."""
-        from .reports import explain
-
-        return explain(self._fitted.fit, L)
-
-    def disputed_labels(self, L: Any, Y: Any, n: int | None = 20) -> Any:
-        """A frame of the labeled rows that the model most disagrees with, worst first."""
-        from .reports import disputed_labels
-
-        return disputed_labels(self._fitted.fit, L, Y, n)
-
-    def suggest_rows(self, L: Any, n: int = 10, Y: Any = None) -> Array:
-        """Positions of the `n` rows most worth labeling next. `Y` holds the labels so far."""
-        from .reports import suggest_rows
-
-        return suggest_rows(self._fitted.fit, L, n, Y)
+        return source_tables.conditional_probs(state.fit, state.mu_eps)
 
     def __repr__(self) -> str:
-        from .reports.views import text_view
+        from ._reports.views import text_view
 
         return text_view(self, self._state.fit if self._state else None)
 
     def _repr_html_(self) -> str:
-        from .reports.views import html_view
+        from ._reports.views import html_view
 
         return html_view(self, self._state.fit if self._state else None)
 
@@ -290,35 +221,15 @@ class AMCLLabelModel(Labeler):
 
     def save(self, destination: str | os.PathLike[str]) -> None:
         """Write the model, atomically. The file is not a pickle, and holds no training rows."""
-        from .storage import save_model
+        from ._storage import save_model
 
         state = self._fitted
         save_model(destination, state.fit, state.mu_eps, self.get_params())
 
     def load(self, source: str | os.PathLike[str]) -> None:
         """Become the saved model, settings included. A bad file changes nothing."""
-        from .storage import load_model
+        from ._storage import load_model
 
         fit, mu_eps, params = load_model(source)
         self.set_params(**params)
-        self._state = _State(fit, mu_eps, None)
-
-    # What Snorkel's model has by being a torch module
-
-    @property
-    def mu(self) -> Array:
-        """`get_conditional_probs` without abstention, as float32 (sources x outputs, classes)."""
-        table = self.get_conditional_probs()
-        return table[:, 1:].reshape(-1, table.shape[2]).astype(np.float32)
-
-    def eval(self) -> Self:
-        return self
-
-    def train(self, mode: bool = True) -> Self:
-        return self
-
-    def cpu(self) -> Self:
-        return self
-
-    def to(self, *args: Any, **kwargs: Any) -> Self:
-        return self
+        self._state = State(fit, mu_eps, None)

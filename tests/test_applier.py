@@ -13,9 +13,9 @@ from snorkel.labeling import PandasLFApplier, labeling_function
 from snorkel.preprocess import preprocessor
 
 from snorkel_amcl import SourceApplier, Sources, filter_unlabeled, to_training_set
-from snorkel_amcl.sources.classes import Classes
-from snorkel_amcl.sources.layout import Layout
-from snorkel_amcl.sources.reader import Reader
+from snorkel_amcl._data.layout import Layout
+from snorkel_amcl._data.reader import Reader
+from snorkel_amcl._inputs.classes import Classes
 from tests.synthetic import fitted, one_hot
 
 DATA = pd.DataFrame({"text": ["buy now", "hello", "BUY it", "nice song"], "size": [9, 1, 7, 2]})

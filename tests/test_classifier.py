@@ -25,11 +25,11 @@ from snorkel_amcl import (
     WidenedIntervalsWarning,
     to_training_set,
 )
-from snorkel_amcl.demo import digit_sources
-from snorkel_amcl.evidence import gather_evidence
-from snorkel_amcl.intervals.build import feasible_set
-from snorkel_amcl.options import Options
-from snorkel_amcl.sources.classes import Classes
+from snorkel_amcl._data.evidence import gather_evidence
+from snorkel_amcl._demo import digit_sources
+from snorkel_amcl._game.intervals.build import feasible_set
+from snorkel_amcl._game.options import Options
+from snorkel_amcl._inputs.classes import Classes
 from tests.synthetic import fitted, make_votes, one_hot
 
 RADIUS = 0.03

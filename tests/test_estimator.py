@@ -91,7 +91,7 @@ def test_an_interrupted_fit_leaves_the_last_fit(monkeypatch, method):
     model = fitted(L[:200], 3)
     before = model.predict_proba(L)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("snorkel_amcl.minimax.game.solve_dual", interrupt)
+        patch.setattr("snorkel_amcl._game.solvers.game.solve_dual", interrupt)
         getattr(model, method)(L[200:])
     assert_array_equal(model.predict_proba(L), before)
     model.partial_fit(L[200:])
@@ -161,6 +161,6 @@ def test_every_route_of_prediction_is_the_same_linear_model(shape):
     ],
 )
 def test_only_long_fits_show_a_bar(monkeypatch, capsys, verbose, progress_bar, delay, shown):
-    monkeypatch.setattr("snorkel_amcl._progress.DELAY", delay)
+    monkeypatch.setattr("snorkel_amcl._utils.progress.DELAY", delay)
     AMCLLabelModel(3, verbose=verbose).fit(L, progress_bar=progress_bar)
     assert ("Fitting" in capsys.readouterr().err) == shown

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from snorkel_amcl import AMCLLabelModel, Sources
-from snorkel_amcl.storage import files
+from snorkel_amcl._storage import files
 from tests.synthetic import fitted, make_votes, one_hot
 
 FIXTURES = Path(__file__).parent / "saved_models"

@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from .._arrays import Array
-from .._threads import one_blas_thread
+from .._data.evidence import Evidence
+from .._game.classifier.features import Centring, Features
+from .._game.options import Options
+from .._utils.arrays import Array
+from .._utils.threads import one_blas_thread
 from ..classifier import FeatureClassifier
-from ..evidence import Evidence
-from ..minimax.features import Centring, Features
-from ..options import Options
 from .base import check_labeled
 from .binary import BinaryVotes, check_binary, measured_errors
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
-from .._progress import showing_progress
-from .._threads import one_blas_thread
-from ..evidence import Evidence, gather_evidence
-from ..intervals.statistics import has_meaning
-from ..labeler import Labeler
-from ..prediction.predictor import Labeling
-from ..sources.layout import Layout
+from .._data.evidence import Evidence, gather_evidence
+from .._data.layout import Layout
+from .._game.intervals.statistics import has_meaning
+from .._model.labeler import Labeler
+from .._predict.predictor import Labeling
+from .._utils.progress import showing_progress
+from .._utils.threads import one_blas_thread
 
 Fitted = TypeVar("Fitted", bound=Labeling)
 

@@ -8,12 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import Bounds, minimize
 
-from .._arrays import Array
-from ..evidence import Evidence
-from ..intervals.statistics import Opinions
-from ..limits import MAX_TABLE, check_size
-from ..rows.distinct import Rows
-from ..sources.layout import Layout
+from .._data.columns import OWN
+from .._data.distinct import Rows
+from .._data.evidence import Evidence
+from .._data.layout import Layout
+from .._game.intervals.statistics import Opinions
+from .._utils.arrays import Array
+from .._utils.limits import MAX_TABLE, check_size
 from .base import check_meaningful
 
 
@@ -42,7 +43,7 @@ class BinaryVotes:
         size, remedy = len(rows) * layout.n_sources, "Use fewer rows or sources."
         check_size(size, MAX_TABLE, "pairs of a distinct row and a source", remedy)
         entries = column_leanings(layout), (np.arange(layout.n_columns), layout.source)
-        sides, share = sp.csr_array(entries)[:, :-2], rows.weights / rows.weights.sum()
+        sides, share = sp.csr_array(entries)[:, OWN], rows.weights / rows.weights.sum()
         coverage = (share @ rows.matrix) @ (sides != 0)
         return cls((rows.matrix @ sides).toarray(), share, coverage)
 

@@ -9,13 +9,14 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Array, softmax_with_normaliser
-from .._progress import tick
+from .._data.columns import OWN
+from .._data.design import FULL_GRID
+from .._data.evidence import Evidence
+from .._predict.predictor import Predictor
+from .._utils.arrays import Array, softmax_with_normaliser
+from .._utils.limits import check_size
+from .._utils.progress import tick
 from ..errors import ConvergenceWarning, warn
-from ..evidence import Evidence
-from ..limits import check_size
-from ..prediction.predictor import Predictor
-from ..rows.design import FULL_GRID
 from .base import Baseline, check_meaningful
 
 _MOST_PASSES = 5000
@@ -67,7 +68,7 @@ class DawidSkene(Baseline[Predictor]):
 def _log_likelihoods(counts: Array, evidence: Evidence) -> Array:
     """From (columns, classes) counts, the weights whose sum is log P(a row's outputs, class)."""
     layout = evidence.layout
-    rates, source = counts[:-2] / counts[layout.constant], layout.source[:-2]
+    rates, source = counts[OWN] / counts[layout.constant], layout.source[OWN]
     by_source = sp.csr_array((np.ones(len(source)), (source, np.arange(len(source)))))
     silence = np.log(np.maximum(1 - by_source @ rates, _LEAST_RATE))
     shares = counts[layout.constant] + evidence.loose_labels

@@ -11,10 +11,10 @@ from functools import cache
 import numpy as np
 from scipy.optimize import linprog
 
-from .._arrays import Array
-from .._progress import tick
-from ..evidence import Evidence
-from ..limits import check_size
+from .._data.evidence import Evidence
+from .._utils.arrays import Array
+from .._utils.limits import check_size
+from .._utils.progress import tick
 from .base import Baseline, check_labeled
 from .binary import BinaryVotes, check_binary, column_leanings, measured_errors
 from .voting import Tally

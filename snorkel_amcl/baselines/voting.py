@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from .._arrays import Array, Matrix
-from ..evidence import Evidence
-from ..intervals.statistics import Opinions, has_meaning
-from ..prediction.decisions import near_top
-from ..prediction.predictor import Predictor
-from ..rows.design import Cells, Design
-from ..sources.block import Block
-from ..sources.layout import Layout
+from .._data.block import Block
+from .._data.design import Cells, Design
+from .._data.evidence import Evidence
+from .._data.layout import Layout
+from .._game.intervals.statistics import Opinions, has_meaning
+from .._predict.decisions import near_top
+from .._predict.predictor import Predictor
+from .._utils.arrays import Array, Matrix
 from .base import Baseline, check_labeled, check_meaningful
 
 

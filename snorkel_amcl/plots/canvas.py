@@ -6,10 +6,10 @@ import numbers
 from collections.abc import Hashable
 from typing import Any, TypeAlias
 
-from .._optional import import_extra
-from ..fitting import Fit
+from .._model.fitting import Fit
+from .._reports.wording import shortened
+from .._utils.optional import import_extra
 from ..label_model import AMCLLabelModel
-from ..reports.wording import shortened
 
 Axes: TypeAlias = Any  # matplotlib's, which is not imported until something is drawn.
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
+from .._data.block import Block
+from .._data.layout import Layout
+from .._data.reader import Reader
+from .._predict.decisions import near_top
+from .._reports.accuracy import LEVEL
+from .._reports.explanation import baseline_name, explain
+from .._reports.labeled import check_count, verdicts
+from .._reports.wording import counted
 from ..label_model import AMCLLabelModel
-from ..prediction.decisions import near_top
-from ..reports.accuracy import LEVEL
-from ..reports.explanation import baseline_name, explain
-from ..reports.labeled import check_count, verdicts
-from ..reports.wording import counted
-from ..sources.block import Block
-from ..sources.layout import Layout
-from ..sources.reader import Reader
 from .canvas import BLUE, GREY, ORANGE, Axes, as_percent, axes, called, fit_of, text
 
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from .._arrays import Array
-from .._threads import one_blas_thread
+from .._data.overlap import Overlap
+from .._data.reader import Reader
+from .._reports.accuracy import LEVEL
+from .._reports.copies import Copies
+from .._reports.labeled import check_count
+from .._reports.sample import Sample
+from .._reports.sources import summary
+from .._reports.wording import counted
+from .._utils.arrays import Array
+from .._utils.threads import one_blas_thread
 from ..label_model import AMCLLabelModel
-from ..pilot.overlap import Overlap
-from ..reports.accuracy import LEVEL
-from ..reports.copies import Copies
-from ..reports.labeled import check_count
-from ..reports.sample import Sample
-from ..reports.sources import summary
-from ..reports.wording import counted
-from ..sources.reader import Reader
 from .canvas import BLUE, ORANGE, RED, Axes, as_percent, axes, called, fit_of, text
 
 _LOG_FROM = 50  # Coverages that span this ratio go on a log scale.

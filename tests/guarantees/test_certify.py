@@ -8,8 +8,7 @@ import pytest
 from scipy.stats import hypergeom
 
 from benchmarks.certificate import gaps
-from snorkel_amcl import NotFittedError, Sources
-from snorkel_amcl.guarantees import Certificate
+from snorkel_amcl import Certificate, NotFittedError, Sources
 from snorkel_amcl.label_model import AMCLLabelModel
 from tests.synthetic import fitted, make_votes, one_hot
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.certificate import SOURCES, unless_refused
-from snorkel_amcl.guarantees import randomness
+from snorkel_amcl._guarantees import randomness
 from tests.synthetic import fitted, make_votes
 
 L, GOLD = make_votes(3000, n_sources=6, coverage=0.3)

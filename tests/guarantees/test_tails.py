@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom, norm
 
-from snorkel_amcl.guarantees.hypergeometric import far_lower_tail, largest_kept, lower_tail
-from snorkel_amcl.guarantees.mistakes import critical_score
+from snorkel_amcl._guarantees.hypergeometric import far_lower_tail, largest_kept, lower_tail
+from snorkel_amcl._guarantees.mistakes import critical_score
 
 SMALL = [
     (seen, drawn, marked, 9)

@@ -8,16 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binom, hypergeom
 
 from benchmarks import certificate as simulation
-from snorkel_amcl.guarantees import pool as pooling
-from snorkel_amcl.guarantees import procedure
-from snorkel_amcl.guarantees.brier import BrierBound
-from snorkel_amcl.guarantees.frequent import pinned_labels
-from snorkel_amcl.guarantees.pool import read_pool
-from snorkel_amcl.guarantees.references import Verdicts
-from snorkel_amcl.guarantees.rounds import plan_rounds
-from snorkel_amcl.pilot import Pilot
-from snorkel_amcl.rows.design import Cells, Design
-from snorkel_amcl.rows.distinct import Rows
+from snorkel_amcl._data.design import Cells, Design
+from snorkel_amcl._data.distinct import Rows
+from snorkel_amcl._estimate import fit_estimate
+from snorkel_amcl._guarantees import pool as pooling
+from snorkel_amcl._guarantees import procedure
+from snorkel_amcl._guarantees.brier import BrierBound
+from snorkel_amcl._guarantees.frequent import pinned_labels
+from snorkel_amcl._guarantees.pool import read_pool
+from snorkel_amcl._guarantees.references import Verdicts
+from snorkel_amcl._guarantees.rounds import plan_rounds
 from tests.synthetic import fitted, make_votes
 
 
@@ -117,9 +117,9 @@ def test_a_reference_treats_each_row_on_its_own():
     pool = read_pool(layout_of(L, 3), L[60:], L[:60], gold[:60], None)
     cells = Cells.of(pool.reader.layout, pool.sample, pool.labeled)
     pooled, at = Design.of(pool.sample, cells), np.array([7, 3])
-    reference = Pilot.fit(pooled).learn(Design.of(pool.labeled, cells))
+    reference = fit_estimate(pooled).learn(Design.of(pool.labeled, cells))
     few = replace(pooled.take(at), weights=np.array([1.0, 500.0]))
-    assert_allclose(reference.probabilities(few), reference.probabilities(pooled)[at], atol=1e-12)
+    assert_allclose(reference.logits(few), reference.logits(pooled)[at], atol=1e-12)
 
 
 def test_merging_and_splitting_rows_changes_nothing(monkeypatch):

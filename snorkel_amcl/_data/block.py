@@ -1,0 +1,117 @@
+"""A block of checked rows, and the ways to look at it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._utils.arrays import Array, Matrix, Sparse, scramble
+from .layout import Layout
+
+_FEW_CLASSES = 6  # Up to here, one comparison for each class beats listing the votes.
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows in the compact form that they were read in, with their place in the layout."""
+
+    layout: Layout
+    n_rows: int
+    # Codes of shape (sources, rows), dense or CSC, and each of those sources' first column.
+    votes: list[tuple[Matrix, Array]]
+    # Values of shape (rows, columns), and those columns.
+    scores: list[tuple[Array, Array]]
+
+    def keys(self) -> Array:
+        """A 64-bit hash of each row's content."""
+        salts, keys = self.layout.salts, np.zeros(self.n_rows, np.uint64)
+        for codes, starts in self.votes:
+            if isinstance(codes, np.ndarray):
+                keys += np.einsum("sr,s->r", codes, salts[starts])
+            else:
+                keys += codes.T @ salts[starts]
+        for values, columns in self.scores:
+            keys += np.einsum("rc,c->r", scramble(values.view(np.uint64)), salts[columns])
+        return keys
+
+    def possible_rows(self, n_rows: int) -> Block | None:
+        """Every row that these sources could give, if those are few beside `n_rows`."""
+        if self.scores or len(self.votes) > 1 or not isinstance(self.votes[0][0], np.ndarray):
+            return None
+        (codes, starts), base = self.votes[0], self.layout.classes.count + 1
+        if len(codes) > 16 or base ** len(codes) > min(n_rows // 4, 1 << 13):
+            return None
+        every = np.indices((base,) * len(codes), codes.dtype).reshape(len(codes), -1)
+        return Block(self.layout, every.shape[1], [(every, starts)], [])
+
+    def numbers(self) -> Array:
+        """Each row's position in `possible_rows`."""
+        return as_digits(self.votes[0][0], 1, self.layout.classes.count + 1)[0]
+
+    def voted(self) -> Array:
+        """Whether any source speaks on each row."""
+        voted = np.zeros(self.n_rows, bool)
+        for codes, _ in self.votes:
+            dense = isinstance(codes, np.ndarray)
+            voted |= codes.any(axis=0) if dense else np.diff(codes.indptr) > 0
+        for values, _ in self.scores:
+            voted |= np.einsum("rc->r", values) > 0
+        return voted
+
+    def matrix(self) -> Sparse:
+        """The rows as a CSR matrix over all the layout's columns."""
+        silent, every = np.flatnonzero(~self.voted()), np.arange(self.n_rows)
+        pieces = list(self.entries())
+        for rows, column in ((silent, self.layout.silent), (every, self.layout.constant)):
+            pieces.append((rows, np.full(len(rows), column), np.ones(len(rows))))
+        rows, columns, values = map(np.concatenate, zip(*pieces, strict=True))
+        cells = rows.astype(np.int32), columns.astype(np.int32)
+        return sp.csr_array((values, cells), shape=(self.n_rows, self.layout.n_columns))
+
+    def entries(self) -> Iterator[tuple[Array, Array, Array]]:
+        """The rows, columns and values of what the sources say, a table at a time."""
+        for codes, starts in self.votes:
+            yield vote_entries(codes, starts)
+        for values, columns in self.scores:
+            rows, at = np.divmod(np.flatnonzero(values > 0), len(columns))
+            yield rows, columns[at], values[rows, at]
+
+    def column_sums(self, weights: Array | None = None) -> Array:
+        """The weighted sum over the rows of each source's column."""
+        n_classes, sums = self.layout.classes.count, np.zeros(self.layout.n_columns)
+        for codes, starts in self.votes:
+            if weights is None and n_classes <= _FEW_CLASSES and isinstance(codes, np.ndarray):
+                for label in range(n_classes):
+                    cast = (codes == label + 1).view(np.uint8)
+                    sums[starts + label] = cast.sum(axis=1, dtype=np.uint32)
+            else:
+                rows, columns, _ = vote_entries(codes, starts)
+                sums += np.bincount(columns, None if weights is None else weights[rows], len(sums))
+        for values, columns in self.scores:
+            weighted = values if weights is None else values * weights[:, None]
+            sums[columns] = np.einsum("rc->c", weighted)
+        return sums
+
+
+def vote_entries(codes: Matrix, starts: Array) -> tuple[Array, Array, Array]:
+    if isinstance(codes, np.ndarray):
+        at = np.flatnonzero(codes > 0)
+        sources = at // max(codes.shape[1], 1)
+        rows, cast = at - sources * codes.shape[1], codes.ravel().take(at)
+    else:
+        rows = np.repeat(np.arange(codes.shape[1]), np.diff(codes.indptr))
+        sources, cast = codes.indices, codes.data
+    return rows, (starts - 1).take(sources) + cast, np.ones(len(rows))
+
+
+def as_digits(codes: Array, n_groups: int, base: int) -> Array:
+    """(groups, rows): read each group's codes as one number. Source i is in group i % groups."""
+    numbers = np.zeros((n_groups, codes.shape[1]), np.uint16)
+    for first in range(0, len(codes), n_groups):
+        digits = codes[first : first + n_groups]
+        numbers *= base
+        numbers[: len(digits)] += digits
+    return numbers

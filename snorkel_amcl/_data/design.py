@@ -1,0 +1,189 @@
+"""The distinct rows as the numerics see them: used columns, and the cells on those."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._utils.arrays import Array, Matrix, Sparse
+from .._utils.limits import MAX_TABLE, check_size
+from .columns import N_SHARED, SHARED
+from .distinct import Rows
+from .layout import Layout
+
+FULL_GRID = 1 << 20  # Past this many (column, class) pairs, only the telling ones are cells.
+_DENSE_ABOVE = 0.2  # The share of entries from which BLAS beats a sparse product.
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Pairs of a used column and a class, in order. Statistics and weights are flat over them."""
+
+    columns: Array  # Each used column's number in the layout; `silent` and `constant` are last.
+    source: Array  # Each used column's source; those two count as two more sources.
+    column: Array  # Each cell's place among the used columns.
+    label: Array  # Each cell's class.
+    meaning: Array  # How well each cell's class fits its output, 0 to 1; all 0 if unknown.
+    n_classes: int
+    layout: Layout
+
+    @classmethod
+    def of(cls, layout: Layout, rows: Rows, labeled: Rows, *, unused_too: bool = False) -> Cells:
+        """The cells on the columns that `rows` or `labeled` use."""
+        n_classes = layout.classes.count
+        used = np.full(layout.n_columns, unused_too)
+        used[rows.matrix.indices] = used[labeled.matrix.indices] = used[SHARED] = True
+        columns = np.flatnonzero(used)
+        if len(columns) * n_classes <= FULL_GRID:
+            column, label = np.divmod(np.arange(len(columns) * n_classes), n_classes)
+            small = layout.n_columns * n_classes <= FULL_GRID
+            table = (
+                layout.meaning.toarray()[columns] if small else layout.meaning[columns].toarray()
+            )
+            meaning = table.ravel()
+        else:
+            column, label, meaning = _telling_cells(layout, columns, labeled)
+        return cls(columns, layout.source[columns], column, label, meaning, n_classes, layout)
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    @property
+    def full(self) -> bool:
+        """Whether every pair is a cell, so that values reshape to (columns, classes)."""
+        return len(self) == len(self.columns) * self.n_classes
+
+    @property
+    def balance(self) -> slice:
+        """The cells of the constant column, whose statistics are the classes' shares."""
+        return slice(len(self) - self.n_classes, len(self))
+
+    @property
+    def silence(self) -> slice:
+        """The cells of the silent column."""
+        return slice(len(self) - N_SHARED * self.n_classes, len(self) - self.n_classes)
+
+    def with_silent_rows_at(self, weights: Array, probs: Array) -> Array:
+        """The same softmax weights, but that a row with no vote gets `probs`."""
+        weights = weights.copy()
+        weights[self.silence] = np.log(probs) - weights[self.balance]
+        return weights
+
+    def table(self, values: Array) -> Matrix:
+        """Values on the cells as (used columns, classes): dense if `full`, and otherwise CSR."""
+        shape = len(self.columns), self.n_classes
+        if self.full:
+            return values.reshape(shape)
+        return sp.csr_array((values, (self.column, self.label)), shape=shape)
+
+
+def _telling_cells(layout: Layout, columns: Array, labeled: Rows) -> tuple[Array, Array, Array]:
+    """The pairs that an output means or a label shows, and every class of the last two columns."""
+    n_classes, meaning = layout.classes.count, layout.meaning[columns].tocoo()
+    shown = labeled.matrix[:, columns].tocoo()
+    meant = meaning.row.astype(np.int64) * n_classes + meaning.col
+    pairs = [
+        meant,
+        shown.col.astype(np.int64) * n_classes + labeled.labels[shown.row],
+        np.arange((len(columns) - N_SHARED) * n_classes, len(columns) * n_classes),
+    ]
+    cells = np.unique(np.concatenate(pairs))
+    values = np.zeros(len(cells))
+    values[np.searchsorted(cells, meant)] = meaning.data
+    return *np.divmod(cells, n_classes), values
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Weighted rows on the used columns, with the two products that all the numerics rest on."""
+
+    cells: Cells
+    matrix: Sparse  # CSR, (rows, used columns).
+    weights: Array  # How many rows of the data each stands for.
+    noise: Array  # See `Rows.noise`.
+    labels: Array  # -1 on unlabeled rows.
+
+    @classmethod
+    def of(cls, rows: Rows, cells: Cells) -> Design:
+        matrix = rows.matrix
+        if len(cells.columns) < matrix.shape[1]:
+            matrix = matrix[:, cells.columns]
+        return cls(cells, matrix, rows.weights, rows.noise, rows.labels)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, at: Array) -> Design:
+        weights, noise, labels = self.weights[at], self.noise[at], self.labels[at]
+        return replace(self, matrix=self.matrix[at], weights=weights, noise=noise, labels=labels)
+
+    @cached_property
+    def share(self) -> Array:
+        """Each row's share of the data."""
+        return self.weights / (self.weights.sum() or 1)
+
+    @cached_property
+    def mass(self) -> Array:
+        """Each used column's mean."""
+        return self.transposed @ self.share
+
+    @cached_property
+    def size(self) -> float:
+        """How many independent rows the data are worth: their number, unless they are sampled."""
+        total = self.weights.sum()
+        if total < len(self):  # Weights that were scaled down: each row was still seen once.
+            return float(len(self))
+        return float(total**2 / (total + self.noise.sum())) if total else 0.0
+
+    @cached_property
+    def column_sizes(self) -> Array:
+        """The same for the rows of each used column. A rare one is sampled less, or not at all."""
+        total = self.mass * max(self.weights.sum(), len(self))
+        return total**2 / np.maximum(total + self.transposed @ self.noise, 1e-300)
+
+    @cached_property
+    def operand(self) -> Matrix:
+        """`matrix`, dense where products with it are then faster."""
+        entries = self.matrix.shape[0] * self.matrix.shape[1]
+        dense = entries * _DENSE_ABOVE <= self.matrix.nnz + 4000 and entries <= 1 << 23
+        return self.matrix.toarray() if dense else self.matrix
+
+    @cached_property
+    def transposed(self) -> Matrix:
+        return self.operand.T
+
+    def spread(self, values: Array) -> Array:
+        """(rows, classes): the sum over a row's columns of the values on their cells."""
+        if self.cells.full:
+            return self.operand @ self.cells.table(values)
+        return (self.by_cell @ values).reshape(len(self), self.cells.n_classes)
+
+    def total(self, table: Array) -> Array:
+        """For each cell, the sum over rows of its column times its class's entry in `table`.
+
+        This is the transpose of `spread`.
+        """
+        if self.cells.full:
+            return (self.transposed @ table).ravel()
+        return self.by_cell.T @ table.ravel()
+
+    def measure(self, labeling: Array) -> Array:
+        """Each cell's statistic: the mean over rows of its column times its class's probability."""
+        return self.total(labeling * self.share[:, None])
+
+    @cached_property
+    def by_cell(self) -> Sparse:
+        """`spread` as a CSC matrix, (rows x classes, cells)."""
+        cells, by_column = self.cells, self.matrix.tocsc()
+        entries = np.diff(by_column.indptr)[cells.column].sum()
+        check_size(
+            entries, MAX_TABLE, "pairs of a vote and a class", "Use fewer sources or classes."
+        )
+        picked = by_column[:, cells.column]
+        label = np.repeat(cells.label, np.diff(picked.indptr))
+        rows = picked.indices.astype(np.int64) * cells.n_classes + label
+        shape = len(self) * cells.n_classes, len(cells)
+        return sp.csc_array((picked.data, rows, picked.indptr), shape=shape)

@@ -1,0 +1,145 @@
+"""Distinct rows with weights, which merge in any order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._utils.arrays import Array, Sparse, scramble
+from .block import Block
+from .columns import N_SHARED
+from .reader import Reader
+
+_SORT_BELOW = 4096  # Fewer keys than this are grouped faster by sorting them.
+_TABLE_BITS = 17  # A table of this size stays in cache.
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Distinct rows, in the order of their keys. Labeled rows differ if their labels do."""
+
+    keys: Array  # A hash of each row's content.
+    matrix: Sparse  # CSR, (rows, the layout's columns).
+    weights: Array  # How many rows of the data each stands for.
+    noise: Array  # The variance of each weight that is due to sampling; 0 if it is a count.
+    labels: Array  # -1 on unlabeled rows.
+
+    @classmethod
+    def none(cls, n_columns: int) -> Rows:
+        empty = np.zeros(0)
+        matrix = sp.csr_array((0, n_columns))
+        return cls(empty.astype(np.uint64), matrix, empty, empty, empty.astype(np.int64))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, at: Array) -> Rows:
+        return Rows(
+            self.keys[at], self.matrix[at], self.weights[at], self.noise[at], self.labels[at]
+        )
+
+    def widened(self, n_columns: int) -> Rows:
+        """The same rows in a layout to which sources were added."""
+        old = self.matrix
+        indices = old.indices + (n_columns - old.shape[1]) * (
+            old.indices >= old.shape[1] - N_SHARED
+        )
+        return replace(
+            self, matrix=sp.csr_array((old.data, indices, old.indptr), (len(self), n_columns))
+        )
+
+    def without_labels(self) -> Rows:
+        keys = self.keys - label_keys(self.labels)
+        return merge([Rows(keys, self.matrix, self.weights, self.noise, np.full(len(self), -1))])
+
+
+def label_keys(labels: Array) -> Array:
+    """What a label adds to its row's key: nothing if it is -1."""
+    return scramble((labels + 1).astype(np.uint64) << np.uint64(32))
+
+
+def row_keys(reader: Reader, rows: Array | None = None) -> Array:
+    """The key of every row, or of the chosen `rows`."""
+    return np.concatenate(list(reader.map(lambda block, _: block.keys(), rows)))
+
+
+def group(keys: Array) -> tuple[Array, Array]:
+    """One position for each distinct key, in key order, and each key's number among those."""
+    if len(keys) < _SORT_BELOW:
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+    # A hash table with one entry a slot: the last key in stays, and others try again by sorting.
+    slots = (keys >> np.uint64(64 - min(len(keys).bit_length() + 1, _TABLE_BITS))).view(np.int64)
+    holder = np.full(slots.max() + 1, -1)
+    holder[slots] = np.arange(len(keys))
+    spilled = np.flatnonzero(keys.take(holder).take(slots) != keys)
+    used = np.flatnonzero(holder >= 0)
+    entries = np.concatenate([holder[used], spilled])
+    order = np.argsort(keys[entries])
+    ordered = keys[entries[order]]
+    first = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    number = np.empty(len(entries), np.int64)
+    number[order] = np.cumsum(first) - 1
+    holder[used] = number[: len(used)]
+    inverse = holder.take(slots)
+    inverse[spilled] = number[len(used) :]
+    return entries[order[first]], inverse
+
+
+def read_matrix(reader: Reader, rows: Array | None = None) -> Sparse:
+    """Every row, or the chosen `rows`, as a CSR matrix over the layout's columns."""
+    return stack(list(reader.map(lambda block, _: block.matrix(), rows)))
+
+
+def distinct_rows(
+    reader: Reader,
+    rows: Array | None = None,
+    weights: Array | None = None,
+    labels: Array | None = None,
+    keys: Array | None = None,
+) -> Rows:
+    """Count every row, or the chosen `rows`. The other arrays have one entry for each of those."""
+    keys = row_keys(reader, rows) if keys is None else keys
+    if labels is not None:
+        keys = keys + label_keys(labels)
+    first, inverse = group(keys)
+    totals = np.bincount(inverse, weights, len(first)).astype(float)
+    first, totals = first[totals > 0], totals[totals > 0]
+    matrix = read_matrix(reader, first if rows is None else rows[first])
+    labels = np.full(len(first), -1) if labels is None else labels[first]
+    return Rows(keys[first], matrix, totals, np.zeros(len(first)), labels)
+
+
+def counted_by_number(reader: Reader, weights: Array | None) -> Rows | None:
+    """The same as `distinct_rows` in one quick pass, if few rows are possible."""
+    every = reader.read(slice(1)).possible_rows(reader.n_rows)
+    if every is None:
+        return None
+
+    def count(block: Block, span: slice) -> Array:
+        return np.bincount(
+            block.numbers(), None if weights is None else weights[span], every.n_rows
+        )
+
+    totals, keys = sum(reader.map(count), np.zeros(every.n_rows)), every.keys()
+    rows = Rows(keys, every.matrix(), totals, np.zeros(len(keys)), np.full(len(keys), -1))
+    seen = np.flatnonzero(totals)
+    return rows.take(seen[np.argsort(keys[seen])])
+
+
+def merge(parts: Sequence[Rows]) -> Rows:
+    """The distinct rows of all the parts together."""
+    keys, weights, noise, labels = (
+        np.concatenate([getattr(part, field) for part in parts])
+        for field in ("keys", "weights", "noise", "labels")
+    )
+    first, inverse = group(keys)
+    weights, noise = (np.bincount(inverse, x, len(first)).astype(float) for x in (weights, noise))
+    matrix = stack([part.matrix for part in parts])[first]
+    return Rows(keys[first], matrix, weights, noise, labels[first])
+
+
+def stack(matrices: Sequence[Sparse]) -> Sparse:
+    return matrices[0] if len(matrices) == 1 else sp.vstack(matrices, format="csr")

@@ -1,0 +1,134 @@
+"""Match input to a layout, and read it in blocks."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._inputs.container import Sources, as_sources
+from .._inputs.parts import Part
+from .._inputs.values import NameIndex, as_number, listed, unprefixed
+from .._inputs.votes import Votes, is_long
+from .._utils.arrays import Array, Selection
+from .._utils.progress import tick
+from .._utils.threads import in_threads
+from .block import Block
+from .layout import Layout
+
+Result = TypeVar("Result")
+
+_BLOCK_PROBABILITIES = 1 << 20  # Bounds (rows, classes) in a block.
+
+
+class Reader:
+    """The rows of `L`, as columns of `layout`. `argument` is what errors call `L`."""
+
+    def __init__(self, L: Any, layout: Layout, argument: str = "L") -> None:
+        self.sources = as_sources(L, argument)
+        self.layout, self.argument = layout, argument
+        self.n_rows, self.index = len(self.sources), self.sources.index
+        positions = _positions(self.sources, layout, argument)
+        self._columns = []
+        for part in self.sources.parts:
+            own, positions = positions[: part.n_sources], positions[part.n_sources :]
+            self._columns.append(_columns(part, own, layout, argument))
+
+    def indexed_by(self, index: Any) -> Reader:
+        """The same rows, under `index` if they have none of their own."""
+        twin = copy.copy(self)
+        twin.index = index if self.index is None else self.index
+        return twin
+
+    def read(self, rows: Selection = slice(None)) -> Block:
+        """Check some rows and convert them, all at once."""
+        votes: list[tuple[Any, Array]] = []
+        scores: list[tuple[Array, Array]] = []
+        for part, columns in zip(self.sources.parts, self._columns, strict=True):
+            table = part.read(rows, self.layout.classes, self.argument)
+            if isinstance(part, Votes):
+                votes.append((table, columns))
+            else:
+                scores.append((self.layout.scale.apply(table, part.n_sources), columns))
+        n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+        return Block(self.layout, n_rows, votes, scores)
+
+    def map(
+        self, work: Callable[[Block, slice], Result], rows: Array | None = None
+    ) -> Iterator[Result]:
+        """Yield `work(block, span)` for consecutive blocks of all rows, or of the chosen `rows`.
+
+        `span` is the block's place among those rows. There is always at least one block.
+        """
+        n_classes, parts = self.layout.classes.count, self.sources.parts
+        step = min(_BLOCK_PROBABILITIES // n_classes, *(p.block_rows(n_classes) for p in parts))
+        step = max(step // len(parts), min(step, 256), 1)
+        total = self.n_rows if rows is None else len(rows)
+        spans = [slice(start, start + step) for start in range(0, max(total, 1), step)]
+        for result in in_threads(
+            lambda s: work(self.read(s if rows is None else rows[s]), s), spans
+        ):
+            tick("reading")
+            yield result
+
+    def voted(self) -> Array:
+        """Whether any source speaks on each row."""
+        return np.concatenate(list(self.map(lambda block, _: block.voted())))
+
+
+def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
+    """Each given source's place in the layout: by name if both have names, else by position."""
+    long = any(map(is_long, sources.parts))
+    given_names = any(part.names for part in sources.parts)
+    if (layout.named or given_names) and tuple(names := sources.names) != layout.names:
+        # Names that are the numbers 0, 1, ... in any order stand for an array's columns.
+        numbered = set(names if given_names else layout.names) <= set(range(layout.n_sources))
+        if (layout.named and given_names) or numbered or long:
+            return np.array(layout.index.match(names, argument, "columns", complete=not long))
+    if (count := sources.shape[1]) != layout.n_sources:
+        raise ValueError(
+            f"{argument} has {count} sources (columns), but the model was fitted on "
+            f"{layout.n_sources}. Pass the same sources in the same order, or fit again."
+        )
+    return np.arange(count)
+
+
+def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Array:
+    """For votes, each source's first column. For scores, every column."""
+    alike = {"vote", "soft"} if part.kind in ("vote", "soft") else {part.kind}
+    if not alike.issuperset(layout.kinds):
+        for at in positions:
+            if layout.kinds[at] not in alike:
+                raise ValueError(
+                    f"{argument} gives {layout.names[at]!r} as a source of kind '{part.kind}', but "
+                    f"it was fitted as '{layout.kinds[at]}'. Build Sources(...) as for the fit."
+                )
+    starts = layout.starts[positions]
+    if isinstance(part, Votes):
+        return starts
+    size = part.n_outputs or layout.classes.count
+    for at in positions[layout.sizes[positions] != size]:
+        raise ValueError(
+            f"{argument} has {size} probabilities a row for the source {layout.names[at]!r}, but "
+            f"it must have {layout.sizes[at]}, for {listed(layout.outputs(at))}. Check its shape "
+            "and the model's cardinality; an applier fills in missing classes if it is told them."
+        )
+    order: Any = np.arange(size)
+    if part.outputs is not None:
+        order = _output_order(part, positions[0], layout, argument)
+    return (starts[:, None] + order).ravel()
+
+
+def _output_order(part: Part, source: int, layout: Layout, argument: str) -> list[int]:
+    """Named outputs are matched by name, unless the layout knows them by position alone."""
+    given, known = part.outputs or [], layout.outputs(source)
+    index, place = NameIndex(known), f"The source {layout.names[source]!r} in {argument}"
+    if any(index.find(name) is None for name in given):
+        given = unprefixed(given)
+    worded = all(as_number(name) is None for name in given)
+    if worded and known == list(range(len(known))):
+        return list(range(len(known)))
+    counting = [as_number(name) for name in given] == list(range(len(given)))
+    return index.order(range(len(given)) if counting else given, place, "outputs")

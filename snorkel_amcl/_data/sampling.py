@@ -1,0 +1,169 @@
+"""Bound the number of distinct rows: count the frequent ones, and sample the rest by content.
+
+A distinct row is kept with probability min(1, weight x rate), and then stands for
+weight / probability rows. The rate is higher on a row with a rare output, so no source is lost.
+The coin is the row's hash, so the sample does not depend on how the rows are ordered or split.
+
+A row's weight is known only once all the data are in, so the data are read twice. The first
+pass takes a `Census`, which adds up the weights by bucket of the hash. A bucket's total is at
+least its rows' weights, so the second pass can skip nearly all the rows that will not be kept,
+and count the others exactly.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._utils.arrays import Array, scramble
+from .block import Block
+from .columns import SHARED
+from .distinct import Rows, counted_by_number, distinct_rows, merge
+from .reader import Reader
+
+SAMPLE_ROWS = 6000  # Up to this many distinct rows, nothing is sampled.
+_ROWS_PER_COLUMN = 250  # What an output keeps at least, if it has that many.
+_MOST_ROWS = 1 << 17  # What rare outputs may raise the sample to...
+_MOST_LABELING = 1 << 23  # ...unless (rows, classes) would pass this.
+_CHUNK = 1 << 16  # Keys that are worked on at a time.
+MOST_BUCKET_BITS = 20  # A census then takes 8 MB.
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """Sums of the rows' weights. Censuses of parts of the data add up."""
+
+    columns: Array
+    buckets: Array  # By the top bits of the key.
+
+    def __add__(self, other: Census) -> Census:
+        return Census(self.columns + other.columns, self.buckets + other.buckets)
+
+    @cached_property
+    def crowded(self) -> bool:
+        """True only if there are too many distinct rows to keep; False may be unsure."""
+        return bool(np.count_nonzero(self.buckets) > SAMPLE_ROWS)
+
+    @cached_property
+    def rates(self) -> tuple[float, Array]:
+        """The rate of an ordinary row, and the higher rate of each rare column (else 0)."""
+        base = SAMPLE_ROWS / self.buckets.sum()
+        used = max(int(np.count_nonzero(self.columns)), 1)
+        quota = min(_ROWS_PER_COLUMN, 8 * _MOST_ROWS / used)
+        # A soft output that is never far from 0 gains nothing from more rows.
+        rates = quota / np.where(self.columns > 0, np.maximum(self.columns, 1), np.inf)
+        return base, np.where(rates > base, rates, 0)
+
+
+def take_census(reader: Reader, weights: Array | None, bucket_bits: int) -> tuple[Census, Array]:
+    """The first pass. Also returns the rows' keys, which the second can reuse."""
+    keys = np.empty(reader.n_rows, np.uint64)
+
+    def scan(block: Block, span: slice) -> Array:
+        keys[span] = block.keys()
+        return block.column_sums(None if weights is None else weights[span])
+
+    columns = sum(reader.map(scan), np.zeros(reader.layout.n_columns))
+    buckets = np.zeros(1 << bucket_bits)
+    for span in _chunks(reader.n_rows):
+        np.add.at(buckets, _bucket(keys[span], buckets), 1.0 if weights is None else weights[span])
+    return Census(columns, buckets), keys
+
+
+def gather(reader: Reader, weights: Array | None, census: Census, keys: Array) -> Rows:
+    """The second pass: count the rows that `settle` may keep."""
+    if not census.crowded:
+        return distinct_rows(reader, None, weights, keys=keys)
+    base, rare = census.rates
+
+    def candidates(span: slice, rate: float | Array) -> Array:
+        ceiling = census.buckets.take(_bucket(keys[span], census.buckets))
+        return span.start + np.flatnonzero(_coin(keys[span]) < ceiling * rate)
+
+    def with_rare_outputs(block: Block, span: slice) -> Array:
+        rate = np.full(block.n_rows, base)
+        for rows, columns, values in block.entries():
+            np.maximum.at(rate, rows, values * rare[columns])
+        return candidates(span, rate)
+
+    if rare.any():
+        rows = np.concatenate(list(reader.map(with_rare_outputs)))
+    else:
+        rows = np.concatenate([candidates(span, base) for span in _chunks(reader.n_rows)])
+    return distinct_rows(reader, rows, None if weights is None else weights[rows], keys=keys[rows])
+
+
+def settle(rows: Rows, census: Census, n_classes: int) -> Rows:
+    """The sample, from the merged results of `gather`."""
+    if not census.crowded and len(rows) <= SAMPLE_ROWS:
+        return rows
+    most = max(min(_MOST_ROWS, _MOST_LABELING // n_classes), SAMPLE_ROWS)
+    return _thin(rows, rows.weights * _row_rates(rows, census), most)
+
+
+def sample_rows(reader: Reader, weights: Array | None = None) -> Rows:
+    """The sample of data that are in memory."""
+    if reader.n_rows <= SAMPLE_ROWS:
+        return distinct_rows(reader, None, weights)
+    if (counted := counted_by_number(reader, weights)) is not None:
+        return sample_of(counted, reader.layout.classes.count)
+    bits = min(reader.n_rows.bit_length(), MOST_BUCKET_BITS if reader.n_rows >> 21 else 17)
+    census, keys = take_census(reader, weights, bits)
+    return settle(gather(reader, weights, census, keys), census, reader.layout.classes.count)
+
+
+def sample_of(rows: Rows, n_classes: int) -> Rows:
+    """The sample of rows that are already counted."""
+    return rows if len(rows) <= SAMPLE_ROWS else settle(rows, _census_of(rows), n_classes)
+
+
+def absorb(held: Rows | None, batch: Reader, weights: Array | None) -> Rows:
+    """Merge a batch into the rows of earlier ones, keeping a bounded number."""
+    exact = batch.n_rows <= 2 * _MOST_ROWS
+    rows = distinct_rows(batch, None, weights) if exact else sample_rows(batch, weights)
+    rows = rows if held is None else merge([held, rows])
+    if len(rows) <= 2 * _MOST_ROWS:
+        return rows
+    return _thin(rows, rows.weights * _row_rates(rows, _census_of(rows)) * len(rows), _MOST_ROWS)
+
+
+def _census_of(rows: Rows) -> Census:
+    columns = rows.weights @ rows.matrix
+    columns[SHARED] = 0  # No source's.
+    return Census(columns, np.array([rows.weights.sum()]))
+
+
+def _row_rates(rows: Rows, census: Census) -> float | Array:
+    base, rare = census.rates
+    if not rare.any():
+        return base
+    entries = rows.matrix.data * rare[rows.matrix.indices]
+    return np.maximum(np.maximum.reduceat(entries, rows.matrix.indptr[:-1]), base)
+
+
+def _thin(rows: Rows, chances: Array, most: int) -> Rows:
+    """Keep each row whose coin is below its chance, with all chances lowered to keep `most`."""
+    keys = rows.keys
+    if rows.noise.any():  # These rows have won a toss before, so they need new coins.
+        keys = keys + scramble(np.array([rows.weights.sum() + len(rows)]).view(np.uint64))
+    rank = _coin(keys) / chances
+    bar = min(np.partition(rank, most)[most], 1) if len(rank) > most else 1
+    at = np.flatnonzero(rank < bar)
+    kept, chance = rows.take(at), np.minimum(chances[at] * bar, 1)
+    weights = kept.weights / chance
+    return replace(kept, weights=weights, noise=kept.noise / chance + weights**2 * (1 - chance))
+
+
+def _coin(keys: Array) -> Array:
+    """A number from 0 to 1 that looks random, and is the same for equal keys."""
+    return (scramble(~keys) >> np.uint64(11)).view(np.int64) * 2.0**-53
+
+
+def _bucket(keys: Array, buckets: Array) -> Array:
+    return (keys >> np.uint64(65 - len(buckets).bit_length())).view(np.int64)
+
+
+def _chunks(n_rows: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, max(n_rows, 1), _CHUNK)]

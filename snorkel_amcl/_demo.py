@@ -1,0 +1,94 @@
+"""`python -m snorkel_amcl`: label scikit-learn's digits with rules and detectors, then train."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+
+from . import AMCLLabelModel, Sources, filter_unlabeled, to_training_set
+from ._model.labeler import Labeler
+from ._utils.arrays import Array
+from .baselines import MajorityVote
+
+# Places on the 8 x 8 image, and the digits that usually have ink there.
+_STROKES = {
+    "top_right": (np.s_[0:2, 5:7], "357"),
+    "upper_left": (np.s_[2:4, 2:3], "04569"),
+    "upper_right": (np.s_[2:4, 5:7], "0789"),
+    "centre": (np.s_[3:5, 3:5], "13789"),
+    "waist_left": (np.s_[4:6, 1:3], "046"),
+    "lower_left": (np.s_[5:7, 2:3], "0268"),
+    "lower_middle": (np.s_[5:6, 3:5], "1247"),
+    "lower_right": (np.s_[5:7, 5:7], "0369"),
+    "foot_right": (np.s_[7:8, 5:7], "126"),
+}
+# Each rule: its digit, the strokes that must be there, and those that must not.
+_RULES = {
+    "ring": (0, "upper_left upper_right waist_left", "centre"),
+    "upright": (1, "centre lower_middle", "upper_right waist_left lower_right"),
+    "flat_foot": (2, "foot_right", "upper_left waist_left"),
+    "open_left": (3, "lower_right", "upper_left waist_left"),
+    "crossbar": (4, "waist_left lower_middle", "top_right foot_right"),
+    "flag": (5, "top_right upper_left", "upper_right lower_left"),
+    "low_loop": (6, "waist_left lower_right", "upper_right top_right"),
+    "slash": (7, "upper_right lower_middle", "upper_left lower_right"),
+    "knot": (8, "centre lower_left upper_left", "foot_right"),
+    "high_loop": (9, "upper_left upper_right", "waist_left lower_middle"),
+}
+SIGNATURES = {
+    name: [str(digit) in having for digit in range(10)] for name, (_, having) in _STROKES.items()
+}
+_N_TEST, _N_LABELS = 500, 50
+
+
+def digit_frames() -> tuple[Array, pd.DataFrame, pd.DataFrame, pd.Series]:
+    """The shuffled images' pixels, ten rules' votes, nine soft stroke detectors, and the digits."""
+    digits = load_digits()
+    order = np.random.default_rng(0).permutation(len(digits.target))
+    images = digits.images[order]
+    ink = pd.DataFrame(
+        {name: images[:, *place].mean(axis=(1, 2)) for name, (place, _) in _STROKES.items()}
+    )
+    strokes = expit(3 * (ink - ink.mean()) / ink.std())
+    votes = pd.DataFrame()
+    for name, (digit, present, absent) in _RULES.items():
+        fits = pd.concat([strokes[present.split()], 1 - strokes[absent.split()]], axis=1)
+        votes[name] = np.where(fits.min(axis=1) > 0.4, digit, -1)
+    return digits.data[order], votes, strokes, pd.Series(digits.target[order], name="digit")
+
+
+def digit_sources() -> tuple[Array, Sources, Array]:
+    """The same, with the rules and the detectors as `Sources`."""
+    pixels, votes, strokes, gold = digit_frames()
+    return pixels, Sources(votes, attributes=strokes, signatures=SIGNATURES), gold.to_numpy()
+
+
+def main() -> None:
+    pixels, sources, gold = digit_sources()
+    test, dev = slice(_N_TEST), slice(_N_TEST, _N_TEST + _N_LABELS)
+    train = slice(dev.stop, None)
+    L, rules = sources[train], sources[train].drop(_STROKES)
+
+    def report(name: str, model: Labeler, outputs: object) -> None:
+        probs = model.predict_proba(outputs)
+        right = model.score(outputs, gold[train], tie_break_policy="random")["accuracy"]
+        rows, labels, weights = to_training_set(
+            *filter_unlabeled(pixels[train] / 16, probs, outputs)
+        )
+        end_model = LogisticRegression(max_iter=500).fit(rows, labels, sample_weight=weights)
+        print(f"{name:44}{right:8.1%}{end_model.score(pixels[test] / 16, gold[test]):12.1%}")
+
+    print(
+        f"{len(L):,} unlabeled digits, {len(_RULES)} rules, {len(_STROKES)} soft stroke detectors"
+    )
+    print(f"{'Accuracy of':44}{'labels':>8}{'end model':>12}")
+    for name, outputs in (("rules", rules), ("rules and detectors", L)):
+        for title, model in (("Majority vote", MajorityVote(10)), ("AMCL", AMCLLabelModel(10))):
+            model.fit(outputs)
+            report(f"{title}, {name}", model, outputs)
+    model = AMCLLabelModel(10)
+    model.fit(L, L_dev=sources[dev], Y_dev=gold[dev])
+    report(f"AMCL, rules, detectors and {_N_LABELS} gold labels", model, L)

@@ -1,0 +1,1 @@
+"""The minimax game: intervals, solvers, and the terms of Theorem 8."""

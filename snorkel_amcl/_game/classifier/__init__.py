@@ -1,0 +1,1 @@
+"""The game of `AMCLClassifier`, whose predictor reads features."""

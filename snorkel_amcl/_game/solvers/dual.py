@@ -1,0 +1,89 @@
+"""The smooth dual of the game between the softmax predictor and constraints on the cells.
+
+Risks and accuracies are linear in the cells' statistics, so it covers them too.
+
+    min over W of   E logsumexp(columns @ W) - <centre, W> + <radius, |W|>
+
+At any W this is at least the predictor's worst log loss, and any feasible labeling's entropy is
+at most the game's value. The two meet at the optimum.
+"""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from ..._utils.arrays import Array, entropy, softmax_with_normaliser
+from ..._utils.descent import Iterate, descend
+from ..intervals.feasible import FeasibleSet
+from .solution import Bounds, Infeasible, Solution
+
+_MAX_STEPS = 2000
+
+
+def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solution:
+    """Find the weights on the cells."""
+    share = feasible.design.share
+    centre, radius = (feasible.upper + feasible.lower) / 2, (feasible.upper - feasible.lower) / 2
+
+    def smooth(multipliers: Array) -> tuple[float, Array]:
+        probs, normaliser = softmax_with_normaliser(feasible.spread(multipliers))
+        return share @ normaliser - centre @ multipliers, feasible.measure(probs) - centre
+
+    start = np.zeros(len(centre)) if feasible.hint is None else feasible.hint
+    floor, bounds = _Floor(feasible, centre, radius, tol), Bounds(start, "dual")
+    steps = descend(smooth, start, _curvature(feasible), radius)
+    for here in itertools.islice(steps, (max_iter or _MAX_STEPS) + 1):
+        if here.value < -1e-9:  # No loss is negative, so the intervals contradict each other.
+            raise Infeasible
+        if bounds.record(feasible.on_cells(here.point), here.value, floor.at(here)) <= tol:
+            break
+    else:
+        if feasible.inside is None and max_iter is None:
+            raise Infeasible
+    return bounds.solution()
+
+
+def _curvature(feasible: FeasibleSet) -> Array:
+    """Roughly the Hessian's diagonal."""
+    design = feasible.design
+    if feasible.inside is None:
+        even = 1 / design.cells.n_classes
+        by_cell = design.mass[design.cells.column] * even * (1 - even)
+    else:
+        by_cell = design.measure(feasible.inside * (1.001 - feasible.inside) + 1e-6)
+    if feasible.combine is not None:
+        by_cell = feasible.combine.power(2) @ by_cell
+    return by_cell * design.mass.sum() + 1e-15  # All of a row's columns move its logits at once.
+
+
+class _Floor:
+    """Lower bounds on the value, from the predictor's own labeling.
+
+    That labeling is mixed with one that is known to be feasible, as far as it takes to bring it
+    within the intervals. Entropy is concave, so the mixture's is at least the mixed entropies.
+    No iterate meets an equality exactly, so a residual up to tol/10 of a statistic's size is let
+    pass, and charged at its multiplier.
+    """
+
+    def __init__(self, feasible: FeasibleSet, centre: Array, radius: Array, tol: float) -> None:
+        self.centre, self.radius = centre, radius
+        self.leeway = feasible.scale * tol / 10 + 1e-14
+        self.inside = feasible.inside
+        if self.inside is not None:
+            self.offset = feasible.measure(self.inside) - centre
+            self.entropy = float(feasible.design.share @ entropy(self.inside))
+
+    def at(self, here: Iterate) -> float:
+        size, excess = np.abs(here.point), np.abs(here.gradient) - self.radius
+        own = here.value - self.radius @ size - here.point @ here.gradient
+        own -= size @ np.minimum(np.maximum(excess, 0), self.leeway)
+        outside = np.flatnonzero(excess > self.leeway)
+        if self.inside is None:
+            return 0.0 if outside.size else own
+        if not outside.size:
+            return max(own, self.entropy)
+        distance = np.abs(here.gradient[outside] - self.offset[outside])
+        mixed = min(((excess - self.leeway)[outside] / (distance + 1e-300)).max(), 1.0)
+        return max((1 - mixed) * own + mixed * self.entropy, self.entropy)

@@ -1,0 +1,149 @@
+"""Apply rules and models to data, keeping all that they say: votes, probabilities and sets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from .._utils.optional import is_dask, is_frame, is_series
+from .classes import Classes
+from .outputs import collect
+from .values import listed, repeated
+
+
+class SourceApplier:
+    """Runs labeling functions and classifiers on rows, and gives `Sources` in row order.
+
+    Parameters
+    ----------
+    sources
+        A list, or a mapping from names. Each is one of:
+
+        - a function of a row, Snorkel's `LabelingFunction` included. It returns a class; -1 or
+          None to abstain; a `set` of classes; or probabilities, as a list, as a dict by class, or
+          with two classes as the one number for the second;
+        - a fitted scikit-learn classifier, or a pair of one and the column or columns it reads.
+          If `classes` or `cardinality` is given and the classifier's classes are none of those,
+          it becomes an attribute source with its own label space.
+    cardinality, classes
+        As for the model. They are needed only where the outputs alone leave the classes unclear.
+
+    Examples
+    --------
+    >>> def asks(x): return 0 if "?" in x.text else -1
+    >>> def long(x): return min(len(x.text) / 20, 1.0)
+    >>> SourceApplier([asks, long]).apply(pd.DataFrame({"text": ["why?"]}), progress_bar=False)
+    <Sources: 1 rows; vote: 1, soft: 1>
+    """
+
+    def __init__(
+        self,
+        sources: Iterable[Any] | Mapping[Hashable, Any],
+        cardinality: int | None = None,
+        *,
+        classes: Sequence[Hashable] | None = None,
+    ) -> None:
+        pairs = (
+            sources.items() if isinstance(sources, Mapping) else [(_name(s), s) for s in sources]
+        )
+        if twice := repeated(name for name, _ in pairs):
+            raise ValueError(
+                f"Several sources are named {listed(twice)}. Pass a mapping from names to sources."
+            )
+        self._classes = Classes.given(cardinality, classes)
+        self._functions: dict[Hashable, Callable[[Any], Any]] = {}
+        self._classifiers: dict[Hashable, tuple[Any, Any]] = {}
+        for name, source in pairs:
+            model, columns = source if isinstance(source, tuple) else (source, None)
+            if hasattr(model, "predict"):
+                self._classifiers[name] = model, columns
+            elif callable(source):
+                self._functions[name] = source
+            else:
+                raise ValueError(
+                    f"The source {name!r} is {source!r}, but it must be a function of a row, a "
+                    "fitted classifier, or a pair of a classifier and its columns."
+                )
+
+    def apply(
+        self,
+        data: Any,
+        progress_bar: bool = True,
+        fault_tolerant: bool = False,
+        *,
+        soft: bool = False,
+    ) -> Any:
+        """The sources' outputs on a frame, or on any sequence of data points.
+
+        With `fault_tolerant`, a function that raises an exception abstains on that row.
+
+        A Dask frame gives a lazy Dask frame with the same partitions and row order. It holds
+        votes, unless there are classifiers or `soft` is true: then it has a column of
+        probabilities for each (source, class), and the applier needs the classes.
+        """
+        if is_dask(data):
+            from .._dask.applying import lazy_apply
+
+            run = partial(self.apply, progress_bar=False, fault_tolerant=fault_tolerant)
+            names = [*self._functions, *self._classifiers]
+            return lazy_apply(run, data, names, self._classes, soft or bool(self._classifiers))
+        data = data if hasattr(data, "__len__") else list(data)
+        index = data.index if is_frame(data) or is_series(data) else None
+        outputs = self._run_functions(data, progress_bar, fault_tolerant)
+        for name, (model, columns) in self._classifiers.items():
+            outputs[name] = _run_classifier(name, model, columns, data)
+        return collect(outputs, index, self._classes)
+
+    def _run_functions(self, data: Any, progress_bar: bool, tolerant: bool) -> dict[Hashable, Any]:
+        outputs: dict[Hashable, Any] = {name: [] for name in self._functions}
+        if not outputs or not len(data):
+            return outputs
+        calls = [(name, function, outputs[name]) for name, function in self._functions.items()]
+
+        def visit(point: Any) -> None:
+            for name, function, results in calls:
+                try:
+                    results.append(function(point))
+                except Exception as error:
+                    if not tolerant:
+                        row = point.name if is_frame(data) else len(results)
+                        error.add_note(f"Raised by the source {name!r} at row {row!r}.")
+                        raise
+                    results.append(math.nan)
+            bar.update()
+
+        with tqdm(total=len(data), desc="Applying", unit=" rows", disable=not progress_bar) as bar:
+            if is_frame(data):
+                data.apply(visit, axis=1)
+            else:
+                for point in data:
+                    visit(point)
+        return outputs
+
+
+def _name(source: Any) -> Hashable:
+    source = source[0] if isinstance(source, tuple) else source
+    return getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)
+
+
+def _run_classifier(name: Hashable, model: Any, columns: Any, data: Any) -> Any:
+    """A frame of probabilities by class, or a list of classes if the model gives none."""
+    if columns is None and is_frame(data):
+        columns = getattr(model, "feature_names_in_", None)
+        if columns is None and not all(dtype.kind in "biuf" for dtype in data.dtypes):
+            raise ValueError(
+                f"The classifier {name!r} was not fitted on named columns, so say which it reads: "
+                f"pass (classifier, column), with one of {listed(data.columns)}."
+            )
+    features = data if columns is None else data[columns]
+    rows = np.shape(features)[0]
+    if not hasattr(model, "predict_proba"):
+        return list(model.predict(features)) if rows else []
+    probs = model.predict_proba(features) if rows else None
+    return pd.DataFrame(probs, columns=model.classes_, dtype=float)

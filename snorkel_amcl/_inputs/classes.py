@@ -1,0 +1,184 @@
+"""The classes, and how a cell names one of them."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import Array
+from .._utils.limits import MAX_CLASSES, check_size
+from .values import NameIndex, as_number, folded, listed, plain, repeated
+
+ABSTAIN = -1
+Place = Callable[[int], str]  # From a position among flattened values to words that locate it.
+
+
+def abstains(value: Any) -> bool:
+    number = as_number(value)
+    return folded(value) == "abstain" if number is None else number == ABSTAIN or math.isnan(number)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """How many classes there are, and their names if they have any.
+
+    A *code* is a class's position plus one, and 0 for an abstention.
+    """
+
+    count: int
+    names: tuple[Hashable, ...] | None = None
+
+    @classmethod
+    def given(cls, cardinality: Any, names: Any) -> Classes | None:
+        """Check the user's settings. None means that the data are to decide."""
+        if names is not None:
+            names = _checked_names(names)
+            if cardinality is not None and cardinality != len(names):
+                raise ValueError(
+                    f"cardinality={cardinality!r}, but classes has {len(names)} names. "
+                    "Leave cardinality out: it follows from classes."
+                )
+            cardinality = len(names)
+        if cardinality is None:
+            return None
+        if not isinstance(cardinality, numbers.Integral) or cardinality < 2:
+            raise ValueError(
+                f"cardinality is {cardinality!r}, but it must be a whole number of classes, at "
+                "least 2. To name the classes, pass classes=[...]."
+            )
+        remedy = "Lower the cardinality: group the classes, and fit a model for each group."
+        check_size(int(cardinality), MAX_CLASSES, "classes", remedy)
+        return cls(int(cardinality), names)
+
+    @property
+    def labels(self) -> list[Hashable]:
+        """What users see: the names, or else the positions."""
+        return list(self.names or range(self.count))
+
+    @cached_property
+    def index(self) -> NameIndex:
+        return NameIndex(self.labels)
+
+    @cached_property
+    def _by_number(self) -> dict[float, int]:
+        """Positions by the number that a cell holds: a name if names are numbers."""
+        spelled = [as_number(label) for label in self.labels]
+        named = {n: at for at, n in enumerate(spelled) if n is not None and math.isfinite(n)}
+        return named or {float(position): position for position in range(self.count)}
+
+    @cached_property
+    def positional(self) -> bool:
+        """Whether the number in a cell is a class's position."""
+        return self._by_number == {position: position for position in range(self.count)}
+
+    @cached_property
+    def code_type(self) -> np.dtype[Any]:
+        return np.min_scalar_type(self.count)
+
+    def position(self, value: Any) -> int | None:
+        """The class that a cell names, ABSTAIN, or None if it is neither."""
+        number = as_number(value)
+        if number in self._by_number and not (self.names and isinstance(value, str)):
+            return self._by_number[number]
+        found = self.index.find(value) if isinstance(value, Hashable) else None
+        if found is None and number is not None:
+            found = self._by_number.get(number)
+        return ABSTAIN if found is None and abstains(value) else found
+
+    def encode(self, values: Any, place: Place) -> Array:
+        """The codes of a NumPy array of any shape, or of a pandas array."""
+        if self.positional and values.dtype.kind in "biuf":
+            if not isinstance(values, np.ndarray):
+                values = values.to_numpy(np.float32, na_value=np.nan)
+            return self._encode_numbers(values, place)
+        ids, distinct = factorize(values, place)
+        positions = [self.position(value) for value in distinct]
+        if None in positions:
+            unknown = positions.index(None)
+            raise self.refusal(distinct[unknown], place(int(np.argmax(ids == unknown))))
+        codes = (np.array([*positions, ABSTAIN]) + 1).astype(self.code_type)
+        return codes.take(ids).reshape(values.shape)
+
+    def _encode_numbers(self, values: Array, place: Place) -> Array:
+        fractional = values.dtype.kind == "f"
+        filled = np.fmax(values, ABSTAIN) if fractional else values  # NaN abstains.
+        low = (values < ABSTAIN).any() if fractional else values.size and values.min() < ABSTAIN
+        if not low and filled.max(initial=0) < self.count:
+            whole = filled.astype(f"i{self.code_type.itemsize * (1 + fractional)}")
+            if not fractional or (whole == filled).all():
+                return whole.astype(self.code_type, copy=False) + self.code_type.type(1)
+        valid = np.isin(values, np.arange(ABSTAIN, self.count)) | (values != values)
+        first = int(np.argmin(valid))
+        raise self.refusal(values.flat[first], place(first))
+
+    def named(self, positions: Array) -> Any:
+        """For a frame: a categorical in which -1 is missing, if the classes have names."""
+        import pandas as pd
+
+        return pd.Categorical.from_codes(positions, self.labels) if self.names else positions
+
+    def refusal(self, value: Any, place: str) -> ValueError:
+        """Say why a cell names no class."""
+        number, found = as_number(value), f"{place} has the value {listed([value])}"
+        if isinstance(value, set | frozenset | list | tuple | np.ndarray):
+            return _not_one_class(value, place)
+        if number is not None and math.isfinite(number) and number % 1:
+            return ValueError(
+                f"{found}, but a class must be a whole number or a name. Pass probabilities as "
+                "Sources(soft=...) or Sources(attributes=...)."
+            )
+        if self.names:
+            return ValueError(
+                f"{found}, which is none of the classes {listed(self.names)}. Mend it, leave it "
+                "empty to abstain, or add it to classes=[...]."
+            )
+        return ValueError(
+            f"{found}, but cardinality={self.count} allows classes 0 to {self.count - 1}. Write "
+            f"{ABSTAIN} to abstain; if this is a real class, increase cardinality or name the "
+            "classes with classes=[...]."
+        )
+
+
+def factorize(values: Any, place: Place) -> tuple[Array, Any]:
+    """Each flattened value's number among the distinct ones (-1 if missing), and those."""
+    import pandas as pd
+
+    if isinstance(values, np.ndarray) or type(values) is pd.arrays.NumpyExtensionArray:
+        values = np.asarray(values).ravel()
+        half = values.dtype == np.float16
+        values = values.astype(np.float32 if half else values.dtype.newbyteorder("="), copy=False)
+    elif isinstance(values, pd.Categorical):
+        used = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)[1:] > 0
+        ids = values.codes if used.all() else np.append(np.cumsum(used) - 1, -1)[values.codes]
+        return ids.astype(np.intp), np.asarray(values.categories[used], object)
+    try:
+        ids, distinct = pd.factorize(values)
+    except TypeError:
+        first = next((at for at, v in enumerate(values) if not isinstance(v, Hashable)), 0)
+        raise _not_one_class(values[first], place(first)) from None
+    return ids, np.asarray(distinct, object if distinct.dtype.kind in "OMm" else None)
+
+
+def _not_one_class(value: Any, place: str) -> ValueError:
+    return ValueError(
+        f"{place} has the value {listed([value])}, which is not one class. Pass sets of classes "
+        "as Sources(sets=...), and probabilities as Sources(soft=...)."
+    )
+
+
+def _checked_names(names: Any) -> tuple[Hashable, ...]:
+    if isinstance(names, str | set | frozenset | Mapping) or not np.iterable(names):
+        raise ValueError(f"classes is {names!r}, but it must be a list of names, in order.")
+    names = tuple(map(plain, names))
+    for name in names:
+        if not isinstance(name, str | int | float) or name != name or not folded(name):
+            raise ValueError(f"classes holds {name!r}, but a name must be a word or a number.")
+    if twice := repeated(names):
+        raise ValueError(f"classes repeats {listed(twice)}. Name each class once.")
+    return names

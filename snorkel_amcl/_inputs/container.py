@@ -1,0 +1,245 @@
+"""`Sources`: several kinds of sources on the same rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, get_args
+
+import numpy as np
+
+from .._utils.arrays import Array, dense
+from .._utils.limits import MAX_CLASSES
+from .._utils.optional import is_dask, is_frame, is_series
+from . import sparse
+from .classes import Classes
+from .parts import Kind, Part, names_of
+from .scores import score_parts, set_part
+from .signatures import with_signatures
+from .values import NameIndex, listed
+from .votes import as_table, vote_part
+
+
+class Sources:
+    """The outputs of any mix of sources, to pass wherever a label matrix goes.
+
+    Every argument covers the same rows, and any source may abstain. Frames are aligned by
+    their index. Nothing is copied, and values are checked when a model reads them.
+
+    Parameters
+    ----------
+    votes
+        (rows, sources): a class in each cell. -1 or an empty cell abstains. Or other `Sources`,
+        such as long or sparse votes, to which the remaining arguments are added.
+    soft
+        Probabilities of the classes: a (rows, sources, classes) array, a mapping from a name
+        to (rows, classes), or a frame with (source, class) columns. With two classes,
+        (rows, sources) gives the probability of the second. NaN abstains.
+    attributes
+        (rows, attributes): the probability that each attribute is present. Or a mapping from
+        a name to (rows, outputs), for a source with a label space of its own. NaN abstains.
+    signatures
+        (classes, attributes): 1 where the class has the attribute, 0 where it lacks it, NaN
+        where that is unknown. Or a mapping from an attribute's name to (classes,) or
+        (classes, outputs). Without a signature, only gold labels give an attribute a meaning.
+    excluded
+        (rows, sources): the class that each source rules out. -1 or an empty cell abstains.
+    sets
+        (rows, sources): a set of possible classes in each cell. An empty cell abstains.
+
+    Examples
+    --------
+    >>> Sources(votes=[[0, 1], [2, -1]], excluded=[[2], [0]])
+    <Sources: 2 rows; vote: 2, exclusion: 1>
+    """
+
+    def __init__(
+        self,
+        votes: Any = None,
+        soft: Any = None,
+        attributes: Any = None,
+        signatures: Any = None,
+        *,
+        excluded: Any = None,
+        sets: Any = None,
+    ) -> None:
+        if any(map(is_dask, (votes, soft, attributes, excluded, sets))):
+            raise ValueError(
+                "Sources holds data in memory, but it was given a Dask collection. Pass a Dask "
+                "array or frame of votes, or of soft votes, to the model itself."
+            )
+        if isinstance(votes, Sources):
+            parts = list(votes.parts)
+        else:
+            parts = [] if votes is None else [vote_part(votes, "vote", "votes")]
+        parts += [] if excluded is None else [vote_part(excluded, "exclusion", "excluded")]
+        parts += [] if soft is None else score_parts(soft, "soft", "soft")
+        parts += [] if sets is None else [set_part(sets)]
+        described = [] if attributes is None else score_parts(attributes, "attribute", "attributes")
+        if not described:  # The signatures are then those of the attributes given as `votes`.
+            described = [part for part in parts if part.kind == "attribute"]
+            parts = [part for part in parts if part.kind != "attribute"]
+        parts += with_signatures(described, signatures)
+        self._hold(sorted(parts, key=lambda part: get_args(Kind).index(part.kind)))
+
+    def _hold(self, parts: list[Part]) -> Sources:
+        parts = [part for part in parts if part.n_sources]
+        if not parts:
+            raise ValueError("The input is empty: it needs at least one source (a column).")
+        self.index = next((part.index for part in parts if part.index is not None), None)
+        self.parts = parts if len(parts) == 1 else _aligned(parts, self.index)
+        return self
+
+    @classmethod
+    def of_parts(cls, parts: list[Part]) -> Sources:
+        return cls.__new__(cls)._hold(parts)
+
+    @classmethod
+    def from_long(
+        cls,
+        frame: Any,
+        item: Hashable = "item",
+        source: Hashable = "source",
+        vote: Hashable = "vote",
+    ) -> Sources:
+        """Votes from a frame with one line for each, as crowd tools export them.
+
+        The arguments name its columns. Rows are the items, in order of appearance, and results
+        are indexed by them.
+        """
+        return cls.of_parts([sparse.from_long(frame, item, source, vote)])
+
+    @classmethod
+    def from_sparse(
+        cls,
+        matrix: Any,
+        *,
+        first_class: int,
+        names: Sequence[Hashable] | None = None,
+        index: Any = None,
+    ) -> Sources:
+        """Votes from a `scipy.sparse` table of (rows, sources). An absent entry abstains.
+
+        With `first_class=0`, a stored 0 is a vote for class 0. With `first_class=1`, the class
+        at position c is stored as c + 1, and a stored 0 abstains.
+        """
+        return cls.of_parts([sparse.from_sparse(matrix, first_class, names, index)])
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The sources' names. One that has none goes by its position."""
+        return names_of(self.parts)
+
+    @property
+    def classes(self) -> Classes | None:
+        """The classes that the applier was given, if these sources came from one."""
+        return next((part.classes for part in self.parts if part.classes), None)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(rows, sources)."""
+        return len(self), sum(part.n_sources for part in self.parts)
+
+    def to_numpy(self, classes: Sequence[Hashable] | None = None) -> Array:
+        """Hard votes as the integer matrix that Snorkel's helpers take, with -1 to abstain.
+
+        Votes in words need the `classes`, in order.
+        """
+        if others := [part.kind for part in self.parts if part.kind != "vote"]:
+            raise ValueError(
+                f"A label matrix cannot hold sources of the kind '{others[0]}'. Pass the Sources "
+                "itself to the model and to filter_unlabeled."
+            )
+        known = Classes.given(None, classes) or self.classes
+        if known is None and not all(getattr(part, "numeric", True) for part in self.parts):
+            raise ValueError("The votes are not all numbers, so name the classes: classes=[...].")
+        tables = [p.read(slice(None), known or Classes(MAX_CLASSES), "votes") for p in self.parts]
+        codes = np.vstack([dense(table) for table in tables])
+        return codes.T.astype(np.int64, order="C") - 1
+
+    def to_frame(self) -> Any:
+        """The outputs as they were given, to look at. Probabilities are headed "source: output"."""
+        import pandas as pd
+
+        columns, names = {}, iter(self.names)
+        for part in self.parts:
+            for source in range(part.n_sources):
+                name = next(names)
+                for output, column in part.only([source]).shown():
+                    columns[name if output is None else f"{name}: {output}"] = column
+        return pd.DataFrame(columns, self.index)
+
+    def drop(self, names: Any) -> Sources:
+        """The same rows without one source, or a list of them."""
+        names = list(names) if np.iterable(names) and not isinstance(names, str) else [names]
+        dropped = NameIndex(self.names).match(names, "The call to drop", "sources", complete=False)
+        parts, first = [], 0
+        for part in self.parts:
+            kept = [at for at in range(part.n_sources) if first + at not in dropped]
+            parts.append(part if len(kept) == part.n_sources else part.only(kept))
+            first += part.n_sources
+        return self.of_parts(parts)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.to_numpy(), dtype)
+
+    def __len__(self) -> int:
+        return self.parts[0].values.shape[0]
+
+    def __getitem__(self, rows: Any) -> Sources:
+        """Some rows, chosen by a slice, by positions or by a mask."""
+        if is_series(rows) and rows.dtype.kind == "b" and self.index is not None:
+            rows = rows if rows.index.equals(self.index) else rows.loc[self.index]
+        if not isinstance(rows, slice):
+            try:
+                rows = np.atleast_1d(np.arange(len(self))[rows])
+            except IndexError as error:
+                raise IndexError(
+                    f"Sources[...] selects among {len(self)} rows, by position or mask ({error}). "
+                    "To see a source use to_frame(), and to remove one use drop()."
+                ) from None
+        return self.of_parts([part.take(rows) for part in self.parts])
+
+    def __repr__(self) -> str:
+        kinds = Counter(part.kind for part in self.parts for _ in range(part.n_sources))
+        counts = ", ".join(f"{kind}: {count}" for kind, count in kinds.items())
+        return f"<Sources: {len(self):,} rows; {counts}>"
+
+
+def as_sources(L: Any, argument: str = "L") -> Sources:
+    """Whatever stands where a label matrix goes, as `Sources`."""
+    if isinstance(L, Sources):
+        return L
+    if is_dask(L):
+        raise ValueError(
+            f"{argument} is a Dask collection, but this call works in memory. Compute it, or a "
+            "random sample of its rows."
+        )
+    if not hasattr(L, "tocsr") and not isinstance(L, Mapping):
+        L = as_table(L, argument)
+    if L.columns.nlevels == 2 if is_frame(L) else getattr(L, "ndim", 2) == 3:
+        return Sources.of_parts(score_parts(L, "soft", argument))
+    return Sources.of_parts([vote_part(L, "vote", argument)])
+
+
+def _aligned(parts: list[Part], index: Any) -> list[Part]:
+    """The parts with their rows in one order."""
+    first, aligned = parts[0], []
+    for part in parts:
+        which = f"the {part.kind} source {part.name(0)!r}"
+        if part.values.shape[0] != first.values.shape[0]:
+            raise ValueError(
+                f"There are {part.values.shape[0]} rows for {which}, but {first.values.shape[0]} "
+                f"for the {first.kind} source {first.name(0)!r}. Give all sources the same rows."
+            )
+        if part.index is not None and not part.index.equals(index):
+            unique = part.index.is_unique and index.is_unique
+            order = part.index.get_indexer(index) if unique else np.array([-1])
+            if (order < 0).any():
+                raise ValueError(
+                    f"The index of {which} ({listed(part.index[:3])}, ...) cannot be matched one "
+                    "to one with the other frames'. Give them one index, or pass arrays."
+                )
+            part = part.take(order)
+        aligned.append(part)
+    return aligned

@@ -1,0 +1,121 @@
+"""What all the tables of sources share. A `Sources` is a list of such parts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .._utils.arrays import Array, Matrix, Selection
+from .._utils.optional import is_frame
+from .classes import Classes, Place
+from .values import as_number, listed, plain
+
+Kind = Literal["vote", "exclusion", "soft", "attribute"]
+
+# Cells in a block. NumPy is fastest on blocks that stay in cache; pandas needs longer ones.
+ARRAY_BLOCK = 1 << 18
+FRAME_BLOCK = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Sources of one kind, as the user gave them. Nothing is copied until a block is read."""
+
+    values: Any  # Rows on the first axis, sources on the second.
+    kind: Kind
+    names: list[Hashable] | None = None
+    index: Any = None  # A pandas index, if the rows have one.
+    outputs: list[Hashable] | None = field(default=None, kw_only=True)  # If the user named them.
+    signatures: list[Any] | None = field(default=None, kw_only=True)  # One for each attribute.
+    classes: Classes | None = field(default=None, kw_only=True)  # If an applier was told them.
+
+    @property
+    def n_sources(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def n_outputs(self) -> int | None:
+        """How many outputs each source has, if the table's shape shows it."""
+        return None
+
+    def block_rows(self, n_classes: int) -> int:
+        """How many rows to read at a time."""
+        raise NotImplementedError
+
+    def read(self, rows: Selection, classes: Classes, argument: str) -> Matrix:
+        """Check and convert some rows."""
+        raise NotImplementedError
+
+    def words(self) -> Iterator[tuple[Hashable, Counter[Any]]]:
+        """Each source with how often it uses each value, unless the table is all numbers."""
+        return iter(())
+
+    def take(self, rows: Selection) -> Self:
+        index = None if self.index is None else self.index[rows]
+        values = self.values.iloc[rows] if is_frame(self.values) else self.values[rows]
+        return replace(self, values=values, index=index)
+
+    def only(self, sources: list[int]) -> Self:
+        """The same rows of some of the sources."""
+        values = (self.values.iloc if is_frame(self.values) else self.values)[:, sources]
+        names, signatures = (x and [x[at] for at in sources] for x in (self.names, self.signatures))
+        return replace(self, values=values, names=names, signatures=signatures)
+
+    def shown(self) -> Iterator[tuple[Hashable | None, Any]]:
+        """Each column as the user gave it, with its output if a source has several."""
+        table = self.values.iloc if is_frame(self.values) else self.values
+        for source in range(self.n_sources):
+            column = table[:, source]
+            yield None, column.array if is_frame(self.values) else column
+
+    def name(self, source: int) -> Hashable:
+        return source if self.names is None else self.names[source]
+
+    def locate(self, argument: str, rows: Selection, row: int, source: int) -> str:
+        """Words for a cell, given its position in the block of `rows`."""
+        row = range(self.values.shape[0])[rows][row] if isinstance(rows, slice) else rows[row]
+        label = plain(row if self.index is None else self.index[row])
+        return f"{argument} at row {label!r}, column {plain(self.name(source))!r}"
+
+    def place(self, argument: str, rows: Selection) -> Place:
+        """Locates the cells of a flattened (rows, sources) block."""
+        return lambda at: self.locate(argument, rows, *divmod(at, self.n_sources))
+
+
+def names_of(parts: list[Part]) -> list[Hashable]:
+    """The sources' names. One that has none goes by its position."""
+    names: list[Hashable] = []
+    for part in parts:
+        names += part.names or range(len(names), len(names) + part.n_sources)
+    return names
+
+
+def as_array(values: Any, argument: str) -> Array:
+    """Lists and array-likes as an array, in which a masked entry is empty."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(
+            f"{argument} has rows of different lengths. Give every row one entry for each source."
+        ) from None
+    # NumPy would turn the numbers in a mixed list into text.
+    mixed = array.dtype.kind == "U" and not isinstance(values, np.ndarray)
+    return np.array(values, object) if mixed else array
+
+
+def as_floats(values: Any, argument: str) -> Array:
+    """Numbers of any shape as floats, with NaN where a cell is empty."""
+    array = as_array(values, argument)
+    if array.dtype.kind in "biuf":
+        return array.astype(float)
+    numbers = [as_number(value) for value in array.flat]
+    if None in numbers:
+        found = listed([array.flat[numbers.index(None)]])
+        raise ValueError(f"{argument} has the value {found}, but it must hold numbers only.")
+    return np.reshape(np.array(numbers, float), array.shape)

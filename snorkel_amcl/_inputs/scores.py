@@ -1,0 +1,184 @@
+"""Sources that give probabilities. Each reads as (rows, sources x outputs), 0 where it abstains."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import Array, Selection, normalise
+from .._utils.optional import is_frame, is_series
+from .classes import ABSTAIN, Classes, Place, factorize
+from .parts import ARRAY_BLOCK, Kind, Part, as_array
+from .values import as_number, listed
+from .votes import as_table, own_index
+
+_ROUNDING = 0.025  # How far from 1 rounded probabilities may sum.
+
+
+class Scores(Part):
+    def block_rows(self, n_classes: int) -> int:
+        return ARRAY_BLOCK // (2 * self.n_sources * (self.n_outputs or n_classes))
+
+
+class Distributions(Scores):
+    """A (rows, sources, outputs) array."""
+
+    @property
+    def n_outputs(self) -> int:
+        return self.values.shape[2]
+
+    def shown(self) -> Iterator[tuple[Hashable | None, Any]]:
+        for source in range(self.n_sources):
+            yield from zip(
+                self.outputs or range(self.n_outputs), self.values[:, source].T, strict=True
+            )
+
+    def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
+        place = self.place(argument, rows)
+        block = _probabilities(self.values[rows], lambda at: place(at // self.n_outputs))
+        block = _filled(block).reshape(-1, self.n_outputs)
+        total = normalise(block)
+        wrong = (total > 0) & (np.abs(total - 1) > _ROUNDING)
+        if wrong.any():
+            at = int(wrong.argmax())
+            raise ValueError(
+                f"{place(at)} has probabilities that sum to {total[at]:.4g}, not 1. Normalise "
+                "them, or make them all NaN to abstain."
+            )
+        return block.reshape(-1, self.n_sources * self.n_outputs)
+
+
+class Presence(Scores):
+    """A (rows, sources) array of the probability of the second of two outputs."""
+
+    @property
+    def n_outputs(self) -> int:
+        return 2
+
+    def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
+        present = _probabilities(self.values[rows], self.place(argument, rows))
+        block = np.empty((*present.shape, 2))
+        np.fmax(1 - present, 0, out=block[..., 0])
+        np.minimum(_filled(present), 1, out=block[..., 1])
+        return block.reshape(-1, 2 * self.n_sources)
+
+
+def check_distinct_sources(part: Part) -> None:
+    """Refuse one source's probabilities that came as a table of several sources."""
+    if isinstance(part, Presence) and part.kind == "soft" and part.n_sources > 1:
+        sums = _probabilities(part.values[:1000], part.place("soft", slice(None))).sum(axis=1)
+        if (spoken := sums[sums > 0]).size > 2 and np.allclose(spoken, 1, atol=_ROUNDING):
+            raise ValueError(
+                f"The {part.n_sources} columns of soft sum to 1 on each row, like one source's "
+                "probabilities, but a table is read as one source in each column. Pass "
+                "soft={'name': table}."
+            )
+
+
+class ClassSets(Scores):
+    """A (rows, sources) array of sets of classes. A vote is shared evenly within its set."""
+
+    def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
+        place = self.place(argument, rows)
+        cells = np.fromiter(map(_members, self.values[rows].flat), object)
+        ids, sets = factorize(cells, place)
+        shares = np.zeros((len(sets), classes.count))
+        for number, members in enumerate(sets):
+            for member in members:
+                position = classes.position(member)
+                if position is None:
+                    raise classes.refusal(member, place(int(np.argmax(ids == number))))
+                if position != ABSTAIN:
+                    shares[number, position] = 1
+        normalise(shares)
+        return shares[ids].reshape(-1, self.n_sources * classes.count)
+
+    def words(self) -> Iterator[tuple[Hashable, Counter[Any]]]:
+        for source, column in enumerate(self.values.T):
+            yield self.name(source), Counter(m for cell in column for m in _members(cell))
+
+
+def _filled(block: Array) -> Array:
+    """A copy with 0 for NaN, and for -0.0, which would hash differently."""
+    return np.abs(np.fmax(block, 0.0, order="C"))
+
+
+def _members(cell: Any) -> tuple[Any, ...]:
+    many = isinstance(cell, Collection) and not isinstance(cell, str | bytes)
+    return tuple(m if isinstance(m, Hashable) else repr(m) for m in (cell if many else [cell]))
+
+
+def _probabilities(block: Array, place: Place) -> Array:
+    """The block as floats from 0 to 1, NaN where it is empty."""
+    if block.dtype.kind in "biuf":
+        numbers = block.astype(float, copy=False)
+    else:
+        ids, distinct = factorize(block, place)
+        read = [np.inf if (number := as_number(value)) is None else number for value in distinct]
+        numbers = np.array([*read, np.nan])[ids].reshape(block.shape)
+    wrong = (numbers < -1e-6) | (numbers > 1 + 1e-3)
+    if wrong.any():
+        at = int(wrong.argmax())
+        raise ValueError(
+            f"{place(at)} has the value {listed([block.flat[at]])}, but a probability is a number "
+            "from 0 to 1. Write NaN to abstain, and give a source with outputs of its own one "
+            "column for each (pandas.get_dummies makes them)."
+        )
+    return numbers
+
+
+def _numbers(table: Any) -> Array:
+    """A frame's or a series' cells: floats if they all are numbers."""
+    dtypes = table.dtypes.tolist() if is_frame(table) else [table.dtype]
+    if len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype):
+        return table.to_numpy()
+    numeric = all(dtype.kind in "biuf" for dtype in dtypes)
+    return table.to_numpy(float if numeric else object, na_value=np.nan)
+
+
+def score_parts(values: Any, kind: Kind, argument: str) -> list[Part]:
+    """Wrap soft votes or attributes in whatever form they came."""
+    if is_frame(values) and values.columns.nlevels == 2:
+        values = {name: values[name] for name in values.columns.get_level_values(0).unique()}
+    if isinstance(values, Mapping):
+        return [_one_source(name, table, kind, argument) for name, table in values.items()]
+    values = as_table(values, argument)
+    if is_frame(values):
+        return [Presence(_numbers(values), kind, values.columns.tolist(), values.index)]
+    if values.ndim not in (2, 3) or 0 in values.shape[2:]:
+        raise ValueError(
+            f"{argument} has shape {values.shape}, but it must be (rows, sources, outputs), or "
+            "(rows, sources) with the probability of the second of two outputs."
+        )
+    return [(Presence if values.ndim == 2 else Distributions)(values, kind)]
+
+
+def _one_source(name: Hashable, table: Any, kind: Kind, argument: str) -> Part:
+    indexed = is_frame(table) or is_series(table)
+    values = _numbers(table) if indexed else as_array(table, f"{argument}[{name!r}]")
+    index = table.index if indexed else None
+    if values.ndim == 1 or values.shape[1:] == (1,):
+        return Presence(values.reshape(-1, 1), kind, [name], index)
+    if values.ndim != 2 or not values.shape[1]:
+        raise ValueError(
+            f"{argument}[{name!r}] has shape {values.shape}, but it must be (rows, outputs), or "
+            "(rows,) with the probability of the second of two outputs."
+        )
+    outputs = table.columns.tolist() if indexed else None
+    return Distributions(values[:, None], kind, [name], index, outputs=outputs)
+
+
+def set_part(values: Any) -> Part:
+    if isinstance(values, list | tuple) and all(isinstance(row, list | tuple) for row in values):
+        # Cell by cell, or NumPy would take sets of one size, written as lists, for another axis.
+        values = [np.fromiter(row, object) for row in values]
+    given, values = values, as_table(values, "sets")
+    if is_frame(values):
+        index = own_index(given, values)
+        return ClassSets(values.to_numpy(object), "soft", values.columns.tolist(), index)
+    if values.ndim != 2:
+        raise ValueError(f"sets has shape {values.shape}, but it must be (rows, sources).")
+    return ClassSets(values, "soft")

@@ -1,0 +1,32 @@
+"""What a fitted `AMCLLabelModel` holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._data.evidence import Evidence
+from .._predict.predictor import Predictor
+from .fitting import Fit
+from .labeler import Labeler
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Replaced whole, so a fit that fails leaves the last one in place for every thread."""
+
+    fit: Fit
+    mu_eps: float
+    evidence: Evidence | None  # What `partial_fit` goes on from; a loaded model has none.
+
+
+class HasState(Labeler):
+    _state: State | None
+
+    def _fitted_labeling(self) -> Predictor | None:
+        return self._state.fit.predictor if self._state else None
+
+    @property
+    def _fitted(self) -> State:
+        if self._state is None:
+            raise self._not_fitted()
+        return self._state

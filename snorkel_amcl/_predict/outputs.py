@@ -1,0 +1,35 @@
+"""Results in the form of the input: arrays for arrays, and frames for frames."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._data.reader import Reader
+from .._inputs.classes import ABSTAIN
+from .._inputs.votes import Votes
+from .._utils.arrays import Array
+
+
+def probs_like(probs: Array, reader: Reader) -> Any:
+    if reader.index is None:
+        return probs
+    import pandas as pd
+
+    return pd.DataFrame(probs, reader.index, reader.layout.classes.labels, copy=False)
+
+
+def labels_like(labels: Array, reader: Reader) -> Any:
+    """A series for a frame. An array names the classes in the way that its votes did."""
+    classes = reader.layout.classes
+    if reader.index is not None:
+        import pandas as pd
+
+        return pd.Series(classes.named(labels), reader.index, name="label", copy=False)
+    worded = any(isinstance(part, Votes) and not part.numeric for part in reader.sources.parts)
+    if not classes.names or (classes.positional and not worded):
+        return labels
+    whole = all(type(name) is int and name != ABSTAIN for name in classes.names)
+    names = np.array([*classes.names, ABSTAIN]) if whole else np.array([*classes.names, None])
+    return names[labels]

@@ -1,0 +1,112 @@
+"""A linear predictor on the columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Protocol
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._data.block import Block, as_digits, vote_entries
+from .._data.columns import SHARED
+from .._data.layout import Layout
+from .._utils.arrays import Array, Matrix, dense, softmax
+from .._utils.threads import one_blas_thread
+
+_GRID = 2.0**-36
+_DENSE_WEIGHTS = 1 << 22
+
+
+class Labeling(Protocol):
+    """Anything fitted that labels blocks of rows."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def probabilities(self, block: Block) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Scores are columns @ weights. They are logits, or with the identity link probabilities."""
+
+    layout: Layout
+    weights: Matrix  # (columns, classes); CSR if there are very many classes.
+    link: Literal["softmax", "identity"] = "softmax"
+
+    @classmethod
+    def of(
+        cls, layout: Layout, weights: Matrix, link: Literal["softmax", "identity"] = "softmax"
+    ) -> Predictor:
+        """Round the weights to a grid on which sums are exact.
+
+        A row's scores are then the same to the last bit however the rows are split into blocks.
+        """
+        if sp.issparse(weights) and weights.shape[0] * weights.shape[1] <= _DENSE_WEIGHTS:
+            weights = weights.toarray()
+        return cls(layout, np.rint(weights / _GRID) * _GRID, link)
+
+    def probabilities(self, block: Block) -> Array:
+        """(rows, classes), in either memory order."""
+        return self.linked(self.scores(block))
+
+    def linked(self, scores: Array) -> Array:
+        """The probabilities that scores stand for."""
+        if self.link == "softmax":
+            return softmax(scores)
+        scores = np.maximum(scores, 0)
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    def scores(self, block: Block) -> Array:
+        """(rows, classes): the sum of the weights of each row's columns."""
+        tabulated = isinstance(self.weights, np.ndarray)
+        scores = self._bases.take(block.voted().view(np.uint8), axis=0)
+        for codes, starts in block.votes:
+            group = _group_size(codes, scores.shape[1]) if tabulated else 0
+            if group:
+                _add_by_lookup(scores, codes, starts, self.weights, group)
+            else:
+                scores += self._product(*vote_entries(codes, starts), block.n_rows)
+        for values, columns in block.scores:
+            with one_blas_thread:
+                scores += values @ self.weights[columns]
+        return scores
+
+    @cached_property
+    def _bases(self) -> Array:
+        """The scores that a row starts from if it is silent, and if it is not."""
+        silent, constant = dense(self.weights[SHARED])
+        return np.array([silent + constant, constant])
+
+    def _product(self, rows: Array, columns: Array, values: Array, n_rows: int) -> Array:
+        if n_rows == 1:
+            return values @ self.weights[columns]
+        cells = rows.astype(np.int32), columns.astype(np.int32)
+        matrix = sp.csr_array((values, cells), shape=(n_rows, self.layout.n_columns))
+        return dense(matrix @ self.weights)
+
+
+def _group_size(codes: Matrix, n_classes: int) -> int:
+    """How many sources to look up at once, or 0 where a sparse product is faster."""
+    if not isinstance(codes, np.ndarray) or codes.shape[1] < 256:
+        return 0
+    n_sources, n_rows = codes.shape
+    group = int(np.log(min(n_rows / 8, 1 << 15)) / np.log(n_classes + 1))
+    if not group or n_sources / group > 1 + 4 * np.count_nonzero(codes) / n_rows:
+        return 0
+    return group
+
+
+def _add_by_lookup(scores: Array, codes: Array, starts: Array, weights: Array, group: int) -> None:
+    """Read a group's codes as digits of one number, and look its summed weights up in a table."""
+    n_classes, n_groups = weights.shape[1], -(-len(codes) // group)
+    group = -(-len(codes) // n_groups)  # As even as that many groups can be.
+    by_code = np.zeros((group * n_groups, n_classes + 1, n_classes))
+    by_code[: len(codes), 1:] = weights[starts[:, None] + np.arange(n_classes)]
+    tables = np.zeros((n_groups, 1, n_classes))
+    for digit in by_code.reshape(group, n_groups, 1, n_classes + 1, n_classes):
+        tables = (tables[:, :, None] + digit).reshape(n_groups, -1, n_classes)
+    for table, number in zip(tables, as_digits(codes, n_groups, n_classes + 1), strict=True):
+        scores += table.take(number, axis=0)

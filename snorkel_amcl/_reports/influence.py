@@ -1,0 +1,46 @@
+"""How many labels would change without each source."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._data.layout import Layout
+from .._predict.decisions import top_class
+from .._utils.arrays import Array, Sparse, dense
+from .copies import Copies
+from .sample import Sample
+from .tables import by_row_and_source
+
+_SCORES_AT_ONCE = 1 << 20
+
+
+def influence(sample: Sample, copies: Copies) -> Array:
+    """The share of the rows whose label changes, to another class or none, without each source.
+
+    Nothing is fitted again, but a source's weights pass to its nearest copy, if it has one, as
+    they would in a new fit.
+    """
+    predictor, matrix = sample.predictor, sample.rows.matrix
+    layout, before = predictor.layout, top_class(sample.probabilities)
+    removal = _removal(layout, copies)
+    silence = dense(predictor.weights[layout.silent :])[0]
+    changed = np.zeros(layout.n_sources)
+    step = max(_SCORES_AT_ONCE * matrix.shape[0] // (matrix.nnz * layout.classes.count), 1)
+    for start in range(0, matrix.shape[0], step):
+        block = matrix[start : start + step]
+        rows, sources, changes = by_row_and_source(block @ removal, layout.source)
+        scores = sample.scores[start + rows] + dense(changes @ predictor.weights)
+        spoken = block[:, : layout.silent].sum(axis=1)[rows] + changes.sum(axis=1)
+        scores[spoken < 1e-9] += silence
+        differs = top_class(predictor.linked(scores)) != before[start + rows]
+        changed += np.bincount(sources, differs * sample.design.share[start + rows], len(changed))
+    return changed
+
+
+def _removal(layout: Layout, copies: Copies) -> Sparse:
+    """(columns, columns): from a row to the change in each source's columns, were it to go."""
+    own, (taken, taker) = np.arange(layout.silent), copies.stand_ins()
+    values = np.repeat([-1.0, 1.0], [len(own), len(taken)])
+    cells = np.concatenate([own, taker]), np.concatenate([own, taken])
+    return sp.csr_array((values, cells), shape=(layout.n_columns, layout.n_columns))

@@ -1,0 +1,34 @@
+"""The label model's methods that give reports. Each imports its work on first use."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._model.state import HasState
+from .._utils.arrays import Array
+
+
+class ReportMethods(HasState):
+    def summary(self, L: Any, Y: Any = None) -> Any:
+        """A frame with a row for each source: how it does, and whether it is worth keeping."""
+        from .sources import summary
+
+        return summary(self._fitted.fit, L, Y)
+
+    def explain(self, L: Any) -> Any:
+        """Each source's share in each row's logits. The shares add up to the logits."""
+        from .explanation import explain
+
+        return explain(self._fitted.fit, L)
+
+    def disputed_labels(self, L: Any, Y: Any, n: int | None = 20) -> Any:
+        """A frame of the labeled rows that the model most disagrees with, worst first."""
+        from .labeled import disputed_labels
+
+        return disputed_labels(self._fitted.fit, L, Y, n)
+
+    def suggest_rows(self, L: Any, n: int = 10, Y: Any = None) -> Array:
+        """Positions of the `n` rows most worth labeling next. `Y` holds the labels so far."""
+        from .suggestions import suggest_rows
+
+        return suggest_rows(self._fitted.fit, L, n, Y)

@@ -1,0 +1,38 @@
+"""Small operations on CSR matrices whose columns are a layout's."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._utils.arrays import Array, Sparse
+
+
+def by_row_and_source(matrix: Sparse, source: Array) -> tuple[Array, Array, Sparse]:
+    """Split each row into one for each source that it has entries of, given each column's source.
+
+    Returns each new row's old row and source, and the new rows.
+    """
+    entries = (matrix if matrix.has_sorted_indices else matrix.sorted_indices()).tocoo()
+    sources = source[entries.col]
+    first = np.flatnonzero(np.diff(entries.row, prepend=-1) | np.diff(sources, prepend=-1))
+    parts = entries.data, entries.col, np.append(first, entries.nnz)
+    split = sp.csr_array(parts, shape=(len(first), matrix.shape[1]))
+    return entries.row[first], sources[first], split
+
+
+def hardened(matrix: Sparse, source: Array) -> Sparse:
+    """Each source gives all its weight to its top output, or shares it among those that tie."""
+    if (matrix.data == 1).all():
+        return matrix
+    split = by_row_and_source(matrix, source)[2]
+    starts, sizes = split.indptr[:-1], np.diff(split.indptr)
+    top = 1.0 * (split.data == np.repeat(np.maximum.reduceat(split.data, starts), sizes))
+    top /= np.repeat(np.add.reduceat(top, starts), sizes)
+    return sp.csr_array((top, split.indices, matrix.indptr), shape=matrix.shape)
+
+
+def places(ordered: Array, wanted: Array, skip: Array | int = 0) -> tuple[Array, Array]:
+    """Where each wanted value is in a sorted array, `skip` repeats on, and whether it is there."""
+    at = np.searchsorted(ordered, wanted) + skip
+    return at, (at < len(ordered)) & (ordered.take(at, mode="clip") == wanted)

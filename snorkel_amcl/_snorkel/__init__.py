@@ -1,0 +1,1 @@
+"""What only the contract with Snorkel needs."""
