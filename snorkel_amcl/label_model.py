@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,6 +35,9 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         soft votes, and is otherwise 2.
     classes
         The classes' names, in order.
+    ordinal
+        Whether the classes are ratings, from the lowest to the highest. `predict` then gives the
+        median, and `predict_expected` the mean.
     predictor
         "softmax": linear in the sources' outputs, under the log loss. "convex": the paper's
         AMCL-CC, a weighted mean of the sources, under the Brier loss.
@@ -46,6 +49,10 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         labeled rows, and hold with probability 1 - `delta`. A number is a fixed radius around the
         labeled rows' statistics. A frame like that of `get_intervals` states them, and so does a
         mapping from a source to its least accuracy, or to a (least, most) pair.
+    reference
+        What the loss is measured against. "estimate" plays for regret against the estimate from
+        the votes, so the result is the feasible labeling nearest to it. None is the paper's game.
+        "auto" is the estimate under "estimated" intervals, and None under the others.
     solver
         "auto" takes the fastest. "dual" solves the game in one go. "lp" alternates with the paper's
         LP, keeping its replies as cuts. "subgradient" is the paper's Algorithm 1.
@@ -65,8 +72,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
     Examples
     --------
     >>> L = np.array([[0, 0, -1], [-1, 1, 1], [1, 1, 0], [-1, -1, -1]])
-    >>> model = AMCLLabelModel(cardinality=2)
-    >>> model.fit(L)
+    >>> model = AMCLLabelModel(cardinality=2).fit(L)
     >>> model.predict(L)
     array([ 0,  1,  1, -1])
     """
@@ -76,9 +82,11 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         cardinality: int | None = None,
         *,
         classes: Sequence[Hashable] | None = None,
+        ordinal: bool = False,
         predictor: str = "softmax",
         constraints: str = "cells",
         intervals: Any = "estimated",
+        reference: str | None = "auto",
         solver: str = "auto",
         delta: float = 0.1,
         tol: float = 1e-3,
@@ -90,10 +98,13 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
     ) -> None:
         super().__init__(cardinality, classes)
         self.predictor, self.constraints, self.intervals = predictor, constraints, intervals
+        self.ordinal, self.reference = ordinal, reference
         self.solver, self.delta, self.tol, self.max_iter = solver, delta, tol, max_iter
         self.lp_solver, self.lp_options = lp_solver, lp_options
         self.verbose, self.device = verbose, device
         self._state: State | None = None
+        if not isinstance(ordinal, bool | np.bool_):
+            raise ValueError(f"ordinal={ordinal!r}, but it must be True or False.")
         snorkel_keywords.check_device(device)
         Options.of(self)
 
@@ -110,7 +121,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         Y_train: Any = None,
         sample_weight: Any = None,
         **kwargs: Any,
-    ) -> None:
+    ) -> Self:
         """Fit afresh. Labels are optional, and -1 or a missing value means "not labeled".
 
         Parameters
@@ -135,7 +146,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
             the floor of `get_conditional_probs`.
         """
         data = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train, "sample_weight": sample_weight}
-        self._fit(L_train, progress_bar, kwargs, class_balance=class_balance, **data)
+        return self._fit(L_train, progress_bar, kwargs, class_balance=class_balance, **data)
 
     def partial_fit(
         self,
@@ -148,7 +159,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         Y_train: Any = None,
         sample_weight: Any = None,
         **kwargs: Any,
-    ) -> None:
+    ) -> Self:
         """Add a batch of rows or labels to all that were fitted so far. Arguments as for `fit`."""
         if self._state and self._state.evidence is None:
             raise ValueError(
@@ -157,18 +168,21 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
             )
         data = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train, "sample_weight": sample_weight}
         data |= {"streaming": True, "earlier": self._state.evidence if self._state else None}
-        self._fit(L_train, progress_bar, kwargs, class_balance=class_balance, **data)
+        return self._fit(L_train, progress_bar, kwargs, class_balance=class_balance, **data)
 
-    def _fit(self, L: Any, progress_bar: bool, keywords: dict[str, Any], **data: Any) -> None:
+    def _fit(self, L: Any, progress_bar: bool, keywords: dict[str, Any], **data: Any) -> Self:
         snorkel_keywords.check_keywords(keywords)
         options = Options.of(self)
         with showing_progress(progress_bar and self.verbose):
-            evidence = gather_evidence(self._given_classes(), L, scale=options.scale, **data)
+            evidence = gather_evidence(
+                self._given_classes(), L, scale=options.scale, ordinal=self.ordinal, **data
+            )
             snorkel_keywords.check_prec_init(keywords, evidence.layout.n_sources)
             fit = fit_game(evidence, options)
         mu_eps = keywords.get("mu_eps")
         mu_eps = snorkel_keywords.default_mu_eps(fit.n_rows) if mu_eps is None else float(mu_eps)
         self._state = State(fit, mu_eps, evidence)
+        return self
 
     # What was fitted
 
@@ -221,15 +235,16 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
 
     def save(self, destination: str | os.PathLike[str]) -> None:
         """Write the model, atomically. The file is not a pickle, and holds no training rows."""
-        from ._storage import save_model
+        from ._storage.models import save_model
 
         state = self._fitted
         save_model(destination, state.fit, state.mu_eps, self.get_params())
 
-    def load(self, source: str | os.PathLike[str]) -> None:
+    def load(self, source: str | os.PathLike[str]) -> Self:
         """Become the saved model, settings included. A bad file changes nothing."""
-        from ._storage import load_model
+        from ._storage.models import load_model
 
         fit, mu_eps, params = load_model(source)
         self.set_params(**params)
         self._state = State(fit, mu_eps, None)
+        return self

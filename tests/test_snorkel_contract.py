@@ -35,7 +35,7 @@ def test_a_missing_gpu_is_an_error(monkeypatch):
 
 def test_fit_returns_nothing_and_starts_afresh():
     model = fitted(make_votes(n_sources=3, n_classes=2, seed=9)[0])
-    assert model.fit(L) is None
+    assert model.fit(L) is model
     assert_array_equal(model.predict_proba(L), fitted(L).predict_proba(L))
 
 

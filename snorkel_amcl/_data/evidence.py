@@ -72,6 +72,7 @@ def gather_evidence(
     earlier: Evidence | None = None,
     streaming: bool = False,
     scale: Scale = Scale.LINEAR,
+    ordinal: bool = False,
 ) -> Evidence:
     """Read the arguments of `fit`. If `streaming`, add them to the `earlier` evidence, if any."""
     if L_dev is not None and Y_dev is None:
@@ -83,6 +84,9 @@ def gather_evidence(
         from .._dask.fitting import layout_of, summarise
 
         layout = earlier.layout if earlier else layout_of(L_train, classes, given_labels, scale)
+        layout = (
+            replace(layout, classes=replace(layout.classes, ordinal=True)) if ordinal else layout
+        )
         held, labeled, n_rows = summarise(L_train, layout, Y_train, sample_weight)
         held = merge([earlier.held, held]) if earlier else held
     else:
@@ -91,6 +95,8 @@ def gather_evidence(
             layout = earlier.layout
         else:
             layout = Layout.of(sources, infer_classes(classes, sources, given_labels), scale)
+        if ordinal:
+            layout = replace(layout, classes=replace(layout.classes, ordinal=True))
         if layout.named and _is_long_table(sources):  # New workers keep turning up.
             for table in filter(_is_long_table, (sources, L_dev)):
                 layout = layout.with_voters(table.names)

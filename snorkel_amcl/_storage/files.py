@@ -2,54 +2,104 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import hashlib
 import json
 import os
 import secrets
-import shutil
+import stat
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._utils.arrays import Array
+from .values import Arrays, Header, from_json, require, to_json
 
-FORMAT_VERSION = 1
+Model = TypeVar("Model")
+FilePath = str | os.PathLike[str]
+
+FORMAT_VERSION = 2
 _MAGIC = b"\x89AMCL\r\n\x1a"
 _PREAMBLE = struct.Struct("<8sIQ")  # Magic, version, and the length of the JSON.
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _DTYPES = {"f": "<f8", "i": "<i8"}
+_NONSENSE = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
 
 
 def write_file(
-    path: str | os.PathLike[str], header: Mapping[str, Any], arrays: Mapping[str, Array]
+    path: FilePath, model: str, header: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> None:
-    """Write beside `path` and rename, so that `path` is always a whole file, old or new."""
-    listing = [[name, array.dtype.kind, array.size] for name, array in arrays.items()]
-    text = json.dumps({**header, "arrays": listing}).encode()
+    """Save a model of the class named `model`. Arrays are flattened, to float64 or int64."""
+    kinds = {name: "f" if array.dtype.kind == "f" else "i" for name, array in arrays.items()}
+    listing = [[name, kinds[name], array.size] for name, array in arrays.items()]
+    fields = {name: to_json(value) for name, value in header.items()}
+    text = json.dumps({**fields, "model": model, "arrays": listing}).encode()
     pieces = [_PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(text)), text]
-    pieces += [array.astype(_DTYPES[array.dtype.kind]).tobytes() for array in arrays.values()]
+    pieces += [array.astype(_DTYPES[kinds[name]]).tobytes() for name, array in arrays.items()]
     content = b"".join(pieces)
+    try:
+        _write(Path(path).resolve(), content + hashlib.sha256(content).digest())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
-    target = Path(path).resolve()
+
+def read_file(path: FilePath, model: str, build: Callable[[Header, Arrays], Model]) -> Model:
+    """`build(header, arrays)` for a file of the class named `model`.
+
+    Whatever `build` raises on content that makes no sense is reported as damage to the file.
+    """
+    content = _read(path)
+    try:
+        header, arrays = _parse(*content)
+        found = header.get("model", "AMCLLabelModel")  # Format 1 held no other kind.
+        if found == model:
+            return build(header, arrays)
+    except _NONSENSE as error:
+        raise _damaged(path, error) from None
+    raise ValueError(f"{path} holds an {found}, not an {model}. Open it with {found}().load.")
+
+
+def _write(target: Path, content: bytes) -> None:
+    """Write beside `target` and rename, so that it is always a whole file, old or new."""
+    old = target.stat() if target.exists() else None
+    if old and not stat.S_ISREG(old.st_mode):  # A rename would put a file in a pipe's place.
+        target.write_bytes(content)
+        return
+    # A rename asks only the folder's permission, so ask the file's.
+    if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "The file is read-only, so save under another name")
     draft = target.with_name(f".{secrets.token_hex(8)}.amcl-draft")
     try:
         with draft.open("xb") as file:
-            if target.is_file():
-                shutil.copymode(target, draft)
-            file.write(content + hashlib.sha256(content).digest())
+            alike = old is None or _take_owner_and_mode(draft, old)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        if alike:
+            draft.replace(target)
+        else:  # Someone else's file stays theirs only if it is written in place.
+            with target.open("r+b") as file:
+                file.write(content)
+                file.truncate()
     finally:
         draft.unlink(missing_ok=True)
 
 
-def read_file(path: str | os.PathLike[str]) -> tuple[bytes, memoryview]:
+def _take_owner_and_mode(draft: Path, old: os.stat_result) -> bool:
+    """Whether the draft could be given the old file's owner and group."""
+    if hasattr(os, "chown"):
+        with contextlib.suppress(OSError):
+            os.chown(draft, old.st_uid, old.st_gid)
+    draft.chmod(stat.S_IMODE(old.st_mode))
+    new = draft.stat()
+    return (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid)
+
+
+def _read(path: FilePath) -> tuple[bytes, memoryview]:
     """The JSON and the arrays' bytes of a file that is whole."""
     with Path(path).open("rb") as file:
         start = file.read(_PREAMBLE.size)
@@ -60,8 +110,8 @@ def read_file(path: str | os.PathLike[str]) -> tuple[bytes, memoryview]:
             )
         if not _MAGIC.startswith(start[: len(_MAGIC)]):
             raise ValueError(
-                f"{path} is not a saved AMCLLabelModel: it is damaged, an old-style pickle, or "
-                "some other file. Check the path, or refit."
+                f"{path} is not a model that snorkel_amcl saved: it is damaged, an old-style "
+                "pickle, or some other file. Check the path, or refit."
             )
         content = start + file.read()
     body = memoryview(content)[:-_DIGEST_SIZE]
@@ -73,20 +123,20 @@ def read_file(path: str | os.PathLike[str]) -> tuple[bytes, memoryview]:
             f"{version}, and this release reads up to {FORMAT_VERSION}. Upgrade snorkel-amcl."
         )
     if not whole or not version:
-        raise damaged(path, "its checksum does not match")
+        raise _damaged(path, "its checksum does not match")
     return bytes(body[_PREAMBLE.size :][:length]), body[_PREAMBLE.size + length :]
 
 
-def parse(text: bytes, data: memoryview) -> tuple[dict[str, Any], dict[str, Array]]:
+def _parse(text: bytes, data: memoryview) -> tuple[Header, Arrays]:
     """The header and the arrays. No array can be larger than the file."""
-    header, arrays, offset = json.loads(text), {}, 0
-    for name, kind, size in header["arrays"]:
-        if not 0 <= size <= (len(data) - offset) // 8:
-            raise ValueError(f"the array {name} does not fit in the file")
+    fields, arrays, offset = json.loads(text), {}, 0
+    for name, kind, size in fields.pop("arrays"):
+        require(0 <= size <= (len(data) - offset) // 8, f"array {name}")
         arrays[name] = np.frombuffer(data, _DTYPES[kind], size, offset).copy()
+        require(np.isfinite(arrays[name]).all(), f"array {name}")
         offset += 8 * size
-    return header, arrays
+    return {name: from_json(value) for name, value in fields.items()}, arrays
 
 
-def damaged(path: str | os.PathLike[str], reason: object) -> ValueError:
+def _damaged(path: FilePath, reason: object) -> ValueError:
     return ValueError(f"{path} is damaged or cut short ({reason}). Restore a copy, or refit.")

@@ -1,12 +1,35 @@
-"""Names and settings as JSON, which has no tuples, frames, or keys other than text."""
+"""Names and settings as JSON, and sparse tables as flat arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import scipy.sparse as sp
+
 from .._inputs.values import plain
+from .._utils.arrays import Array, Matrix, Sparse
 from .._utils.optional import is_frame
+
+Header = dict[str, Any]
+Arrays = dict[str, Array]
+
+
+def require(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its {what} cannot be right")
+
+
+def pack_table(name: str, table: Matrix) -> Arrays:
+    table = sp.csr_array(table)
+    return {f"{name}.{part}": getattr(table, part) for part in ("data", "indices", "indptr")}
+
+
+def unpack_table(name: str, arrays: Arrays, shape: tuple[int, int]) -> Sparse:
+    parts = tuple(arrays[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
+    table = sp.csr_array(parts, shape=shape)
+    table.check_format(full_check=True)
+    return table
 
 
 def to_json(value: Any) -> Any:

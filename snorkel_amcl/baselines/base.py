@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from .._data.evidence import Evidence, gather_evidence
 from .._data.layout import Layout
@@ -41,7 +41,7 @@ class Baseline(Labeler, Generic[Fitted]):
         L_dev: Any = None,
         Y_train: Any = None,
         sample_weight: Any = None,
-    ) -> None:
+    ) -> Self:
         """Fit afresh. The arguments are those of `AMCLLabelModel.fit`."""
         with showing_progress(progress_bar and self.verbose):
             evidence = gather_evidence(
@@ -54,6 +54,7 @@ class Baseline(Labeler, Generic[Fitted]):
                 sample_weight=sample_weight,
             )
             self._state = self._learn(evidence)
+        return self
 
     def _learn(self, evidence: Evidence) -> Fitted:
         raise NotImplementedError

@@ -52,8 +52,7 @@ class MajorityVote(Baseline[Tally]):
 
     Examples
     --------
-    >>> model = MajorityVote(cardinality=2)
-    >>> model.fit([[0, 0, 1], [-1, 1, 1]])
+    >>> model = MajorityVote(cardinality=2).fit([[0, 0, 1], [-1, 1, 1]])
     >>> model.predict([[0, 0, 1], [-1, 1, 1], [0, 1, -1]])
     array([ 0,  1, -1])
     """
