@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._utils.arrays import Array, Matrix, Sparse, scramble
+from .features import feature_keys
 from .layout import Layout
 
 _FEW_CLASSES = 6  # Up to here, one comparison for each class beats listing the votes.
@@ -24,6 +25,12 @@ class Block:
     votes: list[tuple[Matrix, Array]]
     # Values of shape (rows, columns), and those columns.
     scores: list[tuple[Array, Array]]
+    features: Matrix | None = None  # (rows, features), dense or CSR.
+
+    @property
+    def features_only(self) -> bool:
+        """Whether no source has seen these rows, which is not the same as all abstaining."""
+        return not self.votes and not self.scores
 
     def keys(self) -> Array:
         """A 64-bit hash of each row's content."""
@@ -35,11 +42,12 @@ class Block:
                 keys += codes.T @ salts[starts]
         for values, columns in self.scores:
             keys += np.einsum("rc,c->r", scramble(values.view(np.uint64)), salts[columns])
-        return keys
+        return keys if self.features is None else keys + feature_keys(self.features)
 
     def possible_rows(self, n_rows: int) -> Block | None:
         """Every row that these sources could give, if those are few beside `n_rows`."""
-        if self.scores or len(self.votes) > 1 or not isinstance(self.votes[0][0], np.ndarray):
+        plain = self.features is None and not self.scores and len(self.votes) == 1
+        if not plain or not isinstance(self.votes[0][0], np.ndarray):
             return None
         (codes, starts), base = self.votes[0], self.layout.classes.count + 1
         if len(codes) > 16 or base ** len(codes) > min(n_rows // 4, 1 << 13):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -105,20 +105,22 @@ class Design:
     weights: Array  # How many rows of the data each stands for.
     noise: Array  # See `Rows.noise`.
     labels: Array  # -1 on unlabeled rows.
+    features: Matrix | None = None  # See `Rows.features`.
 
     @classmethod
     def of(cls, rows: Rows, cells: Cells) -> Design:
         matrix = rows.matrix
         if len(cells.columns) < matrix.shape[1]:
             matrix = matrix[:, cells.columns]
-        return cls(cells, matrix, rows.weights, rows.noise, rows.labels)
+        return cls(cells, matrix, rows.weights, rows.noise, rows.labels, rows.features)
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def take(self, at: Array) -> Design:
         weights, noise, labels = self.weights[at], self.noise[at], self.labels[at]
-        return replace(self, matrix=self.matrix[at], weights=weights, noise=noise, labels=labels)
+        features = None if self.features is None else self.features[at]
+        return Design(self.cells, self.matrix[at], weights, noise, labels, features)
 
     @cached_property
     def share(self) -> Array:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Sparse, scramble
+from .._utils.arrays import Array, Matrix, Sparse, scramble
 from .block import Block
 from .columns import N_SHARED
+from .features import stack_features
 from .reader import Reader
 
 _SORT_BELOW = 4096  # Fewer keys than this are grouped faster by sorting them.
@@ -26,6 +27,7 @@ class Rows:
     weights: Array  # How many rows of the data each stands for.
     noise: Array  # The variance of each weight that is due to sampling; 0 if it is a count.
     labels: Array  # -1 on unlabeled rows.
+    features: Matrix | None = None  # (rows, features), dense or CSR. May be None with no rows.
 
     @classmethod
     def none(cls, n_columns: int) -> Rows:
@@ -37,9 +39,9 @@ class Rows:
         return len(self.keys)
 
     def take(self, at: Array) -> Rows:
-        return Rows(
-            self.keys[at], self.matrix[at], self.weights[at], self.noise[at], self.labels[at]
-        )
+        weights, noise, labels = self.weights[at], self.noise[at], self.labels[at]
+        features = None if self.features is None else self.features[at]
+        return Rows(self.keys[at], self.matrix[at], weights, noise, labels, features)
 
     def widened(self, n_columns: int) -> Rows:
         """The same rows in a layout to which sources were added."""
@@ -53,7 +55,7 @@ class Rows:
 
     def without_labels(self) -> Rows:
         keys = self.keys - label_keys(self.labels)
-        return merge([Rows(keys, self.matrix, self.weights, self.noise, np.full(len(self), -1))])
+        return merge([replace(self, keys=keys, labels=np.full(len(self), -1))])
 
 
 def label_keys(labels: Array) -> Array:
@@ -93,6 +95,13 @@ def read_matrix(reader: Reader, rows: Array | None = None) -> Sparse:
     return stack(list(reader.map(lambda block, _: block.matrix(), rows)))
 
 
+def read_rows(reader: Reader, rows: Array | None = None) -> tuple[Sparse, Matrix | None]:
+    """The same as `read_matrix`, and those rows' features."""
+    read = reader.map(lambda block, _: (block.matrix(), block.features), rows)
+    matrices, features = zip(*read, strict=True)
+    return stack(matrices), stack_features(features)
+
+
 def distinct_rows(
     reader: Reader,
     rows: Array | None = None,
@@ -107,9 +116,9 @@ def distinct_rows(
     first, inverse = group(keys)
     totals = np.bincount(inverse, weights, len(first)).astype(float)
     first, totals = first[totals > 0], totals[totals > 0]
-    matrix = read_matrix(reader, first if rows is None else rows[first])
+    matrix, features = read_rows(reader, first if rows is None else rows[first])
     labels = np.full(len(first), -1) if labels is None else labels[first]
-    return Rows(keys[first], matrix, totals, np.zeros(len(first)), labels)
+    return Rows(keys[first], matrix, totals, np.zeros(len(first)), labels, features)
 
 
 def counted_by_number(reader: Reader, weights: Array | None) -> Rows | None:
@@ -138,7 +147,9 @@ def merge(parts: Sequence[Rows]) -> Rows:
     first, inverse = group(keys)
     weights, noise = (np.bincount(inverse, x, len(first)).astype(float) for x in (weights, noise))
     matrix = stack([part.matrix for part in parts])[first]
-    return Rows(keys[first], matrix, weights, noise, labels[first])
+    features = stack_features([part.features for part in parts])
+    features = None if features is None else features[first]
+    return Rows(keys[first], matrix, weights, noise, labels[first], features)
 
 
 def stack(matrices: Sequence[Sparse]) -> Sparse:

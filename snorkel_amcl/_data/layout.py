@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from .._inputs.classes import Classes
 from .._inputs.container import Sources
+from .._inputs.features import FeatureColumns
 from .._inputs.parts import Kind
 from .._inputs.scores import check_distinct_sources
 from .._inputs.signatures import meaning_of
@@ -37,9 +38,15 @@ class Layout:
     own_outputs: tuple[tuple[Hashable, ...] | None, ...]  # None where they are the classes.
     meaning: Sparse  # CSR, (columns, classes): how well each class fits the output, 0 to 1.
     scale: Scale = Scale.LINEAR
+    features: FeatureColumns | None = None  # They have no place among the columns.
 
     @classmethod
     def of(cls, sources: Sources, classes: Classes, scale: Scale = Scale.LINEAR) -> Layout:
+        if not sources.parts:
+            raise ValueError(
+                "Features alone cannot be fitted: they say nothing until votes give them a "
+                "meaning. Pass Sources(votes=..., features=...)."
+            )
         names = tuple(map(plain, sources.names))
         if twice := repeated(names):
             raise ValueError(f"Several sources are named {listed(twice)}. Give each its own name.")
@@ -57,7 +64,12 @@ class Layout:
             outputs += [own] * part.n_sources
         named = any(part.names for part in sources.parts)
         meaning = _meaning(sources, classes, names, [own for own in outputs if own])
-        return cls(classes, names, named, tuple(kinds), tuple(outputs), meaning, scale)
+        given = getattr(sources, "features", None)
+        features = None if given is None else given.columns
+        if features:
+            remedy = "Use fewer features, for example with a vectorizer's max_features."
+            check_size(features.width * classes.count, MAX_TABLE, "weights on features", remedy)
+        return cls(classes, names, named, tuple(kinds), tuple(outputs), meaning, scale, features)
 
     def with_voters(self, names: Sequence[Hashable]) -> Layout:
         """The same with those of the sources that it lacks, after its own, as votes."""

@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._utils.arrays import Array, scramble
 from .block import Block
@@ -24,6 +25,8 @@ from .distinct import Rows, counted_by_number, distinct_rows, merge
 from .reader import Reader
 
 SAMPLE_ROWS = 6000  # Up to this many distinct rows, nothing is sampled.
+_FEATURE_ROWS = 30_000  # The same with features, which have more weights to learn...
+_FEATURE_VALUES = 1 << 23  # ...unless they are dense and (rows, features) would pass this.
 _ROWS_PER_COLUMN = 250  # What an output keeps at least, if it has that many.
 _MOST_ROWS = 1 << 17  # What rare outputs may raise the sample to...
 _MOST_LABELING = 1 << 23  # ...unless (rows, classes) would pass this.
@@ -37,24 +40,38 @@ class Census:
 
     columns: Array
     buckets: Array  # By the top bits of the key.
+    size: int = SAMPLE_ROWS  # Of the sample that it is taken for.
 
     def __add__(self, other: Census) -> Census:
-        return Census(self.columns + other.columns, self.buckets + other.buckets)
+        return Census(self.columns + other.columns, self.buckets + other.buckets, self.size)
 
     @cached_property
     def crowded(self) -> bool:
         """True only if there are too many distinct rows to keep; False may be unsure."""
-        return bool(np.count_nonzero(self.buckets) > SAMPLE_ROWS)
+        return bool(np.count_nonzero(self.buckets) > self.size)
 
     @cached_property
     def rates(self) -> tuple[float, Array]:
         """The rate of an ordinary row, and the higher rate of each rare column (else 0)."""
-        base = SAMPLE_ROWS / self.buckets.sum()
+        base = self.size / self.buckets.sum()
         used = max(int(np.count_nonzero(self.columns)), 1)
         quota = min(_ROWS_PER_COLUMN, 8 * _MOST_ROWS / used)
         # A soft output that is never far from 0 gains nothing from more rows.
         rates = quota / np.where(self.columns > 0, np.maximum(self.columns, 1), np.inf)
         return base, np.where(rates > base, rates, 0)
+
+
+def sample_size(data: Reader | Rows) -> int:
+    """Up to how many distinct rows of such data nothing is sampled."""
+    if isinstance(data, Rows):
+        width = 0 if data.features is None else data.features.shape[1]
+        sparse = sp.issparse(data.features)
+    else:
+        columns = data.layout.features
+        width, sparse = (columns.width, columns.sparse) if columns else (0, False)
+    if not width:
+        return SAMPLE_ROWS
+    return max(min(_FEATURE_ROWS, _FEATURE_VALUES // (1 if sparse else width)), SAMPLE_ROWS)
 
 
 def take_census(reader: Reader, weights: Array | None, bucket_bits: int) -> tuple[Census, Array]:
@@ -69,7 +86,7 @@ def take_census(reader: Reader, weights: Array | None, bucket_bits: int) -> tupl
     buckets = np.zeros(1 << bucket_bits)
     for span in _chunks(reader.n_rows):
         np.add.at(buckets, _bucket(keys[span], buckets), 1.0 if weights is None else weights[span])
-    return Census(columns, buckets), keys
+    return Census(columns, buckets, sample_size(reader)), keys
 
 
 def gather(reader: Reader, weights: Array | None, census: Census, keys: Array) -> Rows:
@@ -97,42 +114,50 @@ def gather(reader: Reader, weights: Array | None, census: Census, keys: Array) -
 
 def settle(rows: Rows, census: Census, n_classes: int) -> Rows:
     """The sample, from the merged results of `gather`."""
-    if not census.crowded and len(rows) <= SAMPLE_ROWS:
+    if not census.crowded and len(rows) <= census.size:
         return rows
-    most = max(min(_MOST_ROWS, _MOST_LABELING // n_classes), SAMPLE_ROWS)
+    most = max(min(_most_rows(rows), _MOST_LABELING // n_classes), SAMPLE_ROWS)
     return _thin(rows, rows.weights * _row_rates(rows, census), most)
 
 
 def sample_rows(reader: Reader, weights: Array | None = None) -> Rows:
     """The sample of data that are in memory."""
-    if reader.n_rows <= SAMPLE_ROWS:
+    if reader.n_rows <= sample_size(reader):
         return distinct_rows(reader, None, weights)
     if (counted := counted_by_number(reader, weights)) is not None:
         return sample_of(counted, reader.layout.classes.count)
     bits = min(reader.n_rows.bit_length(), MOST_BUCKET_BITS if reader.n_rows >> 21 else 17)
+    if reader.layout.features:  # Fewer rows share a bucket, so fewer wide rows are read in vain.
+        bits = reader.n_rows.bit_length() + 1
     census, keys = take_census(reader, weights, bits)
     return settle(gather(reader, weights, census, keys), census, reader.layout.classes.count)
 
 
 def sample_of(rows: Rows, n_classes: int) -> Rows:
     """The sample of rows that are already counted."""
-    return rows if len(rows) <= SAMPLE_ROWS else settle(rows, _census_of(rows), n_classes)
+    return rows if len(rows) <= sample_size(rows) else settle(rows, _census_of(rows), n_classes)
 
 
 def absorb(held: Rows | None, batch: Reader, weights: Array | None) -> Rows:
     """Merge a batch into the rows of earlier ones, keeping a bounded number."""
-    exact = batch.n_rows <= 2 * _MOST_ROWS
+    most = _most_rows(batch)
+    exact = batch.n_rows <= 2 * most
     rows = distinct_rows(batch, None, weights) if exact else sample_rows(batch, weights)
     rows = rows if held is None else merge([held, rows])
-    if len(rows) <= 2 * _MOST_ROWS:
+    if len(rows) <= 2 * most:
         return rows
-    return _thin(rows, rows.weights * _row_rates(rows, _census_of(rows)) * len(rows), _MOST_ROWS)
+    return _thin(rows, rows.weights * _row_rates(rows, _census_of(rows)) * len(rows), most)
+
+
+def _most_rows(data: Reader | Rows) -> int:
+    features = data.features if isinstance(data, Rows) else data.layout.features
+    return _MOST_ROWS if features is None else 3 * sample_size(data) // 2
 
 
 def _census_of(rows: Rows) -> Census:
     columns = rows.weights @ rows.matrix
     columns[SHARED] = 0  # No source's.
-    return Census(columns, np.array([rows.weights.sum()]))
+    return Census(columns, np.array([rows.weights.sum()]), sample_size(rows))
 
 
 def _row_rates(rows: Rows, census: Census) -> float | Array:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from .._data.block import Block, as_digits, vote_entries
 from .._data.columns import SHARED
+from .._data.features import FeatureWeights
 from .._data.layout import Layout
 from .._utils.arrays import Array, Matrix, dense, softmax
 from .._utils.threads import one_blas_thread
@@ -35,18 +36,23 @@ class Predictor:
     layout: Layout
     weights: Matrix  # (columns, classes); CSR if there are very many classes.
     link: Literal["softmax", "identity"] = "softmax"
+    feature_weights: FeatureWeights | None = None
 
     @classmethod
     def of(
-        cls, layout: Layout, weights: Matrix, link: Literal["softmax", "identity"] = "softmax"
+        cls,
+        layout: Layout,
+        weights: Matrix,
+        link: Literal["softmax", "identity"] = "softmax",
+        feature_weights: FeatureWeights | None = None,
     ) -> Predictor:
         """Round the weights to a grid on which sums are exact.
 
-        A row's scores are then the same to the last bit however the rows are split into blocks.
+        Scores from votes are then the same to the last bit however rows are split into blocks.
         """
         if sp.issparse(weights) and weights.shape[0] * weights.shape[1] <= _DENSE_WEIGHTS:
             weights = weights.toarray()
-        return cls(layout, np.rint(weights / _GRID) * _GRID, link)
+        return cls(layout, np.rint(weights / _GRID) * _GRID, link, feature_weights)
 
     def probabilities(self, block: Block) -> Array:
         """(rows, classes), in either memory order."""
@@ -60,7 +66,9 @@ class Predictor:
         return scores / scores.sum(axis=1, keepdims=True)
 
     def scores(self, block: Block) -> Array:
-        """(rows, classes): the sum of the weights of each row's columns."""
+        """(rows, classes): the sum of the weights of each row's columns, and of its features."""
+        if block.features_only:
+            return self.feature_scores(block)
         tabulated = isinstance(self.weights, np.ndarray)
         scores = self._bases.take(block.voted().view(np.uint8), axis=0)
         for codes, starts in block.votes:
@@ -72,7 +80,16 @@ class Predictor:
         for values, columns in block.scores:
             with one_blas_thread:
                 scores += values @ self.weights[columns]
+        if self.feature_weights:
+            scores += self.feature_scores(block)
         return scores
+
+    def feature_scores(self, block: Block) -> Array:
+        """(rows, classes): the features' part of the scores."""
+        if self.feature_weights is None:
+            raise ValueError("This model labels rows by their votes, so features are not enough.")
+        with one_blas_thread:
+            return self.feature_weights.logits(block.features, alone=block.features_only)
 
     @cached_property
     def _bases(self) -> Array:

@@ -1,0 +1,54 @@
+"""Checked features: their hash, and the weights that turn them into logits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._utils.arrays import Array, Matrix, scramble
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureWeights:
+    """Two linear models. Each is (features + 1, classes), with its intercept in the last row."""
+
+    with_votes: Array  # What the features add to the sources' logits.
+    alone: Array  # The whole logits of a row that no source has seen.
+
+    def logits(self, features: Matrix, *, alone: bool = False) -> Array:
+        """(rows, classes)."""
+        table = self.alone if alone else self.with_votes
+        return features @ table[:-1] + table[-1]
+
+
+def feature_keys(features: Matrix) -> Array:
+    """A 64-bit hash of each row's values, whatever their type, and whether dense or sparse."""
+    if sp.issparse(features):
+        terms = _bits(features.data) * _salts(features.indices)
+        sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
+        return scramble(np.diff(sums[features.indptr]))
+    return scramble(np.einsum("rc,c->r", _bits(features), _salts(np.arange(features.shape[1]))))
+
+
+def stack_features(tables: Sequence[Matrix | None]) -> Matrix | None:
+    """The tables one under another. None stands for no rows, or for no features."""
+    given = [table for table in tables if table is not None]
+    if len(given) < 2:
+        return given[0] if given else None
+    return sp.vstack(given, format="csr") if sp.issparse(given[0]) else np.concatenate(given)
+
+
+def _bits(values: Array) -> Array:
+    """An integer for each value: 0 for 0, and the same for a float32 as for its float64."""
+    rounded = np.add(values, 0, dtype=np.float32)  # Adding turns -0.0 into 0.0.
+    rest = None if values.dtype == np.float32 else (values - rounded + 0).astype(np.float32)
+    bits = rounded.view(np.uint32)
+    bits ^= bits >> np.uint32(16)  # Round numbers end in zeros, which would shorten the hash.
+    return bits if rest is None else bits + (_bits(rest).astype(np.uint64) << np.uint64(32))
+
+
+def _salts(columns: Array) -> Array:
+    return scramble(~columns.astype(np.uint64)) | np.uint64(1)
