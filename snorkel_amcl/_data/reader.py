@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,6 +30,7 @@ class Reader:
         self.sources = as_sources(L, argument)
         self.layout, self.argument = layout, argument
         self.n_rows, self.index = len(self.sources), self.sources.index
+        self.backend = self.sources.backend
         positions = _positions(self.sources, layout, argument)
         self._columns = []
         for part in self.sources.parts:
@@ -76,6 +77,13 @@ class Reader:
     def voted(self) -> Array:
         """Whether any source speaks on each row."""
         return np.concatenate(list(self.map(lambda block, _: block.voted())))
+
+
+def new_workers(sources: Sources, layout: Layout) -> list[Hashable]:
+    """The sources of a long table that the layout lacks. In a wide table those are slips."""
+    names = [name for part in sources.parts if is_long(part) for name in part.names or []]
+    numbered = all(isinstance(name, int) for name in names)
+    return [n for n in names if layout.index.find(n) is None] if layout.named or numbered else []
 
 
 def _positions(sources: Sources, layout: Layout, argument: str) -> Array:

@@ -33,6 +33,9 @@ class Classes:
 
     count: int
     names: tuple[Hashable, ...] | None = None
+    ordinal: bool = False  # Whether they are ratings, so that a near miss is a small one.
+    ordered: bool = False  # Whether they came as ordered categories, as results then do.
+    inferred: bool = False  # Whether we sorted the names, so that a position means nothing.
 
     @classmethod
     def given(cls, cardinality: Any, names: Any) -> Classes | None:
@@ -121,7 +124,10 @@ class Classes:
         """For a frame: a categorical in which -1 is missing, if the classes have names."""
         import pandas as pd
 
-        return pd.Categorical.from_codes(positions, self.labels) if self.names else positions
+        ordered = self.ordered or self.ordinal
+        return (
+            pd.Categorical.from_codes(positions, self.labels, ordered) if self.names else positions
+        )
 
     def refusal(self, value: Any, place: str) -> ValueError:
         """Say why a cell names no class."""

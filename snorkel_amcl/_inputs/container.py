@@ -87,6 +87,7 @@ class Sources:
         if not parts:
             raise ValueError("The input is empty: it needs at least one source (a column).")
         self.index = next((part.index for part in parts if part.index is not None), None)
+        self.backend = next((part.backend for part in parts if part.backend), None)
         self.parts = parts if len(parts) == 1 else _aligned(parts, self.index)
         return self
 

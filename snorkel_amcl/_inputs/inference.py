@@ -6,6 +6,7 @@ import difflib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from .._utils.optional import is_frame, is_series
@@ -32,11 +33,20 @@ def infer_classes(
     sources: Sources,
     labels: Mapping[str, Any],
     words: Words | None = None,
+    *,
+    ordinal: bool = False,
 ) -> Classes:
     """The classes: as given, else as the votes, the soft votes or the labels name them.
 
     `words` stands in for the counts of `sources` when those are only part of the data.
     """
+    classes = _infer(given, sources, labels, words)
+    return replace(classes, ordinal=True) if ordinal else classes
+
+
+def _infer(
+    given: Classes | None, sources: Sources, labels: Mapping[str, Any], words: Words | None
+) -> Classes:
     if given and given.names:
         return given
     if (told := sources.classes) and (given is None or given.count == told.count):

@@ -32,6 +32,7 @@ class Part:
     outputs: list[Hashable] | None = field(default=None, kw_only=True)  # If the user named them.
     signatures: list[Any] | None = field(default=None, kw_only=True)  # One for each attribute.
     classes: Classes | None = field(default=None, kw_only=True)  # If an applier was told them.
+    backend: str | None = field(default=None, kw_only=True)  # If it came from Polars or Arrow.
 
     @property
     def n_sources(self) -> int:

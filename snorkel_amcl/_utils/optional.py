@@ -9,7 +9,7 @@ from types import ModuleType
 
 def _is_instance(value: object, module: str, *names: str) -> bool:
     loaded = sys.modules.get(module)
-    return any(isinstance(value, getattr(loaded, name, ())) for name in names)
+    return loaded is not None and any(isinstance(value, getattr(loaded, n, ())) for n in names)
 
 
 def is_frame(value: object) -> bool:
@@ -24,6 +24,14 @@ def is_dask(value: object) -> bool:
     return _is_instance(value, "dask.array", "Array") or _is_instance(
         value, "dask.dataframe", "DataFrame", "Series"
     )
+
+
+def backend_of(value: object) -> str | None:
+    """ "polars" or "pyarrow" for those libraries' tables and columns, and otherwise None."""
+    if _is_instance(value, "polars", "DataFrame", "LazyFrame", "Series"):
+        return "polars"
+    arrow = _is_instance(value, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray")
+    return "pyarrow" if arrow else None
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,0 +1,73 @@
+"""How two tables' rows are matched: by index if both have one, and otherwise by position."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import Array
+from .frames import index_of, take_rows
+from .values import listed
+
+
+def match_rows(
+    index: Any, argument: str, wanted: Any, table: str, *, partial: bool = False
+) -> Array | None:
+    """Where `argument`, with its `index`, holds each row of `table`, whose index is `wanted`.
+
+    None means by position: an index is None, or the two are the same. `argument` may hold more
+    rows than are wanted or, if `partial`, fewer: -1 then marks those that it lacks.
+    """
+    if index is None or wanted is None or index.equals(wanted):
+        return None
+    index, wanted = index.to_flat_index(), wanted.to_flat_index()
+    _check_unique(index, argument, argument, table)
+    positions = index.get_indexer(wanted)
+    found = positions >= 0
+    if not wanted.is_unique:
+        _check_unique(wanted[found], table, argument, table)
+    if not found.all() and (not partial or found.sum() < len(index)):
+        extra = index[~index.isin(wanted)]
+        fault = (
+            f"has the index {listed(extra[:3])}, which {table} lacks"
+            if len(extra)
+            else f"lacks the index {listed(wanted[~found][:3])}, which {table} has"
+        )
+        raise ValueError(
+            f"{argument} {fault}. Give both the same index, or pass {argument}.to_numpy() to "
+            "match by position."
+        )
+    return positions
+
+
+def aligned(values: Any, argument: str, rows: Any, table: str) -> Any:
+    """`values` with its rows in the order of `rows`, which errors call `table`.
+
+    Both may be of any form: a list, an array, a sparse matrix, a frame, a column or `Sources`.
+    """
+    positions = match_rows(index_of(values), argument, index_of(rows), table)
+    if positions is not None:
+        return take_rows(values, positions)
+    check_length(n_rows_of(values), argument, n_rows_of(rows), table)
+    return values
+
+
+def n_rows_of(table: Any) -> int:
+    return np.shape(table)[0] if hasattr(table, "shape") else len(table)
+
+
+def check_length(length: int, argument: str, expected: int, table: str) -> None:
+    if length != expected:
+        raise ValueError(
+            f"{argument} has {length} rows, but {table} has {expected}. Give both the same rows."
+        )
+
+
+def _check_unique(index: Any, name: str, argument: str, table: str) -> None:
+    if not index.is_unique:
+        raise ValueError(
+            f"The index of {name} repeats {listed(index[index.duplicated()][:3])}, so {argument} "
+            f"cannot be matched to {table} by index. Make the rows' index unique, as reset_index "
+            "does, or give both the very same index."
+        )
