@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._inputs.container import Sources, as_sources
+from .._inputs.features import Features
 from .._inputs.parts import Part
 from .._inputs.values import NameIndex, as_number, listed, unprefixed
 from .._inputs.votes import Votes, is_long
@@ -31,8 +32,11 @@ class Reader:
         self.layout, self.argument = layout, argument
         self.n_rows, self.index = len(self.sources), self.sources.index
         self.backend = self.sources.backend
+        self._features = _features(self.sources, layout, argument)
+        self._columns: list[Array] = []
+        if not self.sources.parts:
+            return
         positions = _positions(self.sources, layout, argument)
-        self._columns = []
         for part in self.sources.parts:
             own, positions = positions[: part.n_sources], positions[part.n_sources :]
             self._columns.append(_columns(part, own, layout, argument))
@@ -54,7 +58,8 @@ class Reader:
             else:
                 scores.append((self.layout.scale.apply(table, part.n_sources), columns))
         n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
-        return Block(self.layout, n_rows, votes, scores)
+        features = None if self._features is None else self._features.read(rows, self.argument)
+        return Block(self.layout, n_rows, votes, scores, features)
 
     def map(
         self, work: Callable[[Block, slice], Result], rows: Array | None = None
@@ -64,8 +69,10 @@ class Reader:
         `span` is the block's place among those rows. There is always at least one block.
         """
         n_classes, parts = self.layout.classes.count, self.sources.parts
-        step = min(_BLOCK_PROBABILITIES // n_classes, *(p.block_rows(n_classes) for p in parts))
-        step = max(step // len(parts), min(step, 256), 1)
+        steps = [part.block_rows(n_classes) for part in parts]
+        steps += [] if self._features is None else [self._features.block_rows]
+        step = min(_BLOCK_PROBABILITIES // n_classes, *steps)
+        step = max(step // len(steps), min(step, 256), 1)
         total = self.n_rows if rows is None else len(rows)
         spans = [slice(start, start + step) for start in range(0, max(total, 1), step)]
         for result in in_threads(
@@ -84,6 +91,22 @@ def new_workers(sources: Sources, layout: Layout) -> list[Hashable]:
     names = [name for part in sources.parts if is_long(part) for name in part.names or []]
     numbered = all(isinstance(name, int) for name in names)
     return [n for n in names if layout.index.find(n) is None] if layout.named or numbered else []
+
+
+def _features(sources: Sources, layout: Layout, argument: str) -> Features | None:
+    if sources.features is not None and layout.features is not None:
+        return sources.features.matched(layout.features, argument)
+    if layout.features is not None:
+        raise ValueError(
+            f"The model was fitted with features, but {argument} has none. Pass "
+            "Sources(votes=..., features=...)."
+        )
+    if sources.features is not None:
+        raise ValueError(
+            f"{argument} has features, but the model was fitted without them. Pass the votes "
+            "alone, or fit on Sources(votes=..., features=...)."
+        )
+    return None
 
 
 def _positions(sources: Sources, layout: Layout, argument: str) -> Array:

@@ -35,7 +35,7 @@ def match_rows(
             else f"lacks the index {listed(wanted[~found][:3])}, which {table} has"
         )
         raise ValueError(
-            f"{argument} {fault}. Give both the same index, or pass {argument}.to_numpy() to "
+            f"{argument} {fault}. Give both the same index, or pass an array (to_numpy) to "
             "match by position."
         )
     return positions

@@ -10,14 +10,16 @@ import numpy as np
 
 from .._utils.arrays import Array, dense
 from .._utils.limits import MAX_CLASSES
-from .._utils.optional import is_dask, is_frame, is_series
+from .._utils.optional import backend_of, is_dask, is_frame, is_series
 from . import sparse
+from .alignment import check_length, match_rows
 from .classes import Classes
+from .features import Features
 from .parts import Kind, Part, names_of
 from .scores import score_parts, set_part
 from .signatures import with_signatures
-from .values import NameIndex, listed
-from .votes import as_table, vote_part
+from .values import NameIndex
+from .votes import as_table, check_sorted_items, vote_part
 
 
 class Sources:
@@ -46,6 +48,9 @@ class Sources:
         (rows, sources): the class that each source rules out. -1 or an empty cell abstains.
     sets
         (rows, sources): a set of possible classes in each cell. An empty cell abstains.
+    features
+        (rows, features), dense or sparse: the rows themselves, such as their embeddings. Alone,
+        they stand for new rows that no source has seen.
 
     Examples
     --------
@@ -62,6 +67,7 @@ class Sources:
         *,
         excluded: Any = None,
         sets: Any = None,
+        features: Any = None,
     ) -> None:
         if any(map(is_dask, (votes, soft, attributes, excluded, sets))):
             raise ValueError(
@@ -70,6 +76,7 @@ class Sources:
             )
         if isinstance(votes, Sources):
             parts = list(votes.parts)
+            features = votes.features if features is None else features
         else:
             parts = [] if votes is None else [vote_part(votes, "vote", "votes")]
         parts += [] if excluded is None else [vote_part(excluded, "exclusion", "excluded")]
@@ -80,20 +87,27 @@ class Sources:
             described = [part for part in parts if part.kind == "attribute"]
             parts = [part for part in parts if part.kind != "attribute"]
         parts += with_signatures(described, signatures)
-        self._hold(sorted(parts, key=lambda part: get_args(Kind).index(part.kind)))
+        parts.sort(key=lambda part: get_args(Kind).index(part.kind))
+        self._hold(parts, None if features is None else Features.of(features))
 
-    def _hold(self, parts: list[Part]) -> Sources:
-        parts = [part for part in parts if part.n_sources]
-        if not parts:
+    def _hold(self, parts: list[Part], features: Features | None) -> Sources:
+        tables: list[Any] = [part for part in parts if part.n_sources]
+        tables += [] if features is None else [features]
+        if not tables:
             raise ValueError("The input is empty: it needs at least one source (a column).")
-        self.index = next((part.index for part in parts if part.index is not None), None)
+        leader = next((table for table in tables if table.index is not None), tables[0])
+        self.index, self._n_rows = leader.index, leader.values.shape[0]
         self.backend = next((part.backend for part in parts if part.backend), None)
-        self.parts = parts if len(parts) == 1 else _aligned(parts, self.index)
+        if not parts and features is not None:
+            self.backend = backend_of(features.values)
+        tables = [table if table is leader else _aligned(table, leader) for table in tables]
+        self.features: Features | None = None if features is None else tables.pop()
+        self.parts: list[Part] = tables
         return self
 
     @classmethod
-    def of_parts(cls, parts: list[Part]) -> Sources:
-        return cls.__new__(cls)._hold(parts)
+    def of_parts(cls, parts: list[Part], features: Features | None = None) -> Sources:
+        return cls.__new__(cls)._hold(parts, features)
 
     @classmethod
     def from_long(
@@ -151,6 +165,8 @@ class Sources:
                 f"A label matrix cannot hold sources of the kind '{others[0]}'. Pass the Sources "
                 "itself to the model and to filter_unlabeled."
             )
+        if not self.parts:
+            return np.empty(self.shape, np.int64)
         known = Classes.given(None, classes) or self.classes
         if known is None and not all(getattr(part, "numeric", True) for part in self.parts):
             raise ValueError("The votes are not all numbers, so name the classes: classes=[...].")
@@ -179,13 +195,13 @@ class Sources:
             kept = [at for at in range(part.n_sources) if first + at not in dropped]
             parts.append(part if len(kept) == part.n_sources else part.only(kept))
             first += part.n_sources
-        return self.of_parts(parts)
+        return self.of_parts(parts, self.features)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.to_numpy(), dtype)
 
     def __len__(self) -> int:
-        return self.parts[0].values.shape[0]
+        return self._n_rows
 
     def __getitem__(self, rows: Any) -> Sources:
         """Some rows, chosen by a slice, by positions or by a mask."""
@@ -199,10 +215,15 @@ class Sources:
                     f"Sources[...] selects among {len(self)} rows, by position or mask ({error}). "
                     "To see a source use to_frame(), and to remove one use drop()."
                 ) from None
-        return self.of_parts([part.take(rows) for part in self.parts])
+        features = None if self.features is None else self.features.take(rows)
+        return self.of_parts([part.take(rows) for part in self.parts], features)
 
     def __repr__(self) -> str:
-        kinds = Counter(part.kind for part in self.parts for _ in range(part.n_sources))
+        kinds: Counter[str] = Counter(
+            part.kind for part in self.parts for _ in range(part.n_sources)
+        )
+        if self.features is not None:
+            kinds["features"] = self.features.columns.width
         counts = ", ".join(f"{kind}: {count}" for kind, count in kinds.items())
         return f"<Sources: {len(self):,} rows; {counts}>"
 
@@ -223,24 +244,16 @@ def as_sources(L: Any, argument: str = "L") -> Sources:
     return Sources.of_parts([vote_part(L, "vote", argument)])
 
 
-def _aligned(parts: list[Part], index: Any) -> list[Part]:
-    """The parts with their rows in one order."""
-    first, aligned = parts[0], []
-    for part in parts:
-        which = f"the {part.kind} source {part.name(0)!r}"
-        if part.values.shape[0] != first.values.shape[0]:
-            raise ValueError(
-                f"There are {part.values.shape[0]} rows for {which}, but {first.values.shape[0]} "
-                f"for the {first.kind} source {first.name(0)!r}. Give all sources the same rows."
-            )
-        if part.index is not None and not part.index.equals(index):
-            unique = part.index.is_unique and index.is_unique
-            order = part.index.get_indexer(index) if unique else np.array([-1])
-            if (order < 0).any():
-                raise ValueError(
-                    f"The index of {which} ({listed(part.index[:3])}, ...) cannot be matched one "
-                    "to one with the other frames'. Give them one index, or pass arrays."
-                )
-            part = part.take(order)
-        aligned.append(part)
-    return aligned
+def _aligned(table: Part | Features, leader: Part | Features) -> Part | Features:
+    """The table with its rows in the leader's order."""
+    name, other = (
+        f"the {t.kind} source {t.name(0)!r}" if isinstance(t, Part) else "features"
+        for t in (table, leader)
+    )
+    positions = match_rows(table.index, name, leader.index, other)
+    if positions is not None:
+        return table.take(positions)
+    check_length(table.values.shape[0], name, leader.values.shape[0], other)
+    if table.index is None:
+        check_sorted_items(leader, name)
+    return table

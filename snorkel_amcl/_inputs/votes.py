@@ -174,3 +174,12 @@ def as_table(values: Any, argument: str) -> Any:
 
 def is_long(part: Part) -> bool:
     return isinstance(part, SparseVotes) and part.long
+
+
+def check_sorted_items(table: Any, argument: str) -> None:
+    """A long table's rows follow its lines, an order that a plain array is unlikely to be in."""
+    if is_long(table) and not table.index.is_monotonic_increasing:
+        raise ValueError(
+            f"The votes are a long table whose items are not in order, so {argument} cannot be "
+            "matched to them by position. Pass a Series or a frame that is indexed by item."
+        )
