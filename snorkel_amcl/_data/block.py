@@ -23,8 +23,8 @@ class Block:
     n_rows: int
     # Codes of shape (sources, rows), dense or CSC, and each of those sources' first column.
     votes: list[tuple[Matrix, Array]]
-    # Values of shape (rows, columns), and those columns.
-    scores: list[tuple[Array, Array]]
+    # Values of shape (rows, columns), dense or CSR with no stored zero, and those columns.
+    scores: list[tuple[Matrix, Array]]
     features: Matrix | None = None  # (rows, features), dense or CSR.
 
     @property
@@ -41,7 +41,11 @@ class Block:
             else:
                 keys += codes.T @ salts[starts]
         for values, columns in self.scores:
-            keys += np.einsum("rc,c->r", scramble(values.view(np.uint64)), salts[columns])
+            if isinstance(values, np.ndarray):
+                keys += np.einsum("rc,c->r", scramble(values.view(np.uint64)), salts[columns])
+            else:
+                hashed = scramble(values.data.view(np.uint64)), values.indices, values.indptr
+                keys += sp.csr_array(hashed, values.shape) @ salts[columns]
         return keys if self.features is None else keys + feature_keys(self.features)
 
     def possible_rows(self, n_rows: int) -> Block | None:
@@ -66,7 +70,8 @@ class Block:
             dense = isinstance(codes, np.ndarray)
             voted |= codes.any(axis=0) if dense else np.diff(codes.indptr) > 0
         for values, _ in self.scores:
-            voted |= np.einsum("rc->r", values) > 0
+            dense = isinstance(values, np.ndarray)
+            voted |= (np.einsum("rc->r", values) if dense else np.diff(values.indptr)) > 0
         return voted
 
     def matrix(self) -> Sparse:
@@ -84,8 +89,12 @@ class Block:
         for codes, starts in self.votes:
             yield vote_entries(codes, starts)
         for values, columns in self.scores:
-            rows, at = np.divmod(np.flatnonzero(values > 0), len(columns))
-            yield rows, columns[at], values[rows, at]
+            if isinstance(values, np.ndarray):
+                rows, at = np.divmod(np.flatnonzero(values > 0), len(columns))
+                yield rows, columns[at], values[rows, at]
+            else:
+                cells = values.tocoo()
+                yield cells.row, columns[cells.col], cells.data
 
     def column_sums(self, weights: Array | None = None) -> Array:
         """The weighted sum over the rows of each source's column."""
@@ -99,8 +108,11 @@ class Block:
                 rows, columns, _ = vote_entries(codes, starts)
                 sums += np.bincount(columns, None if weights is None else weights[rows], len(sums))
         for values, columns in self.scores:
-            weighted = values if weights is None else values * weights[:, None]
-            sums[columns] = np.einsum("rc->c", weighted)
+            if isinstance(values, np.ndarray):
+                weighted = values if weights is None else values * weights[:, None]
+                sums[columns] = np.einsum("rc->c", weighted)
+            else:
+                sums[columns] = values.T @ (np.ones(self.n_rows) if weights is None else weights)
         return sums
 
 

@@ -37,7 +37,9 @@ class Cells:
         used = np.full(layout.n_columns, unused_too)
         used[rows.matrix.indices] = used[labeled.matrix.indices] = used[SHARED] = True
         columns = np.flatnonzero(used)
-        if len(columns) * n_classes <= FULL_GRID:
+        # A rating tells of every class near it, so an ordinal scale needs all its cells.
+        if len(columns) * n_classes <= FULL_GRID or layout.classes.ordinal:
+            check_size(len(columns) * n_classes, MAX_TABLE, "cells", "Use a coarser scale.")
             column, label = np.divmod(np.arange(len(columns) * n_classes), n_classes)
             small = layout.n_columns * n_classes <= FULL_GRID
             table = (

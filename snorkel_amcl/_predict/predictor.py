@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
@@ -10,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.block import Block, as_digits, vote_entries
-from .._data.columns import SHARED
+from .._data.columns import OWN, SHARED
 from .._data.features import FeatureWeights
 from .._data.layout import Layout
 from .._utils.arrays import Array, Matrix, dense, softmax
@@ -54,6 +55,22 @@ class Predictor:
             weights = weights.toarray()
         return cls(layout, np.rint(weights / _GRID) * _GRID, link, feature_weights)
 
+    def with_voters(self, names: Sequence[Hashable]) -> Predictor:
+        """The same with those of the sources that it lacks. Each counts as an average voter."""
+        old, layout = self.layout, self.layout.with_voters(names)
+        if layout is old:
+            return self
+        weights, n_classes = sp.csr_array(self.weights), old.classes.count
+        starts = old.starts[np.isin(old.kinds, ("vote", "soft"))]
+        columns = (starts[:, None] + np.arange(n_classes)).ravel()
+        weighed = np.flatnonzero(abs(weights[columns]).sum(axis=1))
+        vote = weighed % n_classes
+        shares = 1 / np.bincount(vote)[vote]
+        mean = sp.csr_array((shares, (vote, columns[weighed])), (n_classes, old.n_columns))
+        added = [mean @ weights] * (layout.n_sources - old.n_sources)
+        weights = sp.vstack([weights[OWN], *added, weights[SHARED]], format="csr")
+        return Predictor.of(layout, weights, self.link, self.feature_weights)
+
     def probabilities(self, block: Block) -> Array:
         """(rows, classes), in either memory order."""
         return self.linked(self.scores(block))
@@ -79,7 +96,7 @@ class Predictor:
                 scores += self._product(*vote_entries(codes, starts), block.n_rows)
         for values, columns in block.scores:
             with one_blas_thread:
-                scores += values @ self.weights[columns]
+                scores += dense(values @ self.weights[columns])
         if self.feature_weights:
             scores += self.feature_scores(block)
         return scores
