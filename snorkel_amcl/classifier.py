@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -249,7 +249,7 @@ class AMCLClassifier(FeatureClassifier):
         X_dev
             The features of the rows of `L_dev`.
         """
-        options = self._options()
+        options = Options.of(self)
         own = self._hypotheses(options)
         given = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train, "class_balance": class_balance}
         with showing_progress(self.verbose):
@@ -271,7 +271,7 @@ class AMCLClassifier(FeatureClassifier):
         """The terms of Theorem 8, for the game on these unlabeled rows and this labeled sample."""
         from ._game.theorem8 import softmax_terms
 
-        options = self._options()
+        options = Options.of(self)
         own = self._hypotheses(options)
         if own.ridge or math.isinf(own.norm_bound) or own.intercept or options.estimated:
             raise ValueError(
@@ -281,10 +281,6 @@ class AMCLClassifier(FeatureClassifier):
         training = self._read(X, L_train, L_dev=L_dev, Y_dev=Y_dev, scale=options.scale)
         feasible = feasible_set(training.evidence, options)
         return softmax_terms(feasible, training.matrix, own.norm_bound, options.lp)
-
-    def _options(self) -> Options:
-        names = [field.name for field in fields(Options) if field.name != "predictor"]
-        return Options(**{name: getattr(self, name) for name in names})
 
     def _hypotheses(self, options: Options) -> Hypotheses:
         if self.norm_bound is not None:

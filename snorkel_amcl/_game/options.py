@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from .._data.scale import Scale
 from .._utils.checks import check_between, check_choice, is_number
 from .._utils.optional import is_frame
+
+REGRET_MARK = "reference"  # In the `attrs` of a frame of intervals.
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Options:
     predictor: str = "softmax"
     constraints: str = "cells"
     intervals: Any = "estimated"
+    reference: str | None = "auto"
     solver: str = "auto"
     delta: float = 0.1
     tol: float = 1e-3
@@ -33,13 +36,20 @@ class Options:
 
     @classmethod
     def of(cls, estimator: object) -> Options:
-        """From an estimator's attributes of the same names."""
-        return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
+        """From an estimator's attributes of the same names. One that it lacks has its default."""
+        names = [field.name for field in fields(cls) if hasattr(estimator, field.name)]
+        return cls(**{name: getattr(estimator, name) for name in names})
 
     def __post_init__(self) -> None:
         check_choice("predictor", self.predictor, ("softmax", "convex"))
         check_choice("constraints", self.constraints, ("cells", "risk"))
         check_choice("solver", self.solver, ("auto", "dual", "lp", "subgradient"))
+        if self.reference is not None and not (
+            isinstance(self.reference, str) and self.reference in ("auto", "estimate")
+        ):
+            raise ValueError(
+                f"reference={self.reference!r}, but it must be 'auto', 'estimate' or None."
+            )
         check_between("delta", self.delta, 0, 1)
         check_between("tol", self.tol, 0, math.inf)
         if isinstance(self.intervals, str):
@@ -63,9 +73,31 @@ class Options:
                 "with that solver named in lp_solver."
             )
 
+    def for_features(self) -> Options:
+        """Features speak only through the estimate, so it must be the reference."""
+        if self.reference is None or self.predictor == "convex":
+            setting = "reference=None" if self.reference is None else "predictor='convex'"
+            raise ValueError(
+                f"L_train has features, which {setting} cannot use. Leave that setting at its "
+                "default, or pass the sources without the features."
+            )
+        return replace(self, reference="estimate")
+
     @property
     def estimated(self) -> bool:
         return isinstance(self.intervals, str) and self.intervals == "estimated"
+
+    @property
+    def regret(self) -> bool:
+        """Whether the game is played for regret against the estimate, and not for the loss."""
+        if self.reference != "auto":
+            return self.reference is not None
+        # Intervals that were shown under regret are too wide to stand alone when given back.
+        return self.estimated or self.stated and REGRET_MARK in getattr(self.intervals, "attrs", ())
+
+    @property
+    def by_lp(self) -> bool:
+        return self.solver in ("lp", "subgradient")
 
     @property
     def stated(self) -> bool:
@@ -74,11 +106,11 @@ class Options:
 
     @property
     def scale(self) -> Scale:
-        """The paper's variants keep the probabilities as they are."""
+        """The paper's variants and stated accuracies keep the probabilities as they are."""
         if is_frame(self.intervals):
             return Scale.marked_in(self.intervals)
-        default = self.estimated and (self.predictor, self.constraints) == ("softmax", "cells")
-        return Scale.ROOT if default else Scale.LINEAR
+        on_cells = (self.predictor, self.constraints) == ("softmax", "cells") and not self.stated
+        return Scale.ROOT if on_cells and (self.estimated or self.regret) else Scale.LINEAR
 
     @property
     def lp(self) -> LpSettings:

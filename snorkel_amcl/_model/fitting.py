@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,18 +11,22 @@ import scipy.sparse as sp
 from .._data.columns import OWN, SILENT
 from .._data.design import Cells, Design
 from .._data.evidence import Evidence
-from .._estimate.balance import shift_to_balance
-from .._game.intervals.build import feasible_set, silence_counts
+from .._game.intervals.build import cell_intervals, feasible_set, silence_counts
+from .._game.intervals.estimated import Doubt
 from .._game.intervals.feasible import FeasibleSet, Intervals
 from .._game.intervals.frames import with_unused_outputs
 from .._game.intervals.statistics import Opinions, has_meaning
 from .._game.options import Options
+from .._game.reference import Reference
 from .._game.solvers.game import play, solve_convex, solve_softmax
 from .._game.solvers.solution import Solution
 from .._predict.predictor import Predictor
-from .._utils.arrays import Array, Matrix, softmax
+from .._utils.arrays import Array, Matrix, softmax, softmax_with_normaliser
 from .._utils.threads import one_blas_thread
 from ..errors import warn
+
+_NO_MIXTURE = np.zeros(0)
+_NO_REGRET = Solution(_NO_MIXTURE, 0.0, 0.0, ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +34,8 @@ class Fit:
     """All that a fitted model knows. It holds sums over rows, and no row."""
 
     predictor: Predictor
-    intervals: Intervals
-    solution: Solution  # For the convex predictor, its parameters are the sources' shares.
+    constraints: Intervals | Doubt  # The intervals, or what they are made from when asked for.
+    solution: Solution  # Its parameters are the convex predictor's mixture, and otherwise empty.
     cells: Cells
     joint: Array  # The fitted labeling's statistic on each cell, of the sources as they spoke.
     mass: Array  # Each used column's mean.
@@ -39,47 +44,96 @@ class Fit:
     n_labels: float  # Labels that came with their votes.
     n_seen: Array  # On how many of those each source spoke.
     informed: bool  # Whether labels, a balance or stated intervals had any say.
+    regret: bool = False  # Whether `solution` bounds the regret against the estimate, or the loss.
+    estimated: bool = False  # Whether the intervals are the estimate's, which promise nothing.
+    balance: Array | None = None  # The user's `class_balance`.
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        if isinstance(self.constraints, Intervals):
+            return self.constraints
+        return with_unused_outputs(cell_intervals(self.constraints), self.cells.layout)
+
+    @cached_property
+    def average_vote(self) -> float:
+        """What a vote adds to its class's score, on average. A new worker's vote weighs this."""
+        cells = self.cells
+        weights = self.predictor.weights[cells.columns[cells.column], cells.label]
+        return _average_vote(np.ravel(weights), cells, self.mass)
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    predictor: Predictor
+    constraints: Intervals | Doubt
+    solution: Solution
+    design: Design
+    labeling: Array  # The predictor's probabilities on `design`.
 
 
 @one_blas_thread
 def fit_game(evidence: Evidence, options: Options) -> Fit:
-    feasible = feasible_set(evidence, options)
-    fit_predictor = _fit_convex if options.predictor == "convex" else _fit_softmax
-    predictor, labeling, solution, feasible = fit_predictor(evidence, feasible, options)
-    design, labeled = feasible.design, evidence.labeled
-    n_labels = float(labeled.weights.sum())
-    matrix = evidence.layout.scale.undo(design.matrix, design.cells.source)
-    if matrix is not design.matrix:
-        design = replace(design, matrix=matrix)
-    if not n_labels and not options.stated and not has_meaning(evidence.layout).any():
+    layout, labeled = evidence.layout, evidence.labeled
+    if layout.features:
+        options = options.for_features()
+    outcome = _play(evidence, options)
+    design, constraints = outcome.design, outcome.constraints
+    matrix = layout.scale.undo(design.matrix, design.cells.source)
+    if matrix is design.matrix and isinstance(constraints, Doubt):
+        joint = constraints.centre
+    else:
+        design = design if matrix is design.matrix else replace(design, matrix=matrix)
+        joint = design.measure(outcome.labeling)
+    n_labels, n_seen = 0.0, np.zeros(layout.n_sources)
+    if len(labeled):
+        n_labels = float(labeled.weights.sum())
+        n_seen = np.bincount(layout.source, labeled.weights @ labeled.matrix)[OWN]
+    elif not options.stated and not layout.meaning.nnz:
         warn(
             UserWarning(
                 "No source says which classes its outputs mean, so every row gets the prior. Give "
                 "the attributes signatures, or pass labeled rows."
             )
         )
-    intervals = feasible.intervals
-    if options.estimated and len(design.cells.columns) < evidence.layout.n_columns:
-        intervals = with_unused_outputs(intervals, evidence.layout)
     informed = bool(n_labels or evidence.loose_labels.any() or options.stated)
     return Fit(
-        predictor,
-        intervals,
-        solution,
+        outcome.predictor,
+        constraints,
+        outcome.solution,
         design.cells,
-        design.measure(labeling),
+        joint,
         design.mass,
         evidence.prior,
         evidence.n_rows,
         n_labels,
-        np.bincount(evidence.layout.source, labeled.weights @ labeled.matrix)[OWN],
+        n_seen,
         informed or evidence.balance is not None,
+        options.regret,
+        options.estimated,
+        evidence.balance,
     )
 
 
-def _fit_convex(
-    evidence: Evidence, feasible: FeasibleSet, options: Options
-) -> tuple[Predictor, Array, Solution, FeasibleSet]:
+def _play(evidence: Evidence, options: Options) -> _Outcome:
+    reference = Reference.of(evidence) if options.estimated or options.regret else None
+    default = (options.predictor, options.constraints) == ("softmax", "cells")
+    if reference and default and options.estimated and options.regret and not options.by_lp:
+        # The estimate is feasible, so it is the game's solution.
+        predictor, doubt = _predictor(reference), Doubt.of(reference, evidence)
+        return _Outcome(predictor, doubt, _NO_REGRET, reference.design, reference.labeling)
+    feasible = feasible_set(evidence, options, reference)
+    if options.predictor == "convex":
+        outcome = _play_convex(evidence, feasible, options)
+    elif reference and options.regret:
+        outcome = _play_for_regret(reference, feasible, options)
+    else:
+        outcome = _play_softmax(evidence, feasible, options)
+    if not options.estimated:
+        return outcome
+    return replace(outcome, constraints=with_unused_outputs(feasible.intervals, evidence.layout))
+
+
+def _play_convex(evidence: Evidence, feasible: FeasibleSet, options: Options) -> _Outcome:
     layout, design = evidence.layout, feasible.design
     opinions = Opinions(layout, evidence.prior)
     mixed = has_meaning(layout)
@@ -97,46 +151,75 @@ def _fit_convex(
     mix = np.zeros(layout.n_sources)
     mix[mixed] = solution.parameters
     labeling = (table @ solution.parameters).reshape(len(design), -1)
+    predictor = Predictor.of(layout, opinions.mixed(mix), "identity")
     solution = replace(solution, parameters=mix)
-    return Predictor.of(layout, opinions.mixed(mix), "identity"), labeling, solution, feasible
+    return _Outcome(predictor, feasible.intervals, solution, design, labeling)
 
 
-def _fit_softmax(
-    evidence: Evidence, feasible: FeasibleSet, options: Options
-) -> tuple[Predictor, Array, Solution, FeasibleSet]:
+def _play_for_regret(reference: Reference, feasible: FeasibleSet, options: Options) -> _Outcome:
+    """The game's weights correct the estimate's."""
+    design = feasible.design
+    solution, feasible = play(lambda f: solve_softmax(f, options), feasible, options)
+    predictor = _predictor(reference, _scattered(solution.parameters, design.cells))
+    labeling = softmax(design.spread(solution.parameters) + feasible.reference)
+    solution = replace(solution, parameters=_NO_MIXTURE)
+    return _Outcome(predictor, feasible.intervals, solution, design, labeling)
+
+
+def _play_softmax(evidence: Evidence, feasible: FeasibleSet, options: Options) -> _Outcome:
     design, cells = feasible.design, feasible.design.cells
     solution, feasible = play(lambda f: solve_softmax(f, options), feasible, options)
     weights = solution.parameters
-    if evidence.balance is not None:  # This only lowers the worst loss, and meets it exactly.
-        weights = shift_to_balance(design, weights, evidence.balance)
     # The rule for rows with no vote. Where silence is no evidence, they get the prior. Where it
     # is but the fit saw none, they get the classes' shares.
     telling = silence_counts(evidence, feasible, options)
     if not telling:
+        logits = weights[cells.silence] + weights[cells.balance]
+        played = logits - softmax_with_normaliser(logits[None])[1]
+        cost = float(design.mass[SILENT] * (played - np.log(evidence.prior)).max())
+        solution = replace(solution, upper=solution.upper + cost, lower=solution.lower + cost)
         weights = cells.with_silent_rows_at(weights, evidence.prior)
     labeling = softmax(design.spread(weights))
     if telling and not design.mass[SILENT]:
         weights = cells.with_silent_rows_at(weights, design.share @ labeling + 1e-12)
-    predictor = Predictor.of(evidence.layout, _on_all_columns(weights, design, evidence))
-    return predictor, labeling, replace(solution, parameters=np.zeros(0)), feasible
+    predictor = Predictor.of(evidence.layout, _on_all_columns(weights, design))
+    solution = replace(solution, parameters=_NO_MIXTURE)
+    return _Outcome(predictor, feasible.intervals, solution, design, labeling)
 
 
-def _on_all_columns(weights: Array, design: Design, evidence: Evidence) -> Matrix:
+def _predictor(reference: Reference, correction: Matrix = None) -> Predictor:
+    estimate, design = reference.estimate, reference.design
+    weights = _on_all_columns(estimate.weights, design)
+    weights = weights if correction is None else weights + correction
+    on_features = estimate.feature_weights if design.cells.layout.features else None
+    return Predictor.of(design.cells.layout, weights, "softmax", on_features)
+
+
+def _on_all_columns(weights: Array, design: Design) -> Matrix:
     """(columns, classes). An output that the fit never saw counts as an average vote."""
-    cells, meaning = design.cells, evidence.layout.meaning
-    meant = np.bincount(cells.column, cells.meaning)
-    centred = cells.meaning - (meant / cells.n_classes)[cells.column]
-    spread = design.mass @ (
-        np.bincount(cells.column, cells.meaning**2) - meant**2 / cells.n_classes
-    )
-    average = (
-        max((design.mass[cells.column] * centred) @ weights / spread, 0.0) if spread > 1e-9 else 1.0
-    )
-    if cells.full and meaning.shape[0] * meaning.shape[1] <= 4 * len(cells):
+    cells, meaning = design.cells, design.cells.layout.meaning
+    if len(cells.columns) == meaning.shape[0]:
+        return cells.table(weights)
+    average = _average_vote(weights, cells, design.mass)
+    if cells.full and meaning.shape[0] * meaning.shape[1] <= 4 * len(cells) + (1 << 16):
         table = average * meaning.toarray()
         table[cells.columns] = cells.table(weights)
         return table
     unseen = np.full(meaning.shape[0], average)
     unseen[cells.columns] = 0
-    seen = sp.csr_array((weights, (cells.columns[cells.column], cells.label)), shape=meaning.shape)
-    return sp.csr_array(sp.diags_array(unseen) @ meaning + seen)
+    return sp.csr_array(sp.diags_array(unseen) @ meaning + _scattered(weights, cells))
+
+
+def _scattered(weights: Array, cells: Cells) -> Matrix:
+    """Weights on the cells as CSR, (all the layout's columns, classes)."""
+    places = cells.columns[cells.column], cells.label
+    return sp.csr_array((weights, places), shape=cells.layout.meaning.shape)
+
+
+def _average_vote(weights: Array, cells: Cells, mass: Array) -> float:
+    """The slope of the cells' weights on their meanings, within columns and over all the votes."""
+    meant = np.bincount(cells.column, cells.meaning)
+    centred = cells.meaning - (meant / cells.n_classes)[cells.column]
+    spread = mass @ (np.bincount(cells.column, cells.meaning**2) - meant**2 / cells.n_classes)
+    slope = (mass[cells.column] * centred) @ weights
+    return max(float(slope / spread), 0.0) if spread > 1e-9 else 1.0

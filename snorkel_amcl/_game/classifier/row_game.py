@@ -44,6 +44,7 @@ class Hypotheses:
 
 def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Solution, Centring]:
     """The (features, classes) weights whose worst log loss, with their penalty, is least."""
+    options = replace(options, reference=None)
     if not len(training.keys):  # The intervals have no say, and these ones are always feasible.
         options = replace(options, intervals="estimated")
     distinct, at = _distinct_set(training, options)
@@ -95,7 +96,7 @@ def _on_rows(distinct: FeasibleSet, at: Array, weights: Array) -> FeasibleSet:
     """The same intervals, with a row for each of `at`."""
     inside = None if distinct.inside is None else distinct.inside[at]
     design = replace(distinct.design.take(at), weights=weights)
-    return replace(distinct, design=design, inside=inside, hint=None)
+    return replace(distinct, design=design, inside=inside)
 
 
 def _free_part(each: FeasibleSet, distinct: FeasibleSet, freedom: float) -> FeasibleSet:

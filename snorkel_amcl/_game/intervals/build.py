@@ -14,24 +14,44 @@ from ..._data.distinct import Rows
 from ..._data.evidence import Evidence
 from ..._data.layout import Layout
 from ..._inputs.values import listed
-from ..._utils.arrays import Array, Sparse
+from ..._utils.arrays import Array, Sparse, softmax_with_normaliser
 from ..options import Options
-from .estimated import estimate
+from ..reference import Reference
+from .estimated import Doubt
 from .feasible import ACCURACY, RISK, FeasibleSet, Intervals
 from .frames import first_columns, from_user
-from .sampled import binomial_bounds, hoeffding_radius
+from .sampled import binomial_bounds, hoeffding_radius, share_bounds
 from .statistics import Opinions, accuracies, has_meaning
 
 
-def feasible_set(evidence: Evidence, options: Options) -> FeasibleSet:
-    """The labelings that the adversary may choose from."""
+def feasible_set(
+    evidence: Evidence, options: Options, reference: Reference | None = None
+) -> FeasibleSet:
+    """The labelings that the adversary may choose from. Pass the `reference` if it is at hand."""
     if options.estimated:
-        feasible = _estimated(evidence, options)
-    elif options.stated:
-        feasible = _stated(evidence, options.intervals)
+        reference = reference or Reference.of(evidence)
+        feasible = _estimated(evidence, options, reference)
     else:
-        feasible = _from_labels(evidence, options)
-    return feasible if evidence.balance is None else _with_balance(feasible, evidence.balance)
+        feasible = (_stated if options.stated else _from_labels)(evidence, options)
+        if evidence.balance is not None:
+            ends = evidence.balance, evidence.balance
+            if options.regret:  # The balance is the population's, and the rows are a sample of it.
+                risk = _risk_of_each_end(evidence, options)
+                ends = share_bounds(evidence.balance, feasible.design.size, risk)
+            feasible = _with_shares(feasible, *ends)
+    if not options.regret:
+        return feasible
+    reference = reference or Reference.of(evidence)
+    rows = reference.design
+    if not options.estimated and not options.stated:
+        rows = Design.of(evidence.unlabeled, rows.cells)
+    logits = reference.estimate.logits(rows)
+    return replace(feasible, reference=logits - softmax_with_normaliser(logits)[1][:, None])
+
+
+def cell_intervals(doubt: Doubt) -> Intervals:
+    """The estimated intervals."""
+    return _on_cells(doubt.cells, *doubt.ends())
 
 
 def silence_counts(evidence: Evidence, feasible: FeasibleSet, options: Options) -> bool:
@@ -41,22 +61,22 @@ def silence_counts(evidence: Evidence, feasible: FeasibleSet, options: Options) 
     return bool(len(evidence.labeled)) or evidence.balance is not None
 
 
-def _designs(evidence: Evidence, rows: Rows, unused_too: bool) -> tuple[Design, Design]:
-    cells = Cells.of(evidence.layout, rows, evidence.labeled, unused_too=unused_too)
-    return Design.of(rows, cells), Design.of(evidence.labeled, cells)
+def _design(evidence: Evidence, rows: Rows) -> Design:
+    return Design.of(rows, Cells.of(evidence.layout, rows, evidence.labeled, unused_too=True))
 
 
-def _estimated(evidence: Evidence, options: Options) -> FeasibleSet:
-    layout, by_risk = evidence.layout, options.constraints == "risk"
-    design, labeled = _designs(evidence, evidence.pooled, unused_too=False)
-    guess = estimate(design, labeled, evidence.balance, evidence.loose_labels, evidence.prior)
-    if by_risk:
-        risks = _risks(evidence, design)
-        radius = np.sqrt(_centred(risks, design).power(2) @ guess.radius**2)
-        intervals = _on_risks(layout, *_around(risks @ guess.centre, radius, 2))
-        return FeasibleSet(design, intervals, risks, inside=guess.labeling)
-    intervals = _on_cells(layout, design.cells, *_around(guess.centre, guess.radius, 1))
-    return FeasibleSet(design, intervals, inside=guess.labeling, hint=guess.weights)
+def _estimated(evidence: Evidence, options: Options, reference: Reference) -> FeasibleSet:
+    design, doubt = reference.design, Doubt.of(reference, evidence)
+    on_cells = cell_intervals(doubt)
+    if options.constraints == "cells":
+        return FeasibleSet(design, on_cells, inside=reference.labeling)
+    risks, lower, upper = _risks(evidence, design), on_cells.lower, on_cells.upper
+    radius = np.sqrt(_centred(risks, design).power(2) @ (upper - lower) ** 2) / 2
+    intervals = _on_risks(evidence.layout, *_around(risks @ doubt.centre, radius, 2))
+    feasible = FeasibleSet(design, intervals, risks, inside=reference.labeling)
+    if evidence.balance is None:
+        return feasible
+    return _with_shares(feasible, lower[design.cells.balance], upper[design.cells.balance])
 
 
 def _from_labels(evidence: Evidence, options: Options) -> FeasibleSet:
@@ -67,7 +87,8 @@ def _from_labels(evidence: Evidence, options: Options) -> FeasibleSet:
             f"intervals={options.intervals!r} needs both labeled and unlabeled rows. Pass L_dev "
             "with Y_dev, or Y_train with -1 on some rows, or use intervals='estimated'."
         )
-    design, labeled = _designs(evidence, evidence.unlabeled, unused_too=True)
+    design = _design(evidence, evidence.unlabeled)
+    labeled = Design.of(evidence.labeled, design.cells)
     gold = np.zeros((len(labeled), n_classes))
     gold[np.arange(len(labeled)), labeled.labels] = 1
     seen, n_labeled = labeled.measure(gold), labeled.weights.sum()
@@ -79,7 +100,7 @@ def _from_labels(evidence: Evidence, options: Options) -> FeasibleSet:
 
     if options.intervals == "exact":
         drawn, others, binary = _trials(evidence, design, labeled, by_risk)
-        risk = options.delta / (2 * (count if by_risk else count + 2 * n_classes))
+        risk = _risk_of_each_end(evidence, options)
         sums = binomial_bounds(seen * n_labeled / ceiling, drawn, others, binary, risk)
         lower, upper = (ceiling * total / design.size for total in sums)
     else:
@@ -92,7 +113,16 @@ def _from_labels(evidence: Evidence, options: Options) -> FeasibleSet:
             lower[design.cells.silence.start :], upper[design.cells.silence.start :] = 0, 1
     if by_risk:
         return FeasibleSet(design, _on_risks(layout, lower, upper), _risks(evidence, design))
-    return FeasibleSet(design, _on_cells(layout, design.cells, lower, upper))
+    return FeasibleSet(design, _on_cells(design.cells, lower, upper))
+
+
+def _risk_of_each_end(evidence: Evidence, options: Options) -> float:
+    """The union bound: `delta`, shared out among the ends of all the intervals."""
+    layout, n_classes = evidence.layout, evidence.layout.classes.count
+    if options.constraints == "cells":
+        return options.delta / (2 * n_classes * layout.n_columns)
+    shares = options.regret and evidence.balance is not None
+    return options.delta / (2 * (layout.n_sources + n_classes * shares))
 
 
 def _trials(
@@ -115,11 +145,11 @@ def _trials(
     return drawn, others, binary[design.cells.column]
 
 
-def _stated(evidence: Evidence, given: Any) -> FeasibleSet:
+def _stated(evidence: Evidence, options: Options) -> FeasibleSet:
     """The user's own intervals, on any mix of cells, risks and accuracies."""
     layout = evidence.layout
-    design = _designs(evidence, evidence.pooled, unused_too=True)[0]
-    cells, intervals = design.cells, from_user(given, layout)
+    design = _design(evidence, evidence.pooled)
+    cells, intervals = design.cells, from_user(options.intervals, layout)
     _check_meanings(layout, intervals.source[intervals.output < 0])
     # A source that never votes has no accuracy to state.
     votes = np.bincount(cells.source, design.mass)[intervals.source] > 0
@@ -141,12 +171,12 @@ def _stated(evidence: Evidence, given: Any) -> FeasibleSet:
     return FeasibleSet(design, intervals, combine)
 
 
-def _with_balance(feasible: FeasibleSet, balance: Array) -> FeasibleSet:
-    """Pin the classes' shares, in place of any intervals on them."""
+def _with_shares(feasible: FeasibleSet, lower: Array, upper: Array) -> FeasibleSet:
+    """These intervals on the classes' shares, in place of any others. They are never widened."""
     cells, old, combine = feasible.design.cells, feasible.intervals, feasible.combine
     constant, count = cells.source[CONSTANT], cells.n_classes
     kept = old.source != constant
-    pinned = np.full(count, constant), np.zeros(count, int), np.arange(count), balance, balance
+    pinned = np.full(count, constant), np.zeros(count, int), np.arange(count), lower, upper
     columns = zip(_columns(_select(old, kept)), pinned, strict=True)
     intervals = Intervals(*(np.concatenate(pair) for pair in columns))
     if combine is not None:
@@ -169,8 +199,8 @@ def _around(centre: Array, radius: Any, ceiling: float) -> tuple[Array, Array]:
     return np.maximum(centre - radius, 0), np.minimum(centre + radius, ceiling)
 
 
-def _on_cells(layout: Layout, cells: Cells, lower: Array, upper: Array) -> Intervals:
-    output = cells.columns - first_columns(layout)[cells.source]
+def _on_cells(cells: Cells, lower: Array, upper: Array) -> Intervals:
+    output = cells.columns - first_columns(cells.layout)[cells.source]
     return Intervals(cells.source[cells.column], output[cells.column], cells.label, lower, upper)
 
 

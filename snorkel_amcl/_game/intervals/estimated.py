@@ -1,4 +1,4 @@
-"""Intervals around the pilot's statistics. They are always feasible, and carry no guarantee."""
+"""Intervals as wide as the doubt about the estimate's statistics. They always hold the estimate."""
 
 from __future__ import annotations
 
@@ -7,78 +7,55 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._data.columns import CONSTANT
-from ..._data.design import Cells, Design
-from ..._estimate import fit_estimate
-from ..._estimate.balance import meet_exactly
-from ..._utils.arrays import Array, softmax
+from ..._data.design import Cells
+from ..._data.evidence import Evidence
+from ..._utils.arrays import Array
+from ..reference import Reference
 
-_WIDTH = 0.02  # The radius, in standard errors.
-_VOTES_WORTH = 8  # In labels: what the votes alone tell of a column, or of the class shares.
-_LEAST_VARIANCE = 1e-6  # Keeps every interval open.
-_LARGE_WORK = 1e6  # Products in one step of the dual.
-_LARGE_GAP = 8e-4  # Just under the default `tol`.
+_STANDARD_ERRORS = 1.96  # Each interval by itself is meant to hold 19 times in 20.
+_VOTES_WORTH = 6  # In labels: what an estimate whose model may be wrong tells of a column.
+_ROWS_PER_LABEL = 4  # Where its model is right, this many unlabeled rows tell as much as a label.
 
 
 @dataclass(frozen=True, eq=False)
-class Estimated:
-    labeling: Array  # The pilot's guess on the design's rows.
-    centre: Array  # Its statistic on each cell.
-    radius: Array
-    weights: Array  # On the cells: a linear predictor near the pilot, for a solver to start from.
+class Doubt:
+    """All that the intervals need. These are sums, so a model keeps them until it is asked."""
+
+    cells: Cells
+    centre: Array  # The estimate's statistic on each cell.
+    mass: Array  # Each column's mean,
+    n_rows: Array  # its number of rows,
+    n_labels: Array  # and how many of those are labeled.
+    trust: float
+    balance: Array | None
+
+    @classmethod
+    def of(cls, reference: Reference, evidence: Evidence) -> Doubt:
+        design, labeled = reference.design, reference.labeled
+        n_labels = labeled.mass * labeled.weights.sum() if labeled else np.zeros(len(design.mass))
+        n_labels[CONSTANT] += evidence.loose_labels.sum()
+        sums = design.measure(reference.labeling), design.mass, design.column_sizes, n_labels
+        return cls(design.cells, *sums, reference.estimate.trust, evidence.balance)
+
+    def ends(self) -> tuple[Array, Array]:
+        """Each cell's lower and upper end, from a Wilson interval on its share of its column."""
+        column, n_rows = self.cells.column, np.maximum(self.n_rows, 1)
+        from_votes = 1 / ((1 - self.trust) / _VOTES_WORTH + _ROWS_PER_LABEL / n_rows)
+        # The rows' own share also departs by chance from the one that is estimated.
+        worth = 1 / (1 / (from_votes + self.n_labels) + 1 / n_rows)
+        mass, n_rows = self.mass[column], n_rows[column]
+        share = np.minimum(self.centre / np.maximum(mass, 1e-300), 1)
+        lower, upper = _wilson(share, worth[column], n_rows)
+        if self.balance is not None:  # Only that chance is left, but the estimate stays inside.
+            at = self.cells.balance
+            least, most = _wilson(self.balance, n_rows[at], n_rows[at])
+            lower[at], upper[at] = np.minimum(least, share[at]), np.maximum(most, share[at])
+        return mass * lower, mass * upper
 
 
-def estimate(
-    design: Design,
-    labeled: Design,
-    balance: Array | None,
-    loose_labels: Array,
-    prior: Array,
-) -> Estimated:
-    """Estimate each cell's statistic.
-
-    `design` pools the labeled and the unlabeled rows. With a `balance`, the labeling has exactly
-    those class shares. `loose_labels` counts the labels of each class that came without votes.
-    With no labeled rows and no balance, rows with no vote are given the `prior`.
-    """
-    cells, pilot = design.cells, fit_estimate(design, balance).learn(labeled)
-    n_labels = labeled.mass * labeled.weights.sum()
-    worth = _VOTES_WORTH + n_labels + pilot.trust * design.column_sizes
-    silence_is_prior = balance is None and not len(labeled)
-    if balance is None and loose_labels.any():
-        # Silent rows take their part of the shares first, or the voted ones would be pushed for it.
-        pilot = pilot.with_silent_prior(prior) if silence_is_prior else pilot
-        pilot = pilot.with_class_counts(loose_labels)
-        worth[CONSTANT] += loose_labels.sum()
-    if silence_is_prior:
-        pilot = pilot.with_silent_prior(prior)
-
-    labeling = softmax(pilot.logits(design))
-    if balance is not None:
-        labeling = meet_exactly(design, labeling, balance)
-    centre, mass = design.measure(labeling), design.mass[cells.column]
-    doubt = design.measure(labeling * (1 - labeling))
-    variance = mass * np.maximum(doubt, _LEAST_VARIANCE * mass)
-    radius = _WIDTH * np.sqrt(variance / worth[cells.column])
-    weights = _least_norm(cells, pilot.weights)
-    return Estimated(labeling, centre, _affordable(design, radius, weights), weights)
-
-
-def _affordable(design: Design, radius: Array, weights: Array) -> Array:
-    """Narrow a large problem's intervals until the pilot is all but the minimax predictor.
-
-    The pilot's duality gap is the sum of radius x |weight|. Closing a wide one takes hundreds of
-    steps there, and improves no label.
-    """
-    work = (design.matrix.nnz + len(design)) * design.cells.n_classes
-    allowed = _LARGE_GAP * max(_LARGE_WORK / work, 1) ** 2
-    return radius * (allowed / max(float(radius @ np.abs(weights)), allowed))
-
-
-def _least_norm(cells: Cells, weights: Array) -> Array:
-    """The same predictor with each column's median taken off, as the radii's penalty prefers."""
-    if not cells.full:
-        return weights
-    table = cells.table(weights)
-    ordered = np.sort(table, axis=1)
-    middle = (ordered[:, cells.n_classes // 2] + ordered[:, (cells.n_classes - 1) // 2]) / 2
-    return (table - middle[:, None]).ravel()
+def _wilson(share: Array, worth: Array, n_rows: Array) -> tuple[Array, Array]:
+    """Widened by half a row, since a count is a whole number."""
+    pull = _STANDARD_ERRORS**2 / worth
+    middle = (share + pull / 2) / (1 + pull)
+    radius = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull) + 0.5 / n_rows
+    return np.maximum(middle - radius, 0), np.minimum(middle + radius, 1)

@@ -42,7 +42,7 @@ class FeasibleSet:
     combine: Sparse | None = None  # (statistics, cells); None if they are the cells themselves.
     rigid: Array | None = None  # Which intervals are the user's class balance.
     inside: Array | None = None  # A labeling that is known to be feasible.
-    hint: Array | None = None  # Weights on the cells for a solver to start from.
+    reference: Array | None = None  # The log-probabilities that regret is measured against.
 
     @property
     def lower(self) -> Array:
@@ -78,6 +78,13 @@ class FeasibleSet:
         """At least any feasible labeling's mean loss, whatever the multipliers (weak duality)."""
         worst = (losses - self.spread(multipliers)).max(axis=1)
         return float(self.design.share @ worst) + self.support(multipliers)
+
+    @cached_property
+    def least_value(self) -> float:
+        """A lower bound on the game's value: no loss is negative, so no regret is below this."""
+        if self.reference is None:
+            return 0.0
+        return min(float(self.design.share @ self.reference.min(axis=1)), -2.0)  # Log, or Brier.
 
     @cached_property
     def coefficients(self) -> tuple[Sparse, Sparse]:

@@ -11,13 +11,14 @@ from ..._data.design import FULL_GRID
 from ..._data.layout import Layout
 from ..._inputs.values import NameIndex, as_number, listed
 from ..._utils.arrays import Array
+from ..options import REGRET_MARK
 from .feasible import ACCURACY, RISK, Intervals
 
 _WHOLE_DATA = ["(no vote)", "(all rows)"]  # The sources of the silent and the constant column.
 _WHOLE_SOURCE = {RISK: "(risk)", ACCURACY: "(accuracy)"}
 
 
-def to_frame(intervals: Intervals, layout: Layout) -> Any:
+def to_frame(intervals: Intervals, layout: Layout, regret: bool = False) -> Any:
     import pandas as pd
 
     def named(names: list[Any], at: Array) -> Any:
@@ -35,6 +36,8 @@ def to_frame(intervals: Intervals, layout: Layout) -> Any:
             "upper": intervals.upper,
         }
     )
+    if regret:
+        frame.attrs[REGRET_MARK] = "estimate"
     fractional = {"soft", "attribute"}.intersection(layout.kinds)
     return frame.assign(**layout.scale.mark) if fractional else frame
 

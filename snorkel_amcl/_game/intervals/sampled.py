@@ -34,3 +34,12 @@ def binomial_bounds(
     pool = drawn + others
     lower, upper = pool * lowest_mean(seen) - seen, pool * (1 - lowest_mean(drawn - seen)) - seen
     return np.clip(lower, 0, others), np.clip(upper, 0, others)
+
+
+def share_bounds(balance: Array, n_rows: float, risk: float) -> tuple[Array, Array]:
+    """Bound the classes' shares among rows that are drawn from a population with this `balance`."""
+    from scipy.stats import binom
+
+    count = max(round(n_rows), 1)
+    lower, upper = binom.ppf(risk, count, balance) / count, binom.isf(risk, count, balance) / count
+    return np.minimum(lower, balance), np.maximum(upper, balance)

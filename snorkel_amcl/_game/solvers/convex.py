@@ -23,7 +23,12 @@ class ConvexPlayer:
 
     diameter = float(np.sqrt(2))
 
-    def __init__(self, opinions: Array, share: Array, settings: LpSettings) -> None:
+    def __init__(
+        self, opinions: Array, share: Array, settings: LpSettings, reference: Array | None = None
+    ) -> None:
+        shape = len(share), len(opinions) // len(share)
+        self.baseline = np.zeros(shape) if reference is None else brier_losses(np.exp(reference))
+        self._share = share
         self.opinions, self.settings, self._n_rows = opinions, settings, len(share)
         self._weighted = opinions * np.repeat(share, len(opinions) // len(share))[:, None]
         self.gram = opinions.T @ self._weighted
@@ -31,10 +36,11 @@ class ConvexPlayer:
         self.lipschitz = 2 * float(np.sqrt(len(self.gram)))  # Lemma 6.
 
     def losses(self, parameters: Array) -> Array:
-        return brier_losses((self.opinions @ parameters).reshape(self._n_rows, -1))
+        return brier_losses((self.opinions @ parameters).reshape(self._n_rows, -1)) - self.baseline
 
     def moments(self, labeling: Array) -> Array:
-        return 2 * labeling.ravel() @ self._weighted
+        baseline = self._share @ (labeling * self.baseline).sum(axis=1)
+        return 2 * labeling.ravel() @ self._weighted + baseline  # The shares sum to 1.
 
     def smooth(self, parameters: Array) -> tuple[float, Array]:
         return 1 + parameters @ self.gram @ parameters, 2 * self.gram @ parameters
@@ -79,7 +85,9 @@ def solve_quadratic(player: ConvexPlayer, feasible: FeasibleSet, prior: Array) -
     row, label = np.divmod(np.arange(len(player.opinions)), n_classes)
     (own, shared), by_class = feasible.coefficients, cp.Variable(n_classes)
     shifts = sp.csr_array(np.round(player.opinions - prior[label, None], 14))
-    above = worst[row] >= -(2 * shifts @ mix + own @ multipliers + by_class[label])
+    above = worst[row] + player.baseline.ravel() >= -(
+        2 * shifts @ mix + own @ multipliers + by_class[label]
+    )
     parts = [multipliers == up - down, by_class == 2 * prior + shared @ multipliers]
     value = smooth + design.share @ worst + feasible.upper @ up - feasible.lower @ down
 

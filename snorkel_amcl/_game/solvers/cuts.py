@@ -20,7 +20,7 @@ def solve_with_cuts(
     """Each LP gives an upper bound, and each best reply to the cuts a lower one."""
     inside = adversary.feasible.inside
     cuts = [] if inside is None else [player.moments(inside)]
-    point, bounds = player.start, Bounds(player.start, "LP")
+    point, bounds = player.start, Bounds(player.start, "LP", adversary.feasible.least_value)
     for _ in range(max_iter or _MAX_STEPS):
         reply = adversary.reply(player.losses(point))
         cuts.append(player.moments(reply.labeling))

@@ -2,10 +2,11 @@
 
 Risks and accuracies are linear in the cells' statistics, so it covers them too.
 
-    min over W of   E logsumexp(columns @ W) - <centre, W> + <radius, |W|>
+    min over W of   E logsumexp(log q + columns @ W) - <centre, W> + <radius, |W|>
 
-At any W this is at least the predictor's worst log loss, and any feasible labeling's entropy is
-at most the game's value. The two meet at the optimum.
+At any W this is at least the predictor's worst regret against the reference q, and the game's value
+is at least minus the KL divergence of any feasible labeling from q. The two meet at the optimum.
+With no reference, log q is 0: the regret is the log loss, and the lower bound is the entropy.
 """
 
 from __future__ import annotations
@@ -24,18 +25,18 @@ _MAX_STEPS = 2000
 
 def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solution:
     """Find the weights on the cells."""
-    share = feasible.design.share
+    share, offset = feasible.design.share, 0.0 if feasible.reference is None else feasible.reference
     centre, radius = (feasible.upper + feasible.lower) / 2, (feasible.upper - feasible.lower) / 2
 
     def smooth(multipliers: Array) -> tuple[float, Array]:
-        probs, normaliser = softmax_with_normaliser(feasible.spread(multipliers))
+        probs, normaliser = softmax_with_normaliser(feasible.spread(multipliers) + offset)
         return share @ normaliser - centre @ multipliers, feasible.measure(probs) - centre
 
-    start = np.zeros(len(centre)) if feasible.hint is None else feasible.hint
-    floor, bounds = _Floor(feasible, centre, radius, tol), Bounds(start, "dual")
+    start, floor = np.zeros(len(centre)), _Floor(feasible, centre, radius, tol)
+    bounds = Bounds(start, "dual", feasible.least_value)
     steps = descend(smooth, start, _curvature(feasible), radius)
     for here in itertools.islice(steps, (max_iter or _MAX_STEPS) + 1):
-        if here.value < -1e-9:  # No loss is negative, so the intervals contradict each other.
+        if here.value < feasible.least_value - 1e-9:  # The intervals contradict each other.
             raise Infeasible
         if bounds.record(feasible.on_cells(here.point), here.value, floor.at(here)) <= tol:
             break
@@ -48,11 +49,12 @@ def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solut
 def _curvature(feasible: FeasibleSet) -> Array:
     """Roughly the Hessian's diagonal."""
     design = feasible.design
-    if feasible.inside is None:
+    near = feasible.inside if feasible.reference is None else np.exp(feasible.reference)
+    if near is None:
         even = 1 / design.cells.n_classes
         by_cell = design.mass[design.cells.column] * even * (1 - even)
     else:
-        by_cell = design.measure(feasible.inside * (1.001 - feasible.inside) + 1e-6)
+        by_cell = design.measure(near * (1.001 - near) + 1e-6)
     if feasible.combine is not None:
         by_cell = feasible.combine.power(2) @ by_cell
     return by_cell * design.mass.sum() + 1e-15  # All of a row's columns move its logits at once.
@@ -74,6 +76,8 @@ class _Floor:
         if self.inside is not None:
             self.offset = feasible.measure(self.inside) - centre
             self.entropy = float(feasible.design.share @ entropy(self.inside))
+            if feasible.reference is not None:  # Then it is the entropy relative to that.
+                self.entropy += feasible.design.share @ (self.inside * feasible.reference).sum(1)
 
     def at(self, here: Iterate) -> float:
         size, excess = np.abs(here.point), np.abs(here.gradient) - self.radius
@@ -81,7 +85,7 @@ class _Floor:
         own -= size @ np.minimum(np.maximum(excess, 0), self.leeway)
         outside = np.flatnonzero(excess > self.leeway)
         if self.inside is None:
-            return 0.0 if outside.size else own
+            return -np.inf if outside.size else own
         if not outside.size:
             return max(own, self.entropy)
         distance = np.abs(here.gradient[outside] - self.offset[outside])

@@ -67,9 +67,8 @@ def solve_softmax(feasible: FeasibleSet, options: Options) -> Solution:
 
     design, cells = feasible.design, feasible.design.cells
     start = np.zeros((len(cells.columns), cells.n_classes))
-    if feasible.hint is not None:
-        start[cells.column, cells.label] = feasible.hint
-    return solve_by_lp(SoftmaxPlayer(design.matrix, design.share, start), feasible, options)
+    player = SoftmaxPlayer(design.matrix, design.share, start, reference=feasible.reference)
+    return solve_by_lp(player, feasible, options)
 
 
 def solve_convex(
@@ -79,7 +78,7 @@ def solve_convex(
     from .convex import ConvexPlayer, solve_quadratic
     from .programs import FEW_INTERVALS
 
-    player = ConvexPlayer(opinions, feasible.design.share, options.lp)
+    player = ConvexPlayer(opinions, feasible.design.share, options.lp, feasible.reference)
     few = options.constraints == "risk" or len(feasible.intervals) <= FEW_INTERVALS
     if options.solver == "dual" or (options.solver == "auto" and few):
         return solve_quadratic(player, feasible, prior)

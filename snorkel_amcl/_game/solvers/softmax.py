@@ -19,7 +19,10 @@ _UNRESTRAINED = Restraint()
 
 
 class SoftmaxPlayer:
-    """The parameters are a flattened (features, classes) table."""
+    """The parameters are a flattened (features, classes) table.
+
+    With `reference` log-probabilities, its logits are added to those, and its losses are regrets.
+    """
 
     remedy = "Use solver='auto' with constraints='cells', or fewer sources."
 
@@ -29,7 +32,9 @@ class SoftmaxPlayer:
         share: Array,
         start: Array,
         restraint: Restraint = _UNRESTRAINED,
+        reference: Array | None = None,
     ) -> None:
+        self.offset = 0.0 if reference is None else reference
         self.features = features if isinstance(features, Features) else Features.of(features)
         self.share, self.shape, self.restraint = share, start.shape, restraint
         self.start = start.ravel()
@@ -43,13 +48,14 @@ class SoftmaxPlayer:
 
     def losses(self, parameters: Array) -> Array:
         logits = self.logits(parameters)
-        return softmax_with_normaliser(logits)[1][:, None] - logits + self._penalty(parameters)
+        normaliser = softmax_with_normaliser(logits + self.offset)[1]
+        return normaliser[:, None] - logits + self._penalty(parameters)
 
     def moments(self, labeling: Array) -> Array:
         return self._mean_products(labeling)
 
     def smooth(self, parameters: Array) -> tuple[float, Array]:
-        probs, normaliser = softmax_with_normaliser(self.logits(parameters))
+        probs, normaliser = softmax_with_normaliser(self.logits(parameters) + self.offset)
         gradient = self._mean_products(probs) + self.restraint.ridge * parameters
         return self.share @ normaliser + self._penalty(parameters), gradient
 
@@ -91,7 +97,7 @@ class SoftmaxPlayer:
                 damping = min(damping * 30, 1e6)
         if self.restraint:
             return point, self.floor(blend @ cuts, point)
-        return point, float(blend @ losses) if settled else 0.0
+        return point, float(blend @ losses) if settled else -math.inf
 
     def check_newton_size(self) -> None:
         size = len(self.start)
@@ -113,7 +119,7 @@ class SoftmaxPlayer:
 
     def _hessian(self, point: Array, damping: float, pressure: Array) -> Array:
         """Of the Lagrangian. `pressure` is the multiplier of each class's norm bound."""
-        probs, (n_features, n_classes) = softmax(self.logits(point)), self.shape
+        probs, (n_features, n_classes) = softmax(self.logits(point) + self.offset), self.shape
         tilted = self.features.dense()[:, :, None] * np.sqrt(self.share)[:, None, None]
         outer = (tilted * probs[:, None, :]).reshape(len(probs), -1)
         hessian = -(outer.T @ outer)

@@ -28,14 +28,14 @@ class Solution:
 
 
 class Bounds:
-    """The best bounds that a solver has found so far."""
+    """The best bounds that a solver has found so far. The value is known to be `least` or more."""
 
-    def __init__(self, parameters: Array, stage: str) -> None:
+    def __init__(self, parameters: Array, stage: str, least: float = 0.0) -> None:
         self.parameters, self.stage = parameters, stage
-        self.upper, self.lower = float("inf"), 0.0  # No loss here is negative.
+        self.upper, self.lower = float("inf"), least
         self.gaps: list[float] = []
 
-    def record(self, parameters: Array, upper: float, lower: float = 0.0) -> float:
+    def record(self, parameters: Array, upper: float, lower: float) -> float:
         """Take in one step's bounds, and return the gap."""
         if upper < self.upper:
             self.parameters, self.upper = parameters, float(upper)

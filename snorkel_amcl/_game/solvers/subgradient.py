@@ -35,13 +35,16 @@ def solve_by_subgradient(
 ) -> Solution:
     """Take projected subgradient steps and keep the best point. Stop once the gap proves `tol`."""
     size, count = schedule(player, tol, max_iter)
-    point, bounds = player.start, Bounds(player.start, "subgradient")
+    point, bounds = (
+        player.start,
+        Bounds(player.start, "subgradient", adversary.feasible.least_value),
+    )
     replies = np.zeros_like(point)
     for step in range(1, count + 2):
         reply = adversary.reply(player.losses(point))
         moments = player.moments(reply.labeling)
         replies += moments
-        lower = 0.0
+        lower = -math.inf
         if (
             step.bit_count() <= 2 or step > count
         ):  # Ever more seldom: the replies' mean is feasible.
