@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._data.columns import OWN
+from .._data.columns import N_SHARED, OWN
+from .._data.design import Cells
 from .._game.intervals.statistics import has_meaning
 from .._utils.arrays import Array
 from .._utils.limits import MAX_TABLE, check_size
@@ -17,17 +18,27 @@ def coverage(fit: Fit) -> Array:
 
 
 def accuracy(fit: Fit) -> Array:
-    """Each source's accuracy where it speaks, and 0 if it never does.
-
-    A source whose outputs mean nothing is judged as if each named its likeliest class.
-    """
-    cells = fit.cells
-    right = np.bincount(cells.source[cells.column], cells.meaning * fit.joint)[OWN]
-    likeliest = np.zeros(len(cells.columns))
-    np.maximum.at(likeliest, cells.column, fit.joint)
-    at_best = np.bincount(cells.source, likeliest)[OWN]
-    right = np.where(has_meaning(fit.predictor.layout), right, at_best)
+    """Each source's accuracy where it speaks, and 0 if it never does."""
+    right = by_source(fit.cells, credit(fit.cells, fit.joint) * fit.joint)
     return np.minimum(right / np.maximum(coverage(fit), 1e-300), 1)
+
+
+def credit(cells: Cells, joint: Array) -> Array:
+    """How right each cell's output is on a row of the cell's class, from 0 to 1.
+
+    A source whose outputs mean nothing is judged as if each named its likeliest class in `joint`.
+    """
+    blank = np.append(~has_meaning(cells.layout), [False] * N_SHARED)
+    at = np.flatnonzero(blank[cells.source[cells.column]])
+    at = at[np.argsort(-joint[at], kind="stable")]
+    credit = cells.meaning.copy()
+    credit[at[np.unique(cells.column[at], return_index=True)[1]]] = 1
+    return credit
+
+
+def by_source(cells: Cells, values: Array) -> Array:
+    """The sum of the values on each source's cells."""
+    return np.bincount(cells.source[cells.column], values)[OWN]
 
 
 def conditional_probs(fit: Fit, floor: float) -> Array:

@@ -2,127 +2,139 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import betainc, betaincinv
 
 from .._data.block import Block
-from .._data.columns import N_SHARED, OWN
-from .._data.design import FULL_GRID
+from .._data.columns import OWN
+from .._data.design import Cells, Design
 from .._data.reader import Reader
-from .._game.intervals.statistics import has_meaning
 from .._model.fitting import Fit
-from .._model.source_tables import coverage
-from .._utils.arrays import Array, Sparse
+from .._model.source_tables import by_source, credit
+from .._utils.arrays import Array
 from .sample import Sample
 from .tables import hardened
 
 LEVEL = 0.9  # How often a range is meant to hold the true accuracy.
-# The model's own estimate is worth this many labeled rows. Chosen so that the ranges hold LEVEL of
-# the accuracies on real vote sets; no number of unlabeled rows makes up for a model that is wrong.
-_GUESS_ROWS = 4.0
-_SURE_ENOUGH = 0.6  # The probability from which a source is called worse than chance.
+# The model's own estimate is worth this many labeled rows, however many unlabeled ones it saw:
+# sources can err together in ways that votes do not reveal. Chosen so that the ranges hold LEVEL
+# of the accuracies on the worst kinds of panel, and not only on average.
+_GUESS_ROWS = 6.0
+# A unipolar source has one output. How often that is right depends on the class balance, of
+# which the votes say little.
+_UNIPOLAR_ROWS = 2.0
+_FITTED_LABEL = 0.5  # What a label counts for if it is known only through the fit that it moved.
+_SURE_ENOUGH = 0.8  # The probability from which a source is called worse than chance.
+
+
+def rate_with_range(
+    guess: Array, surplus: Array, seen: Array, worth: Array | float = _GUESS_ROWS
+) -> tuple[Array, Array, Array]:
+    """An estimate of a rate, and the ends of its range.
+
+    `guess` is the rate under the model, and is `worth` so many labeled cases. On `seen` labeled
+    cases, `surplus` more were right than the model expected. Unlike a plain count of those, this
+    is little misled by labels on hard cases only. The range is Clopper and Pearson's.
+    """
+    evidence = worth + seen
+    estimate = np.clip(guess + surplus / evidence, 0, 1)
+    right, wrong, tail = estimate * evidence, (1 - estimate) * evidence, (1 - LEVEL) / 2
+    lower = np.where(right < 1, 0, betaincinv(right, wrong + 1, tail))
+    return estimate, lower, np.where(wrong < 1, 1, betaincinv(right + 1, wrong, 1 - tail))
 
 
 @dataclass(frozen=True, eq=False)
-class Accuracy:
-    """A Beta distribution for each source's accuracy."""
+class Confusion:
+    """How the sources' outputs and the classes go together. A soft source gives its top output."""
 
-    estimate: Array
-    evidence: Array  # How many labeled rows the estimate is worth.
-    chance: Array  # The accuracy of the same outputs on rows drawn at random.
-    labeled: Array  # How many labeled rows each source speaks on, here or in the fit.
+    cells: Cells
+    mass: Array  # Each column's mean.
+    joint: Array  # Each cell's share of the rows, under the model's probabilities.
+    surplus: Array  # On the labeled rows: each cell's count, less what the model expects.
+    n_labels: int
+    seen: Array  # By source: the labeled rows that it speaks on, or what the fit's are worth.
+    labeled: Array  # The same as a count.
+    n_rows: int
 
-    @property
-    def _shape(self) -> tuple[Array, Array]:
-        right = self.estimate * self.evidence
-        return right + 0.5, self.evidence - right + 0.5
+    @classmethod
+    def of(cls, fit: Fit, sample: Sample, reader: Reader, labels: Array) -> Confusion:
+        design, source = sample.design, reader.layout.source
+        cells, known = design.cells, np.flatnonzero(labels >= 0)
 
-    def bounds(self) -> tuple[Array, Array]:
-        """The range. It reaches 1 until the evidence holds a whole wrong row, and 0 likewise."""
-        lower, upper = (betaincinv(*self._shape, (1 + side * LEVEL) / 2) for side in (-1, 1))
-        right, wrong = self.estimate * self.evidence, (1 - self.estimate) * self.evidence
-        return np.where(right < 1, 0, lower), np.where(wrong < 1, 1, upper)
+        def compare(block: Block, span: slice) -> tuple[Array, Array]:
+            gold, ones = labels[known[span]], np.ones(block.n_rows)
+            surprise = -sample.predictor.probabilities(block)
+            surprise[np.arange(block.n_rows), gold] += 1
+            rows = Design(cells, hardened(block.matrix(), source), ones, 0 * ones, gold)
+            return rows.total(surprise), ones @ rows.matrix
+
+        surplus, counts = np.zeros(len(cells)), np.zeros(len(source))
+        for more, spoken in reader.map(compare, known):
+            surplus, counts = surplus + more, counts + spoken
+        seen = np.bincount(source, counts)[OWN].round()
+        fitted = np.pad(fit.n_seen, (0, len(seen) - len(fit.n_seen)))  # New workers have none.
+        # The labels here may be those of the fit, so they do not add. Only the estimate is sure
+        # to have heeded the fit's: the paper's game may stay far from them.
+        heeded = fitted * _FITTED_LABEL * (fit.regret or fit.estimated)
+        hard = replace(design, matrix=hardened(design.matrix, source))
+        sums = hard.mass, hard.measure(sample.probabilities), surplus, len(known)
+        labeled = np.maximum(seen, fitted).round().astype(np.int64)
+        return cls(cells, *sums, np.maximum(seen, heeded), labeled, reader.n_rows)
+
+    @cached_property
+    def accuracy(self) -> tuple[Array, Array, Array]:
+        """By source: the estimate, and the ends of its range."""
+        guess = by_source(self.cells, self._credit * self.joint) / self._coverage
+        surplus = by_source(self.cells, self._credit * self.surplus)
+        return rate_with_range(guess, surplus, self.seen, self._worth)
+
+    @cached_property
+    def chance(self) -> Array:
+        """The accuracy that the same outputs would have on rows drawn at random."""
+        cells = self.cells
+        shares = (self.joint + self.surplus / (self.n_labels + _GUESS_ROWS))[cells.balance]
+        by_luck = self._credit * self.mass[cells.column] * shares[cells.label]
+        return np.clip(by_source(cells, by_luck) / self._coverage, 0, 1)
 
     def worse_than_chance(self) -> Array:
-        below = self.estimate < self.chance - 0.01  # A source that never varies is at chance.
-        return below & (betainc(*self._shape, self.chance) > _SURE_ENOUGH)
+        """Sources that are probably both below chance and wrong more often than right.
 
+        The model may be wrong about a whole class, so only labels can tell against a unipolar one.
+        """
+        estimate, evidence = self.accuracy[0], self._worth + self.seen
+        shape = estimate * evidence + 0.5, (1 - estimate) * evidence + 0.5
+        probable = betainc(*shape, np.minimum(self.chance, 0.5)) > _SURE_ENOUGH
+        judged = (self.seen >= _GUESS_ROWS) | (self._worth >= _GUESS_ROWS)
+        return judged & probable & (estimate < self.chance - 0.01)  # A constant one is at chance.
 
-def estimate_accuracy(fit: Fit, sample: Sample, reader: Reader, labels: Array) -> Accuracy:
-    """The accuracy under the model's probabilities, plus its mean mistake on the labeled rows.
+    def rating_errors(self, values: Array) -> tuple[Array, Array]:
+        """The mean and the standard deviation of each source's rating less the true one."""
+        cells, layout = self.cells, self.cells.layout
+        output = cells.columns - np.append(layout.starts, [0, 0])[cells.source]
+        excess = values.take(output[cells.column], mode="clip") - values[cells.label]
+        mean, square = (
+            by_source(cells, moment * self.joint) / self._coverage
+            + by_source(cells, moment * self.surplus) / (self._worth + self.seen)
+            for moment in (excess, excess**2)
+        )
+        rates = np.isin(layout.kinds, ["vote", "soft"]) & cells.full
+        noise = np.sqrt(np.maximum(square - mean**2, 0))
+        return np.where(rates, mean, np.nan), np.where(rates, noise, np.nan)
 
-    Unlike a plain count of the labeled rows, this is little misled by labels on hard rows only.
-    A soft source is judged by its top output.
-    """
-    layout, design = sample.predictor.layout, sample.design
-    hard = hardened(sample.rows.matrix, layout.source)
-    meaning = _meaning(sample, hard)
-    mass, agreement = _tally(hard, meaning, sample.probabilities, design.share)
-    balance = design.share @ sample.probabilities
-    seen, surplus, unexpected = np.zeros_like(mass), np.zeros_like(mass), np.zeros_like(balance)
-    known = np.flatnonzero(labels >= 0)
+    @cached_property
+    def _credit(self) -> Array:
+        return credit(self.cells, self.joint)
 
-    def compare(block: Block, span: slice) -> tuple[Array, Array, Array]:
-        surprise = -sample.predictor.probabilities(block)
-        surprise[np.arange(block.n_rows), labels[known[span]]] += 1
-        ones = np.ones(block.n_rows)
-        return *_tally(
-            hardened(block.matrix(), layout.source), meaning, surprise, ones
-        ), ones @ surprise
+    @cached_property
+    def _coverage(self) -> Array:
+        return np.maximum(np.bincount(self.cells.source, self.mass)[OWN], 1e-300)
 
-    for sums in reader.map(compare, known):
-        for total, part in zip((seen, surplus, unexpected), sums, strict=True):
-            total += part
-    balance += unexpected / (len(known) + _GUESS_ROWS)
-    by_luck = mass * (meaning @ balance)
-    mass, agreement, by_luck, seen, surplus = (
-        np.bincount(layout.source, sums)[OWN] for sums in (mass, agreement, by_luck, seen, surplus)
-    )
-    mass = np.maximum(mass, 1e-300)
-    worth = _worth(fit)  # The labels here may be those of the fit, so they do not simply add.
-    evidence = np.maximum(worth, np.minimum(worth, _GUESS_ROWS) + seen)
-    estimate = np.clip(agreement / mass + surplus / evidence, 0, 1)
-    labeled = np.maximum(seen, fit.n_seen).round().astype(np.int64)
-    return Accuracy(estimate, evidence, np.clip(by_luck / mass, 0, 1), labeled)
-
-
-def _worth(fit: Fit) -> Array:
-    """For each source, how many labeled rows the model's own estimate is worth.
-
-    The labels of the fit count, but the probabilities need meet a source's statistics only within
-    its intervals, so wide ones leave less. The convex predictor need not meet them at all, and an
-    interval on a risk says too little of the accuracy.
-    """
-    intervals, layout = fit.intervals, fit.predictor.layout
-    if fit.predictor.link != "softmax" or (intervals.output < 0).any():
-        return np.full(layout.n_sources, _GUESS_ROWS)
-    widest = np.zeros(layout.n_sources + N_SHARED)
-    np.maximum.at(widest, intervals.source, intervals.upper - intervals.lower)
-    outputs = np.bincount(fit.cells.source, fit.mass > 0)[OWN]
-    pinned = (coverage(fit) / np.maximum(widest[OWN] * outputs, 1e-100)) ** 2
-    return np.clip(pinned, 1, _GUESS_ROWS + fit.n_seen)
-
-
-def _tally(matrix: Sparse, meaning: Sparse, labeling: Array, weights: Array) -> tuple[Array, Array]:
-    """Weighted sums over the rows: of each column, and of how well it fits the labeling."""
-    if meaning.shape[0] * meaning.shape[1] <= FULL_GRID:
-        agreement = meaning.multiply(matrix.T @ (labeling * weights[:, None])).sum(axis=1)
-    else:
-        entries = matrix.tocoo()
-        meant = meaning[entries.col].tocoo()
-        rows, columns = entries.row[meant.row], entries.col[meant.row]
-        fits = entries.data[meant.row] * meant.data * labeling[rows, meant.col] * weights[rows]
-        agreement = np.bincount(columns, fits, meaning.shape[0])
-    return weights @ matrix, agreement
-
-
-def _meaning(sample: Sample, hard: Sparse) -> Sparse:
-    """The layout's, but an output of a source that means nothing names its likeliest class."""
-    layout = sample.predictor.layout
-    blank = np.flatnonzero(~has_meaning(layout)[layout.source[OWN]])
-    joint = hard[:, blank].T @ (sample.probabilities * sample.design.share[:, None])
-    entries = np.ones(len(blank)), (blank, joint.argmax(axis=1))
-    return layout.meaning + sp.csr_array(entries, shape=layout.meaning.shape)
+    @cached_property
+    def _worth(self) -> Array:
+        """How many labeled rows the model's estimate is worth, at most those that a source has."""
+        unipolar = np.bincount(self.cells.source, self.mass > 0)[OWN] == 1
+        spoken = np.maximum(np.round(self._coverage * self.n_rows), 1)
+        return np.minimum(np.where(unipolar, _UNIPOLAR_ROWS, _GUESS_ROWS), spoken)

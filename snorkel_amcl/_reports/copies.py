@@ -37,7 +37,7 @@ class Copies:
     def redundant(self, coverage: Array, influence: Array) -> Array:
         """Sources that can all go at once, since each adds little to a copy that stays."""
         kept = np.zeros(len(coverage), bool)
-        for source in np.argsort(-coverage, kind="stable"):
+        for source in np.argsort(-coverage.round(9), kind="stable"):
             kept[source] = influence[source] > _NEGLIGIBLE or not kept[self.lists[source]].any()
         return ~kept
 

@@ -6,73 +6,74 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._data.block import Block, vote_entries
 from .._data.layout import Layout
-from .._data.reader import Reader
+from .._inputs.frames import from_pandas
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, dense
 from .._utils.limits import MAX_OUTPUT, check_size
 from .._utils.threads import one_blas_thread
+from .frames import source_index
+from .sample import read
 
 _MOST_SHARES = MAX_OUTPUT // 8  # As many bytes as `MAX_OUTPUT` has numbers.
 
 
 @one_blas_thread
 def explain(fit: Fit, L: Any) -> Any:
-    """(rows, sources + 1, classes): what each source adds to each logit, and last the baseline.
+    """(rows, shares, classes): what each source, any features and the baseline add to each logit.
 
     The baseline is what no source adds: the classes' intercepts, and the rule for rows with no
-    vote. Under the convex predictor the shares add up to the probabilities instead. If `L` has an
-    index, the result is a frame with that index and (source, class) columns.
+    vote. Under the convex predictor the shares add up to the probabilities instead. If `L` is a
+    frame, the result is one with (source, class) columns.
     """
-    layout = fit.predictor.layout
-    reader = Reader(L, layout)
-    shape = reader.n_rows, layout.n_sources + 1, layout.classes.count
-    remedy = "Explain fewer rows at a time, such as L[:1000]."
-    what = "shares (rows x sources x classes)"
-    check_size(shape[0] * shape[1] * shape[2], _MOST_SHARES, what, remedy)
-    shares = np.zeros(shape)
-    for _ in reader.map(lambda block, span: write_shares(fit.predictor, block, shares[span])):
+    predictor, reader = read(fit, L)
+    names, classes = share_names(predictor.layout), predictor.layout.classes
+    size, remedy = len(names) * classes.count, "Explain fewer rows at a time, such as L[:1000]."
+    check_size(reader.n_rows * size, _MOST_SHARES, "shares (rows x sources x classes)", remedy)
+    shares = np.zeros((reader.n_rows, len(names), classes.count))
+    for _ in reader.map(lambda block, span: write_shares(predictor, block, shares[span])):
         pass
-    if reader.index is None:
+    if reader.index is None and reader.backend is None:
         return shares
-    import pandas as pd
-
     # Plain levels in the given order, so that selecting a source needs no sorted index.
-    levels = [source_index([*layout.names, baseline_name(layout)]), layout.classes.labels]
-    codes = np.divmod(np.arange(shape[1] * shape[2]), shape[2])
+    levels, codes = [source_index(names), classes.labels], np.divmod(range(size), classes.count)
     columns = pd.MultiIndex(levels, codes, names=["source", "class"])
-    return pd.DataFrame(shares.reshape(shape[0], len(columns)), reader.index, columns, copy=False)
+    frame = pd.DataFrame(shares.reshape(reader.n_rows, size), reader.index, columns, copy=False)
+    if reader.backend:  # Those frames have one level of names.
+        frame.columns = pd.Index(list(columns), tupleize_cols=False)
+    return from_pandas(frame, reader.backend, keep_index=reader.index is not None)
 
 
 def write_shares(predictor: Predictor, block: Block, shares: Array) -> None:
-    """Fill in `shares`, which is (rows, sources + 1, classes), contiguous and all 0."""
+    """Fill in `shares`, which is (rows, shares, classes), contiguous and all 0."""
     layout, weights = predictor.layout, predictor.weights
+    if predictor.feature_weights:
+        shares[:, layout.n_sources] = predictor.feature_scores(block)
+    if block.features_only:
+        return
     flat = shares.reshape(-1, layout.classes.count)
     for codes, starts in block.votes:
         rows, columns, _ = vote_entries(codes, starts)
-        flat[rows * (layout.n_sources + 1) + layout.source[columns]] = dense(weights[columns])
+        flat[rows * shares.shape[1] + layout.source[columns]] = dense(weights[columns])
     for values, columns in block.scores:
         sources = layout.source[columns]
-        for source in np.unique(sources):
-            own = sources == source
-            shares[:, source] = values[:, own] @ weights[columns[own]]
+        starts = np.flatnonzero(np.diff(sources, prepend=-1))
+        table = values if isinstance(values, np.ndarray) else values.tocsc()
+        for own in map(slice, starts, [*starts[1:], None]):
+            shares[:, sources[own.start]] = dense(table[:, own] @ weights[columns[own]])
     silent, constant = dense(weights[layout.silent :])
     shares[:, -1] = np.where(block.voted()[:, None], constant, constant + silent)
 
 
-def baseline_name(layout: Layout) -> str:
-    """The word "baseline", in as many brackets as it takes to be no source's name."""
-    name = "baseline"
-    while name in layout.names:
-        name = f"({name})"
-    return name
-
-
-def source_index(names: list[Hashable]) -> Any:
-    """A flat pandas index, even if the names are tuples."""
-    import pandas as pd
-
-    return pd.Index(names, name="source", tupleize_cols=False)
+def share_names(layout: Layout) -> list[Hashable]:
+    """The sources, then "features" if any, and "baseline": in brackets if a source has the name."""
+    names = list(layout.names)
+    for name in ["features", "baseline"] if layout.features else ["baseline"]:
+        while name in names:
+            name = f"({name})"
+        names.append(name)
+    return names

@@ -21,7 +21,7 @@ def influence(sample: Sample, copies: Copies) -> Array:
     Nothing is fitted again, but a source's weights pass to its nearest copy, if it has one, as
     they would in a new fit.
     """
-    predictor, matrix = sample.predictor, sample.rows.matrix
+    predictor, matrix = sample.predictor, sample.design.matrix
     layout, before = predictor.layout, top_class(sample.probabilities)
     removal = _removal(layout, copies)
     silence = dense(predictor.weights[layout.silent :])[0]

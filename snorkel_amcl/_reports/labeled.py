@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._data.block import Block
 from .._data.reader import Reader
+from .._inputs.frames import from_pandas
 from .._inputs.labels import labels_of
 from .._model.fitting import Fit
 from .._predict.decisions import near_top
+from .._predict.predictor import Predictor
 from .._utils.arrays import Array
 from .._utils.threads import one_blas_thread
+from .sample import read
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class Verdicts:
 
 
 @one_blas_thread
-def verdicts(fit: Fit, reader: Reader, Y: Any) -> Verdicts:
+def verdicts(predictor: Predictor, reader: Reader, Y: Any) -> Verdicts:
     if Y is None:
         raise ValueError("Y is None, but this report is about gold labels. Pass those of L as Y.")
     labels = labels_of(reader, Y)
@@ -38,7 +42,7 @@ def verdicts(fit: Fit, reader: Reader, Y: Any) -> Verdicts:
     gold = labels[known]
 
     def judge(block: Block, span: slice) -> tuple[Array, ...]:
-        probs, rows = fit.predictor.probabilities(block), np.arange(block.n_rows)
+        probs, rows = predictor.probabilities(block), np.arange(block.n_rows)
         top, tied, own = probs.argmax(axis=1), near_top(probs), (rows, gold[span])
         return top, probs[own], probs[rows, top], tied[own] / tied.sum(axis=1)
 
@@ -51,12 +55,10 @@ def disputed_labels(fit: Fit, L: Any, Y: Any, n: int | None = 20) -> Any:
 
     The frame has the index of `L`, or else the rows' positions.
     """
-    import pandas as pd
-
     if n is not None:
         check_count("n", n)
-    reader = Reader(L, fit.predictor.layout)
-    seen = verdicts(fit, reader, Y)
+    predictor, reader = read(fit, L)
+    seen = verdicts(predictor, reader, Y)
     lead = seen.confidence - seen.label_probability
     disputed = np.flatnonzero(seen.credit == 0)
     worst = disputed[np.argsort(-lead[disputed], kind="stable")[:n]]
@@ -68,7 +70,8 @@ def disputed_labels(fit: Fit, L: Any, Y: Any, n: int | None = 20) -> Any:
         "label_probability": seen.label_probability[worst],
         "predicted_probability": seen.confidence[worst],
     }
-    return pd.DataFrame(columns, position if reader.index is None else reader.index[position])
+    frame = pd.DataFrame(columns, position if reader.index is None else reader.index[position])
+    return from_pandas(frame, reader.backend, keep_index=reader.index is not None)
 
 
 def check_count(name: str, value: Any, least: int = 0) -> None:

@@ -1,37 +1,53 @@
-"""A bounded sample of the rows that a report is about, with the model's opinion of them."""
+"""The rows that a report is about, and a bounded sample of them with the model's opinion."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from .._data.design import Cells, Design
 from .._data.distinct import Rows
-from .._data.reader import Reader
+from .._data.reader import Reader, new_workers
 from .._data.sampling import sample_rows
+from .._inputs.container import as_sources
+from .._model.fitting import Fit
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, dense
+
+
+def read(fit: Fit, L: Any) -> tuple[Predictor, Reader]:
+    """The predictor, with any workers who are new in `L` as average ones, and the rows."""
+    sources, predictor = as_sources(L), fit.predictor
+    if new := new_workers(sources, predictor.layout):
+        predictor = predictor.with_voters(new)
+    return predictor, Reader(sources, predictor.layout)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     predictor: Predictor
-    rows: Rows
+    design: Design  # On all the layout's columns.
 
     @classmethod
     def of(cls, predictor: Predictor, reader: Reader) -> Sample:
         if not reader.n_rows:
             raise ValueError(f"{reader.argument} is empty, but this report needs at least one row.")
-        return cls(predictor, sample_rows(reader))
-
-    @cached_property
-    def design(self) -> Design:
-        layout = self.predictor.layout
-        return Design.of(self.rows, Cells.of(layout, self.rows, Rows.none(layout.n_columns)))
+        if not reader.sources.parts:
+            raise ValueError(
+                f"{reader.argument} holds only features, but this report is about the sources. "
+                "Pass their outputs too, as for the fit."
+            )
+        layout, rows = predictor.layout, sample_rows(reader)
+        cells = Cells.of(layout, rows, Rows.none(layout.n_columns), unused_too=True)
+        return cls(predictor, Design.of(rows, cells))
 
     @cached_property
     def scores(self) -> Array:
-        return dense(self.rows.matrix @ self.predictor.weights)
+        scores = dense(self.design.operand @ self.predictor.weights)
+        if weights := self.predictor.feature_weights:
+            scores += weights.logits(self.design.features)
+        return scores
 
     @cached_property
     def probabilities(self) -> Array:

@@ -12,57 +12,52 @@ from .._data.overlap import Overlap
 from .._data.reader import Reader
 from .._inputs.labels import labels_of
 from .._model.fitting import Fit
+from .._predict.predictor import Predictor
 from .._utils.threads import one_blas_thread
-from .accuracy import estimate_accuracy
+from .accuracy import Confusion
 from .copies import Copies
-from .explanation import source_index
+from .frames import source_frame, storable
 from .influence import influence
-from .sample import Sample
+from .sample import Sample, read
+
+
+def summary(fit: Fit, L: Any, Y: Any = None) -> Any:
+    """A frame of how each source does on the rows of `L`, of which `Y` may label some."""
+    predictor, reader = read(fit, L)
+    columns, names = (
+        source_figures(fit, predictor, reader, Y),
+        storable(reader.layout.names, reader),
+    )
+    columns["near_copies"] = [[names[at] for at in others] for others in columns["near_copies"]]
+    return source_frame(names, columns, reader)
 
 
 @one_blas_thread
-def summary(fit: Fit, L: Any, Y: Any = None) -> Any:
-    """How each source does on the rows of `L`, of which `Y` may label some.
-
-    The frame has these columns:
-
-    coverage
-        The share of the rows on which the source speaks.
-    accuracy, lower, upper
-        Its estimated accuracy there, and a range meant to hold the true one nine times in ten.
-    labeled
-        How many labeled rows it speaks on: in `Y` or in the fit, whichever has more.
-    influence
-        The share of the rows whose label would change without it.
-    near_copies
-        The names of the sources that say nearly the same.
-    flag
-        Any of "dead", "redundant" and "worse than chance", or "".
-    """
-    import pandas as pd
-
-    layout = fit.predictor.layout
-    reader = Reader(L, layout)
-    labels, sample = labels_of(reader, Y), Sample.of(fit.predictor, reader)
+def source_figures(fit: Fit, predictor: Predictor, reader: Reader, Y: Any) -> dict[str, Any]:
+    """The columns of the summary. Near copies are given by position."""
+    layout, labels, sample = predictor.layout, labels_of(reader, Y), Sample.of(predictor, reader)
     spoken = sum(reader.map(lambda block, _: block.column_sums()), np.zeros(layout.n_columns))
     coverage = np.bincount(layout.source, spoken)[OWN].round() / reader.n_rows
-    accuracy = estimate_accuracy(fit, sample, reader, labels)
+    confusion = Confusion.of(fit, sample, reader, labels)
     copies, dead = Copies(Overlap.of(sample.design)), coverage == 0
     changed = influence(sample, copies)
-    estimate, lower, upper = np.where(dead, np.nan, [accuracy.estimate, *accuracy.bounds()])
+    figures = dict(zip(("accuracy", "lower", "upper"), confusion.accuracy, strict=True))
+    if layout.classes.ordinal:
+        figures["leniency"], figures["noise"] = confusion.rating_errors(
+            np.arange(layout.classes.count)
+        )
+    merit = coverage * np.abs(figures["accuracy"] - confusion.chance)
     flags = {
         "dead": dead,
-        "redundant": copies.redundant(coverage, changed),
-        "worse than chance": ~dead & accuracy.worse_than_chance(),
+        "redundant": copies.redundant(merit, changed),
+        "worse than chance": ~dead & confusion.worse_than_chance(),
     }
-    columns = {
+    return {
         "coverage": coverage,
-        "accuracy": estimate,
-        "lower": lower,
-        "upper": upper,
-        "labeled": accuracy.labeled,
+        **{name: np.where(dead, np.nan, figure) for name, figure in figures.items()},
+        "labeled": confusion.labeled,
         "influence": changed,
-        "near_copies": [[layout.names[at] for at in others] for others in copies.lists],
+        "near_copies": copies.lists,
         "flag": [", ".join(compress(flags, own)) for own in zip(*flags.values(), strict=True)],
+        "keep": ~(dead | flags["redundant"]),
     }
-    return pd.DataFrame(columns, source_index(list(layout.names)))

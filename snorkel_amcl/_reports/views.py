@@ -65,13 +65,20 @@ def _facts(fit: Fit) -> dict[str, str]:
     ]
     if len(labels) > _MOST_CLASSES:
         classes.append(f"and {len(labels) - _MOST_CLASSES:,} more")
-    loss = "log" if fit.predictor.link == "softmax" else "Brier"
-    return {
-        "Fitted on": f"{counted(fit.n_rows, 'row')} ({fit.n_labels:,.0f} labeled), "
-        f"{counted(layout.n_sources, 'source')}",
+    rows = f"{counted(fit.n_rows, 'row')} ({fit.n_labels:,.0f} labeled)"
+    features = f", {counted(layout.features.width, 'feature')}" if layout.features else ""
+    facts = {
+        "Fitted on": f"{rows}, {counted(layout.n_sources, 'source')}{features}",
         "Classes": ", ".join(classes),
-        f"Worst {loss} loss": f"{solution.upper:.3f}, with a duality gap of {solution.gap:.2g}",
     }
+    if not fit.estimated:  # Estimated intervals promise nothing, so they bound no loss.
+        loss = "log loss" if fit.predictor.link == "softmax" else "Brier loss"
+        loss += " beyond the estimate's" if fit.regret else ""
+        worst = np.ceil(1000 * solution.upper) / 1000 + 0.0  # A bound is rounded up.
+        facts[f"Worst {loss} if the intervals hold"] = (
+            f"{worst:.3f}, with a duality gap of {solution.gap:.2g}"
+        )
+    return facts
 
 
 def _source_table(fit: Fit) -> str:

@@ -10,11 +10,11 @@ from scipy.special import betaincinv
 
 from .._data.block import Block
 from .._data.layout import Layout
-from .._data.reader import Reader
 from .._predict.decisions import near_top
 from .._reports.accuracy import LEVEL
-from .._reports.explanation import baseline_name, explain
+from .._reports.explanation import share_names, write_shares
 from .._reports.labeled import check_count, verdicts
+from .._reports.sample import read
 from .._reports.wording import counted
 from ..label_model import AMCLLabelModel
 from .canvas import BLUE, GREY, ORANGE, Axes, as_percent, axes, called, fit_of, text
@@ -29,8 +29,7 @@ def plot_calibration(
     that the model was fitted on flatter it.
     """
     check_count("bins", bins, least=1)
-    fit = fit_of(model)
-    seen = verdicts(fit, Reader(L, fit.predictor.layout), Y)
+    seen = verdicts(*read(fit_of(model), L), Y)
     if not len(seen.label):
         raise ValueError("Y holds no label, but calibration needs some. Label a random sample.")
     confidence = seen.confidence.round(9)
@@ -65,9 +64,8 @@ def plot_explanation(
     sources share one bar.
     """
     check_count("max_sources", max_sources, least=1)
-    fit = fit_of(model)
-    layout = fit.predictor.layout
-    reader = Reader(L, layout)
+    predictor, reader = read(fit_of(model), L)
+    layout, owners = predictor.layout, share_names(predictor.layout)
     whole = isinstance(row, numbers.Integral) and not isinstance(row, bool)
     if not (whole and -reader.n_rows <= row < reader.n_rows):
         raise ValueError(
@@ -76,9 +74,10 @@ def plot_explanation(
         )
     at = np.array([row % reader.n_rows])
     block = reader.read(at)
-    probs = fit.predictor.probabilities(block)[0]
+    probs = predictor.probabilities(block)[0]
     top, second = np.argsort(-probs, kind="stable")[:2]
-    shares = np.reshape(np.asarray(explain(fit, reader.sources[at])), (-1, len(probs)))
+    shares = np.zeros((len(owners), len(probs)))
+    write_shares(predictor, block, shares[None])
     push, said = shares[:, top] - shares[:, second], _outputs(layout, block)
 
     spoke = sorted(said, key=lambda source: -abs(push[source]))
@@ -89,7 +88,9 @@ def plot_explanation(
     ]
     if rest := spoke[max_sources:]:
         bars.append((counted(len(rest), "other source"), push[rest].sum()))
-    bars.append((baseline_name(layout) + ("" if spoke else " (no source speaks)"), push[-1]))
+    if layout.features:
+        bars.append((str(owners[-2]), push[-2]))
+    bars.append((str(owners[-1]) + ("" if spoke else " (no source speaks)"), push[-1]))
     names, lengths = zip(*bars, strict=True)
 
     ax = axes(ax, 5.2 + 0.08 * max(map(len, names)), 1.6 + 0.28 * len(bars))
@@ -99,7 +100,7 @@ def plot_explanation(
     ax.axvline(0, color="black", linewidth=0.8)
     reach = 1.35 * max(*np.abs(lengths), 0.01)
     winner, rival = (called("class", layout.classes.labels[label], 18) for label in (top, second))
-    unit = "logits" if fit.predictor.link == "softmax" else "probability"
+    unit = "logits" if predictor.link == "softmax" else "probability"
     ax.set(xlim=(-reach, reach), ylim=(len(bars) - 0.4, -0.6))
     ax.set_xlabel(f"\N{LEFTWARDS ARROW} {rival}    ({unit})    {winner} \N{RIGHTWARDS ARROW}")
     name = text(at[0] if reader.index is None else reader.index[at[0]], 24)
