@@ -132,7 +132,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         Y_dev
             The labels of `L_dev`. Alone, a sample of labels that only tells the class balance.
         class_balance
-            The classes' shares, as a hard constraint.
+            The classes' shares: the estimate's prior. In the paper's game, a hard constraint.
         progress_bar
             Whether a long fit shows one.
         L_dev
@@ -193,7 +193,11 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
 
     @property
     def minimax_value_(self) -> float:
-        """The most that the predictor can lose on a feasible labeling."""
+        """The most that the predictor can lose on a labeling within the intervals.
+
+        With the estimate as reference this is the regret: the loss beyond the estimate's. It is 0
+        if the estimate respects the intervals, and below 0 if the softmax corrects it.
+        """
         return self._fitted.fit.solution.upper
 
     @property
@@ -210,7 +214,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         A cell's statistic is the share of all rows that have that output and that class.
         """
         fit = self._fitted.fit
-        return to_frame(fit.intervals, fit.predictor.layout)
+        return to_frame(fit.intervals, fit.predictor.layout, fit.regret)
 
     def get_weights(self) -> Array:
         """Each source's estimated accuracy where it votes, from 1e-6 to 1."""

@@ -33,7 +33,7 @@ STATED = pd.DataFrame({"source": [0], "output": [1], "class": [1], "lower": [0.2
 BYSTANDER = fitted(L[:5], 3)
 KINDS = {
     "plain": (L, {"cardinality": 3}, {}),
-    "words": (WORDS, {}, {"class_balance": [2, 1, 1], "mu_eps": 0.02}),
+    "words": (WORDS, {}, {"class_balance": {"ant": 2, "bee": 1, "cow": 1}, "mu_eps": 0.02}),
     "mixed": (MIXED, {"classes": ["ant", "bee", "cow"]}, {"Y_train": GOLD}),
     "convex": (
         L,

@@ -33,7 +33,16 @@ def _store(target: Array, probs: Array) -> None:
             target[:, label] = probs[:, label]
 
 
-def probabilities(labeling: Labeling, reader: Reader) -> Array:
+def keep_known(probs: Array, known: Array | None) -> Array:
+    """Make each row whose label is `known` (not -1) sure of it, in place."""
+    if known is not None:
+        rows = np.flatnonzero(known != ABSTAIN)
+        probs[rows] = 0
+        probs[rows, known[rows]] = 1
+    return probs
+
+
+def probabilities(labeling: Labeling, reader: Reader, known: Array | None = None) -> Array:
     """(rows, classes)."""
     probs = _allocate(reader)
 
@@ -48,21 +57,26 @@ def probabilities(labeling: Labeling, reader: Reader) -> Array:
 
     for _ in reader.map(work):
         pass
-    return probs
+    return keep_known(probs, known)
 
 
 def decide(
-    labeling: Labeling, reader: Reader, policy: Any, with_probs: bool, first_row: int = 0
+    labeling: Labeling,
+    reader: Reader,
+    policy: Any,
+    with_probs: bool,
+    first_row: int = 0,
+    known: Array | None = None,
 ) -> tuple[Array, Array | None]:
     """Each row's class, or -1. `first_row` is the first row's position in the whole data."""
     labels = np.empty(reader.n_rows, np.int64)
     probs = _allocate(reader) if with_probs else None
 
     def work(block: Block, span: slice) -> tuple[Array, Array]:
-        own = labeling.probabilities(block)
+        own = keep_known(labeling.probabilities(block), None if known is None else known[span])
         if probs is not None:
             _store(probs[span], own)
-        top = near_top(own)
+        top = best_classes(own, reader.layout.classes.ordinal)
         labels[span] = np.einsum("rc,c->r", top, np.arange(top.shape[1], dtype=np.int32))
         tied = np.flatnonzero(top.sum(axis=1, dtype=np.uint16) > 1)
         return span.start + tied, top[:0] if policy == "abstain" else top[tied]
@@ -79,9 +93,17 @@ def near_top(probs: Array) -> Array:
     return probs.max(axis=1, keepdims=True) - probs < TIE
 
 
-def top_class(probs: Array) -> Array:
-    """Each row's most probable class, or -1 on a tie."""
-    top = near_top(probs)
+def best_classes(probs: Array, ordinal: bool) -> Array:
+    """(rows, classes): the classes that `predict` chooses among. Of ratings, the medians."""
+    if not ordinal:
+        return near_top(probs)
+    up_to = probs.cumsum(axis=1)
+    return (up_to > 0.5 - TIE) & (up_to - probs < 0.5 + TIE)
+
+
+def top_class(probs: Array, ordinal: bool = False) -> Array:
+    """Each row's predicted class, or -1 on a tie."""
+    top = best_classes(probs, ordinal)
     return np.where(top.sum(axis=1) == 1, top @ np.arange(top.shape[1]), ABSTAIN)
 
 

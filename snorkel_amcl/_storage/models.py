@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import astuple, fields, replace
 from typing import Any, get_args
 
 import numpy as np
 
 from .._data.columns import N_SHARED
 from .._data.design import Cells
+from .._data.features import FeatureWeights
 from .._data.layout import Layout
 from .._data.scale import Scale
 from .._game.intervals.feasible import ACCURACY, Intervals
 from .._game.options import Options
 from .._game.solvers.solution import Solution
 from .._inputs.classes import Classes
+from .._inputs.features import FeatureColumns
 from .._inputs.parts import Kind
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
@@ -24,10 +26,10 @@ from .values import Arrays, Header, pack_table, require, unpack_table
 
 _MODEL = "AMCLLabelModel"
 _GAME = [field.name for field in fields(Options)]
-# What format 1 lacks, with the values under which its models were fitted.
-_SINCE_FORMAT_2 = {"ordinal": False, "reference": "auto"}
 # Not `verbose` or `device`: those are the reader's.
-_SETTINGS = ["cardinality", "classes", *_SINCE_FORMAT_2, *_GAME]
+_SETTINGS = ["cardinality", "classes", "ordinal", *_GAME]
+_CLASS_FLAGS = ["ordinal", "ordered", "inferred"]
+_FIT_FLAGS = ["informed", "regret", "estimated"]
 _INTERVALS = [field.name for field in fields(Intervals)]
 
 
@@ -41,8 +43,8 @@ def load_model(path: FilePath) -> tuple[Fit, float, dict[str, Any]]:
     """The fit, `mu_eps`, and the constructor's settings."""
 
     def build(header: Header, arrays: Arrays) -> tuple[Fit, float, dict[str, Any]]:
-        saved = _SINCE_FORMAT_2 | header["settings"]
-        settings = {name: saved[name] for name in _SETTINGS}
+        header = header if "model" in header else _from_format_1(header)
+        settings = {name: header["settings"][name] for name in _SETTINGS}
         Classes.given(settings["cardinality"], settings["classes"])
         Options(**{name: settings[name] for name in _GAME})
         return unpack_fit(header, arrays), float(header["mu_eps"]), settings
@@ -50,46 +52,73 @@ def load_model(path: FilePath) -> tuple[Fit, float, dict[str, Any]]:
     return read_file(path, _MODEL, build)
 
 
+def _from_format_1(header: Header) -> Header:
+    """Add what format 1 lacks, with the values under which its models give the same results."""
+    settings = {"ordinal": False, "reference": "auto"} | header["settings"]
+    estimated = isinstance(settings["intervals"], str) and settings["intervals"] == "estimated"
+    added = {"features": None, "regret": False, "estimated": estimated, "settings": settings}
+    return dict.fromkeys(_CLASS_FLAGS, False) | header | added
+
+
 def pack_layout(layout: Layout) -> tuple[Header, Arrays]:
     header = {
         "n_classes": layout.classes.count,
         "class_names": layout.classes.names,
-        "ordinal": getattr(layout.classes, "ordinal", False),
+        **{flag: getattr(layout.classes, flag) for flag in _CLASS_FLAGS},
         "source_names": layout.names,
         "named": layout.named,
         **layout.scale.mark,
         "kinds": layout.kinds,
         "own_outputs": layout.own_outputs,
+        "features": layout.features and astuple(layout.features),
     }
     return header, pack_table("meaning", layout.meaning)
 
 
 def unpack_layout(header: Header, arrays: Arrays) -> Layout:
     classes = Classes.given(header["n_classes"], header["class_names"]) or Classes(2)
-    if header.get("ordinal"):
-        classes = replace(classes, ordinal=True)
+    flags: dict[str, Any] = {flag: bool(header[flag]) for flag in _CLASS_FLAGS}
+    classes = replace(classes, **flags)
+    if features := header["features"] and FeatureColumns(*header["features"]):
+        require(features.width > 0 and len(features.names or ()) in (0, features.width), "features")
     names, kinds, own_outputs = header["source_names"], header["kinds"], header["own_outputs"]
     require(0 < len(names) == len(kinds) == len(own_outputs), "sources")
     require(len(set(names)) == len(names) and set(kinds) <= set(get_args(Kind)), "sources")
     n_columns = N_SHARED + sum(len(own) if own else classes.count for own in own_outputs)
     meaning = unpack_table("meaning", arrays, (n_columns, classes.count))
-    return Layout(
-        classes, names, bool(header["named"]), kinds, own_outputs, meaning, Scale.marked_in(header)
-    )
+    named, scale = bool(header["named"]), Scale.marked_in(header)
+    return Layout(classes, names, named, kinds, own_outputs, meaning, scale, features)
+
+
+def pack_predictor(predictor: Predictor) -> tuple[Header, Arrays]:
+    header, arrays = pack_layout(predictor.layout)
+    arrays |= pack_table("weights", predictor.weights)
+    if weights := predictor.feature_weights:
+        arrays |= {"features.with_votes": weights.with_votes, "features.alone": weights.alone}
+    return header | {"link": predictor.link}, arrays
+
+
+def unpack_predictor(header: Header, arrays: Arrays) -> Predictor:
+    require(header["link"] in ("softmax", "identity"), "link")
+    layout, feature_weights = unpack_layout(header, arrays), None
+    if layout.features:
+        shape = layout.features.width + 1, layout.classes.count
+        tables = arrays["features.with_votes"], arrays["features.alone"]
+        feature_weights = FeatureWeights(*(table.reshape(shape) for table in tables))
+    weights = unpack_table("weights", arrays, layout.meaning.shape)
+    return Predictor.of(layout, weights, header["link"], feature_weights)
 
 
 def pack_fit(fit: Fit) -> tuple[Header, Arrays]:
     solution, cells = fit.solution, fit.cells
-    header, arrays = pack_layout(fit.predictor.layout)
+    header, arrays = pack_predictor(fit.predictor)
     header |= {
-        "link": fit.predictor.link,
         "bounds": [solution.lower, solution.upper],
         "n_rows": fit.n_rows,
         "n_labels": fit.n_labels,
-        "informed": fit.informed,
+        **{flag: getattr(fit, flag) for flag in _FIT_FLAGS},
     }
     arrays |= {
-        **pack_table("weights", fit.predictor.weights),
         **{f"intervals.{name}": getattr(fit.intervals, name) for name in _INTERVALS},
         "mixture": solution.parameters,
         "gaps": np.array(solution.gaps, float),
@@ -101,13 +130,14 @@ def pack_fit(fit: Fit) -> tuple[Header, Arrays]:
         "mass": fit.mass,
         "prior": fit.prior,
         "n_seen": fit.n_seen,
+        **({} if fit.balance is None else {"balance": fit.balance}),
     }
     return header, arrays
 
 
 def unpack_fit(header: Header, arrays: Arrays) -> Fit:
-    require(header["link"] in ("softmax", "identity"), "link")
-    layout = unpack_layout(header, arrays)
+    predictor = unpack_predictor(header, arrays)
+    layout, prior = predictor.layout, arrays["prior"]
     n_classes, columns = layout.classes.count, arrays["cells.columns"]
     for name, first, stop, like in [
         ("cells.columns", 0, layout.n_columns, "mass"),
@@ -120,20 +150,21 @@ def unpack_fit(header: Header, arrays: Arrays) -> Fit:
     ]:
         within = ((first <= arrays[name]) & (arrays[name] < stop)).all()
         require(within and len(arrays[name]) == len(arrays[like]), name)
-    require(len(arrays["prior"]) == n_classes, "prior")
+    require(len(prior) == len(arrays.get("balance", prior)) == n_classes, "prior")
     require(len(arrays["n_seen"]) == layout.n_sources, "label counts")
     pairs = arrays["cells.column"], arrays["cells.label"], arrays["cells.meaning"]
     lower, upper = map(float, header["bounds"])
     return Fit(
-        Predictor.of(layout, unpack_table("weights", arrays, layout.meaning.shape), header["link"]),
+        predictor,
         Intervals(*(arrays[f"intervals.{name}"] for name in _INTERVALS)),
         Solution(arrays["mixture"], upper, lower, tuple(arrays["gaps"].tolist())),
         Cells(columns, layout.source[columns], *pairs, n_classes, layout),
         arrays["joint"],
         arrays["mass"],
-        arrays["prior"],
+        prior,
         float(header["n_rows"]),
         float(header["n_labels"]),
         arrays["n_seen"],
-        bool(header["informed"]),
+        balance=arrays.get("balance"),
+        **{flag: bool(header[flag]) for flag in _FIT_FLAGS},
     )

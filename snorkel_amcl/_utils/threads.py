@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -38,20 +39,24 @@ class _OneBlasThread(ContextDecorator):
     def __init__(self) -> None:
         self._lock, self._inside = threading.Lock(), 0
         self._pools: Any = None
-        self._limit: Any = None
+        self._n_modules = 0  # How many modules there were when the pools were looked up.
+        self._limits: list[Any] = []
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._inside:
-                self._pools = self._pools or ThreadpoolController().select(user_api="blas")
-                self._limit = self._pools.limit(limits=1)
+            # Looking is slow, and a new pool comes only with a new module.
+            if imported := self._n_modules != len(sys.modules):
+                self._n_modules = len(sys.modules)
+                self._pools = ThreadpoolController().select(user_api="blas")
+            if imported or not self._inside:
+                self._limits.append(self._pools.limit(limits=1))
             self._inside += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._inside -= 1
-            if not self._inside:
-                self._limit.restore_original_limits()
+            while self._limits and not self._inside:
+                self._limits.pop().restore_original_limits()
 
 
 one_blas_thread = _OneBlasThread()

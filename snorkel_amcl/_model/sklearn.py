@@ -1,0 +1,80 @@
+"""What scikit-learn asks of an estimator, without importing scikit-learn until it asks."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.distinct import Rows
+from .._data.layout import Layout
+from ..errors import NotFittedError
+
+_CHANCE = 0.01  # At most this often are labels of other rows taken for those of the given rows.
+
+
+class Estimator:
+    """The constructor stores each argument under its own name. `_state` is None until a fit."""
+
+    _state: Any = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as they were given."""
+        names = list(inspect.signature(type(self).__init__).parameters)[1:]
+        return {name: getattr(self, name) for name in names}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change arguments of the constructor. They take effect at the next fit."""
+        known = self.get_params()
+        if unknown := sorted(set(params) - set(known)):
+            raise ValueError(f"Invalid parameters {unknown}. Choose from {list(known)}.")
+        type(self)(**{**known, **params})  # Checks them before anything changes.
+        for name, value in params.items():
+            setattr(self, name, value)
+        return self
+
+    def _not_fitted(self) -> NotFittedError:
+        return NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=False),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(allow_nan=True, categorical=True, string=True),
+        )
+
+
+def asked_by_sklearn() -> bool:
+    """Whether scikit-learn called the method that calls this.
+
+    It needs a number from `score` and an array from `predict_proba`. Our own callers are promised
+    Snorkel's dict and a frame, and no one object can serve as both.
+    """
+    return sys._getframe(2).f_globals.get("__name__", "").startswith("sklearn.")
+
+
+def follow_the_votes(labeled: Rows, layout: Layout) -> bool:
+    """Whether these labels are related to their rows' votes, beyond what chance would give.
+
+    This tells scikit-learn's `y` from a Snorkel `Y_dev` that happens to be as long as `L`. It
+    counts agreement with majority vote, and bounds its tail by Chernoff's inequality.
+    """
+    votes = labeled.matrix @ layout.meaning
+    voted = votes.sum(axis=1) > 0
+    if not voted.any():  # Nothing speaks against the labels, and the sources need them.
+        return True
+    majority, weights = votes.argmax(axis=1)[voted], labeled.weights[voted]
+    shares = np.bincount(labeled.labels, labeled.weights, layout.classes.count)
+    hits = weights @ (majority == labeled.labels[voted])
+    chance = weights @ shares[majority] / shares.sum()
+    found, expected = (np.array([x, weights.sum() - x]) for x in (hits, chance))
+    seen = found > 1e-9
+    return bool(found[seen] @ np.log(found[seen] / expected[seen]) > -np.log(_CHANCE))
