@@ -1,0 +1,36 @@
+"""Every constant of the ordinal estimate. Distances are in quarters of the scale's range."""
+
+# Who is a rater.
+RULE_VOTES = 10  # A source that gives one rating this many times, and no other, is a rule.
+
+# The factor model.
+FACTOR_PASSES = 20
+PRIOR_RATINGS = 8.0  # Made-up ratings by an average rater, in the estimate of each one.
+COMMON_NOISE = 0.5  # How far each rater's noise is drawn to the mean, lest a clique take over.
+FAINT = 0.05  # The ratio of signal to noise at which a rater has half a say in the scale.
+LEAST_NOISE = 0.01  # A variance, in steps, so that raters who always agree stay finite.
+
+# The confusion tables.
+TABLE_PASSES = 30
+SETTLED = 1e-3  # The mean change in a row's probabilities at which the passes stop.
+FIRST_STEPS = 5  # Newton steps in the first pass. Later ones start near the optimum and take one.
+# How far raters differ in precision, leniency and exact agreement, as standard deviations.
+TRAIT_SPREADS = (1.0, 0.5, 0.5)
+HABIT_SPREAD = 0.4  # And in the log odds of using each rating, whatever the truth.
+CLASS_ROWS = 5.0  # Made-up rows of each class in the estimate of the balance.
+# The posterior was fitted to the tables, which shows less misfit than the truth would...
+CHANCE_MISFIT = 0.5
+STIFFNESS = 4.0  # ...and raters who err together show more, so tables depart reluctantly.
+
+# Which of the two holds.
+BETWEEN = 0.2  # The share of rows that lie between two classes, if the level is continuous.
+
+# Gold labels: standard deviations of the prior.
+LENIENCY_SPREAD = 0.4  # Of the whole panel.
+OVERALL = 0.3  # All the weights, in proportion.
+SOURCE_SCALE = 0.3  # One rater's weights, in proportion.
+SHARED_CELL = 0.5  # A confusion that all raters share, summed over a row's ratings.
+CELL = 0.2  # One rater's confusion.
+CLASS = 0.4
+TILT = 0.3
+BEND = 0.3

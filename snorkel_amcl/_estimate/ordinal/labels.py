@@ -1,0 +1,81 @@
+"""What gold labels change: the panel's leniency, and then the weights by logistic regression."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._data.columns import CONSTANT
+from ..._data.design import Design
+from ..._utils.arrays import Array, Sparse, softmax, softmax_with_normaliser
+from ..._utils.descent import descend
+from ..._utils.progress import tick
+from . import constants
+from .factor import Factor
+from .raters import Raters
+
+
+def shared_shift(factor: Factor, labeled: Design) -> float:
+    """The posterior mean of how far the truth lies above the level, in steps."""
+    last = factor.raters.n_classes - 1
+    weights = labeled.weights * (labeled.operand[:, factor.raters.columns].sum(axis=1) > 0)
+    misses = labeled.labels - softmax(labeled.operand @ factor.weights()) @ np.arange(last + 1)
+    n, prior = weights.sum(), constants.PRIOR_RATINGS
+    mean = weights @ misses / max(n, 1e-9)
+    noise = (weights @ (misses - mean) ** 2 + prior * factor.disagreement) / (n + prior)
+    return float(n * mean / (n + noise / (constants.LENIENCY_SPREAD * last / 4) ** 2))
+
+
+def log_likelihood(weights: Array, labeled: Design) -> float:
+    """Of the labels, under (used columns, classes) weights."""
+    probs = softmax(labeled.operand @ weights)[np.arange(len(labeled)), labeled.labels]
+    return float(labeled.weights @ np.log(probs + 0.01 / weights.shape[1]))
+
+
+def corrected(raters: Raters, weights: Array, labeled: Design) -> Array:
+    """The likeliest weights, under a normal prior that is centred on the given ones."""
+    centre, basis = weights.ravel(), _directions(raters, weights)
+    transposed, counts = basis.T.tocsr(), labeled.weights[:, None]
+    gold = np.eye(raters.n_classes)[labeled.labels]
+
+    def objective(shift: Array) -> tuple[float, Array]:
+        logits = labeled.spread(centre + basis @ shift)
+        probs, normaliser = softmax_with_normaliser(logits)
+        value = labeled.weights @ (normaliser - (logits * gold).sum(axis=1)) + shift @ shift / 2
+        return value, transposed @ labeled.total((probs - gold) * counts) + shift
+
+    halfway = (softmax(labeled.spread(centre)) + gold) / 2
+    curvature = 1 + transposed.power(2) @ labeled.total(halfway * (1 - halfway) * counts)
+    for here in islice(descend(objective, np.zeros(len(curvature)), curvature), 100):
+        tick("estimate")
+        if here.gradient @ (here.gradient / curvature) < 1e-3:
+            break
+    return (centre + basis @ here.point).reshape(weights.shape)
+
+
+def _directions(raters: Raters, weights: Array) -> Sparse:
+    """(cells, directions): labels move the weights by this times a standard normal vector."""
+    n_classes, grades = raters.n_classes, raters.grades
+    cell, classes = np.arange(weights.size).reshape(weights.shape), np.arange(n_classes)
+    own, rater, rating = cell[raters.columns], raters.rater[:, None], raters.rating[:, None]
+    centred = weights - weights.mean(axis=1, keepdims=True)
+    novelty = raters.novelty[rater]
+    per_row = max(raters.novelty @ raters.n_ratings / raters.counts.sum(), 1)
+    # Cells, the direction that each belongs to, and how far it moves.
+    families = [
+        (cell, 0, constants.OVERALL * centred),
+        (cell[CONSTANT], classes, constants.CLASS),
+        (cell[CONSTANT], 0, constants.TILT * grades),
+        (cell[CONSTANT], 0, constants.BEND * grades**2 / 2),
+        (own, rater, constants.SOURCE_SCALE * centred[raters.columns]),
+        (own, rating * n_classes + classes, constants.SHARED_CELL * novelty / per_row),
+        (own, own, constants.CELL * np.sqrt(novelty / per_row)),
+    ]
+    blocks = []
+    for family in families:
+        cells, direction, size = (part.ravel() for part in np.broadcast_arrays(*family))
+        shape = weights.size, direction.max() + 1
+        blocks.append(sp.csr_array((size, (cells, direction)), shape=shape))
+    return sp.hstack(blocks, format="csr")
