@@ -26,11 +26,12 @@ STIFFNESS = 4.0  # ...and raters who err together show more, so tables depart re
 BETWEEN = 0.2  # The share of rows that lie between two classes, if the level is continuous.
 
 # Gold labels: standard deviations of the prior.
-LENIENCY_SPREAD = 0.4  # Of the whole panel.
+# The whole panel's leniency is mostly slight, and now and then large: (chance, spread) of each.
+SHARED_LENIENCY = ((0.9, 0.15), (0.1, 1.0))
 OVERALL = 0.3  # All the weights, in proportion.
-SOURCE_SCALE = 0.3  # One rater's weights, in proportion.
-SHARED_CELL = 0.5  # A confusion that all raters share, summed over a row's ratings.
-CELL = 0.2  # One rater's confusion.
-CLASS = 0.4
+SOURCE_SCALE = 0.7  # One rater's weights, in proportion.
+SHARED_CELL = 0.0  # A confusion that all raters share, summed over a row's ratings.
+CELL = 0.3  # One rater's confusion.
+CLASS = 0.2
 TILT = 0.3
 BEND = 0.3

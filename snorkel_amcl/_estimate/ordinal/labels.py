@@ -25,7 +25,10 @@ def shared_shift(factor: Factor, labeled: Design) -> float:
     n, prior = weights.sum(), constants.PRIOR_RATINGS
     mean = weights @ misses / max(n, 1e-9)
     noise = (weights @ (misses - mean) ** 2 + prior * factor.disagreement) / (n + prior)
-    return float(n * mean / (n + noise / (constants.LENIENCY_SPREAD * last / 4) ** 2))
+    chances, spreads = np.array(constants.SHARED_LENIENCY).T
+    signal = n * (spreads * last / 4) ** 2
+    evidence = np.log(chances) - (np.log(signal + noise) + n * mean**2 / (signal + noise)) / 2
+    return float(mean * softmax(evidence[None])[0] @ (signal / (signal + noise)))
 
 
 def log_likelihood(weights: Array, labeled: Design) -> float:

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._data.columns import CONSTANT
 from ..._data.design import Design
 from ..._utils.arrays import Array, softmax
 from ..._utils.progress import tick
@@ -22,7 +21,7 @@ from .raters import Raters
 def fit_tables(
     raters: Raters, start: Array, balance: Array | None, labeled: Design | None = None
 ) -> tuple[Array, Array]:
-    """Log tables, (raters, ratings, classes), and the classes' shares, from weights to `start` at."""
+    """Log tables, (raters, ratings, classes), and the classes' shares. `start` holds weights."""
     rows, known = raters.rows, 0.0
     if labeled is not None:
         gold = np.eye(raters.n_classes)[labeled.labels] * labeled.weights[:, None]
