@@ -20,7 +20,7 @@ HABIT_SPREAD = 0.4  # And in the log odds of using each rating, whatever the tru
 CLASS_ROWS = 5.0  # Made-up rows of each class in the estimate of the balance.
 # The posterior was fitted to the tables, which shows less misfit than the truth would...
 CHANCE_MISFIT = 0.5
-STIFFNESS = 4.0  # ...and raters who err together show more, so tables depart reluctantly.
+STIFFNESS = 8.0  # ...and raters who err together show more, so tables depart reluctantly.
 
 # Which of the two holds.
 BETWEEN = 0.2  # The share of rows that lie between two classes, if the level is continuous.
@@ -29,9 +29,9 @@ BETWEEN = 0.2  # The share of rows that lie between two classes, if the level is
 # The whole panel's leniency is mostly slight, and now and then large: (chance, spread) of each.
 SHARED_LENIENCY = ((0.9, 0.15), (0.1, 1.0))
 OVERALL = 0.3  # All the weights, in proportion.
-SOURCE_SCALE = 0.7  # One rater's weights, in proportion.
-SHARED_CELL = 0.0  # A confusion that all raters share, summed over a row's ratings.
-CELL = 0.3  # One rater's confusion.
-CLASS = 0.2
-TILT = 0.3
-BEND = 0.3
+RATER = 0.7  # One rater's weights, in proportion.
+BY_STRENGTH = 0.5  # Those of trusted raters against the others, for each unit of log weight.
+BY_VOLUME = 0.2  # Those of busy raters against the others, for each unit of log ratings.
+CELL = 0.3  # Single confusions, summed over a row's ratings.
+CLASS = 0.2  # One class's intercept.
+TILT = 0.3  # The intercepts of high classes against those of low ones.

@@ -16,6 +16,9 @@ from . import constants
 from .factor import Factor
 from .raters import Raters
 
+_MOST_STEPS = 100
+_SETTLED = 1e-3  # The squared gradient, in standard deviations of the posterior.
+
 
 def shared_shift(factor: Factor, labeled: Design) -> float:
     """The posterior mean of how far the truth lies above the level, in steps."""
@@ -51,30 +54,36 @@ def corrected(raters: Raters, weights: Array, labeled: Design) -> Array:
 
     halfway = (softmax(labeled.spread(centre)) + gold) / 2
     curvature = 1 + transposed.power(2) @ labeled.total(halfway * (1 - halfway) * counts)
-    for here in islice(descend(objective, np.zeros(len(curvature)), curvature), 100):
+    for here in islice(descend(objective, np.zeros(len(curvature)), curvature), _MOST_STEPS):
         tick("estimate")
-        if here.gradient @ (here.gradient / curvature) < 1e-3:
+        if here.gradient @ (here.gradient / curvature) < _SETTLED:
             break
     return (centre + basis @ here.point).reshape(weights.shape)
 
 
 def _directions(raters: Raters, weights: Array) -> Sparse:
     """(cells, directions): labels move the weights by this times a standard normal vector."""
-    n_classes, grades = raters.n_classes, raters.grades
-    cell, classes = np.arange(weights.size).reshape(weights.shape), np.arange(n_classes)
-    own, rater, rating = cell[raters.columns], raters.rater[:, None], raters.rating[:, None]
+    cell = np.arange(weights.size).reshape(weights.shape)
+    own, rater = cell[raters.columns], raters.rater[:, None]
     centred = weights - weights.mean(axis=1, keepdims=True)
-    novelty = raters.novelty[rater]
-    per_row = max(raters.novelty @ raters.n_ratings / raters.counts.sum(), 1)
+    said, votes = centred[raters.columns], raters.novelty * raters.n_ratings
+    per_row = max(votes.sum() / raters.counts.sum(), 1)
+    ratings = raters.rows.mass[raters.columns] * raters.rows.size
+    strength = np.bincount(raters.rater, ratings * said.std(axis=1)) / votes + 1e-3
+
+    def contrast(trait: Array) -> Array:
+        """Raters with more of the trait gain weight, and those with less lose it."""
+        return (np.log(trait) - np.average(np.log(trait), weights=votes))[rater] * said
+
     # Cells, the direction that each belongs to, and how far it moves.
     families = [
         (cell, 0, constants.OVERALL * centred),
-        (cell[CONSTANT], classes, constants.CLASS),
-        (cell[CONSTANT], 0, constants.TILT * grades),
-        (cell[CONSTANT], 0, constants.BEND * grades**2 / 2),
-        (own, rater, constants.SOURCE_SCALE * centred[raters.columns]),
-        (own, rating * n_classes + classes, constants.SHARED_CELL * novelty / per_row),
-        (own, own, constants.CELL * np.sqrt(novelty / per_row)),
+        (cell[CONSTANT], np.arange(raters.n_classes), constants.CLASS),
+        (cell[CONSTANT], 0, constants.TILT * raters.grades),
+        (own, 0, constants.BY_STRENGTH * contrast(strength)),
+        (own, 0, constants.BY_VOLUME * contrast(raters.n_ratings + 1)),
+        (own, rater, constants.RATER * said),
+        (own, own, constants.CELL * np.sqrt(raters.novelty[rater] / per_row)),
     ]
     blocks = []
     for family in families:
