@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from .._data.design import Design
 from .._utils.arrays import Array
+from .features import FeatureEstimate
 from .interface import Estimate
+from .ordinal import fit_ordinal
 from .votes import fit_votes
 
 
 def fit_estimate(rows: Design, balance: Array | None = None) -> Estimate:
     """Fit without labels. The result depends on the rows' content, and not on their order."""
-    return fit_votes(rows, balance)
+    votes = (fit_ordinal if rows.cells.layout.classes.ordinal else fit_votes)(rows, balance)
+    return votes if rows.features is None else FeatureEstimate.fit(rows, votes, balance)
