@@ -25,9 +25,11 @@ STIFFNESS = 8.0  # ...and raters who err together show more, so tables depart re
 # Which of the two holds.
 BETWEEN = 0.2  # The share of rows that lie between two classes, if the level is continuous.
 
-# Gold labels: standard deviations of the prior.
+# Gold labels.
 # The whole panel's leniency is mostly slight, and now and then large: (chance, spread) of each.
 SHARED_LENIENCY = ((0.9, 0.15), (0.1, 1.0))
+ODDS_OF_MOVING = 2.0  # The prior log odds that the label-free weights are off.
+# If they are, the standard deviation of each way in which they may be:
 OVERALL = 0.3  # All the weights, in proportion.
 RATER = 0.7  # One rater's weights, in proportion.
 BY_STRENGTH = 0.5  # Those of trusted raters against the others, for each unit of log weight.

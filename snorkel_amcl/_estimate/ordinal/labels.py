@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import expit
 
 from ..._data.columns import CONSTANT
 from ..._data.design import Design
@@ -17,6 +18,7 @@ from .factor import Factor
 from .raters import Raters
 
 _MOST_STEPS = 100
+_SAMPLE = 300
 _SETTLED = 1e-3  # The squared gradient, in standard deviations of the posterior.
 
 
@@ -58,7 +60,22 @@ def corrected(raters: Raters, weights: Array, labeled: Design) -> Array:
         tick("estimate")
         if here.gradient @ (here.gradient / curvature) < _SETTLED:
             break
-    return (centre + basis @ here.point).reshape(weights.shape)
+    # Laplace's approximation gives the odds that the weights needed to move at all.
+    move = basis @ here.point
+    gain = objective(np.zeros(len(curvature)))[0] - here.value
+    cost = np.log1p(_information(labeled, centre + move, basis)).sum() / 2
+    return (centre + move * expit(constants.ODDS_OF_MOVING + gain - cost)).reshape(weights.shape)
+
+
+def _information(labeled: Design, weights: Array, basis: Sparse) -> Array:
+    """The diagonal of the labels' Fisher information on the directions, from a sample of them."""
+    some = labeled.take(np.arange(0, len(labeled), 1 + len(labeled) // _SAMPLE))
+    probs = softmax(some.spread(weights))
+    moves = some.by_cell @ basis  # (rows x classes, directions)
+    averaging = probs.ravel(), np.arange(probs.size), np.arange(0, probs.size + 1, probs.shape[1])
+    mean = sp.csr_array(averaging)
+    variances = mean @ moves.power(2) - (mean @ moves).power(2)
+    return np.maximum(some.share @ variances, 0) * labeled.weights.sum()
 
 
 def _directions(raters: Raters, weights: Array) -> Sparse:
