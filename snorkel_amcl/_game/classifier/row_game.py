@@ -13,12 +13,11 @@ from ..._utils.arrays import Array, Matrix
 from ..intervals.build import feasible_set, silence_counts
 from ..intervals.feasible import FeasibleSet
 from ..options import Options
-from ..solvers.dual import solve_dual
-from ..solvers.game import play, solve_by_lp
-from ..solvers.softmax import ClassifierPlayer
+from ..solvers.game import check_feasible, play, solve_by_lp
+from ..solvers.rounds import solve_in_rounds
 from ..solvers.solution import Solution
 from .features import Centring, Restraint
-from .proximal import solve_in_rounds
+from .player import ClassifierPlayer
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,23 +58,27 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
 
     fixed = np.zeros((len(weights), distinct.design.cells.n_classes))
     fixed[np.arange(len(at), len(weights)), training.gold] = 1
-    if distinct.inside is not None:
-        fixed[: len(at)] = (1 - own.freedom) * distinct.inside[at]
+    estimate = None if distinct.inside is None else distinct.inside[at]
+    if estimate is not None:
+        fixed[: len(at)] = (1 - own.freedom) * estimate
     share, open_share = weights / weights.sum(), open_weights / open_weights.sum()
     centring = Centring.of(matrix, share, own.intercept)
     restraint = Restraint(own.ridge * centring.norm**2 / weights.sum(), own.norm_bound)
-    player = ClassifierPlayer(centring.features(matrix), share, open_share, fixed, restraint)
+    features = centring.features(matrix)
+    player = ClassifierPlayer(features, share, open_share, fixed, restraint, estimate)
+    if options.by_lp or not restraint:
+        player.check_newton_size()
 
     def solve(feasible: FeasibleSet) -> Solution:
         each = _on_rows(feasible, at, open_weights)
         if options.estimated:
             each = _free_part(each, feasible, own.freedom)
-        if options.solver in ("lp", "subgradient"):
-            player.check_newton_size()
-            return solve_by_lp(player, each, options)
-        if feasible.inside is None:  # The distinct rows show far sooner if no labeling is feasible.
-            solve_dual(feasible, options.tol, None)
-        return solve_in_rounds(player, each, options.tol, options.max_iter)
+
+        def by_dual() -> Solution:
+            check_feasible(feasible, options)  # The distinct rows show that far sooner.
+            return solve_in_rounds(player, each, options.tol, options.max_iter)
+
+        return solve_by_lp(player, each, options, by_dual) if options.by_lp else by_dual()
 
     solution = play(solve, distinct, options)[0]
     return replace(solution, parameters=solution.parameters.reshape(player.shape)), centring

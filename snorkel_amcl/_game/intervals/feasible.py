@@ -57,10 +57,22 @@ class FeasibleSet:
         by_cell = self.design.measure(labeling)
         return by_cell if self.combine is None else self.combine @ by_cell
 
-    def miss(self, labeling: Array) -> float:
-        """How far a labeling's statistics lie outside the intervals, at most."""
+    def misses(self, labeling: Array) -> Array:
+        """How far each of a labeling's statistics lies outside its interval, if above 0."""
         seen = self.measure(labeling)
-        return float(np.maximum(seen - self.upper, self.lower - seen).max(initial=0))
+        return np.maximum(seen - self.upper, self.lower - seen)
+
+    def miss(self, labeling: Array) -> float:
+        return float(self.misses(labeling).max(initial=0))
+
+    def mean(self, labeling: Array, losses: Array | float) -> float:
+        """The mean of (rows, classes) losses on a labeling."""
+        return float(self.design.share @ (labeling * losses).sum(axis=1))
+
+    def curvature(self, labeling: Array, least: float) -> Array:
+        """Each statistic's variance under a labeling: the diagonal of the duals' Hessians."""
+        by_cell = self.design.measure(labeling * (1.001 - labeling) + least)
+        return (by_cell if self.combine is None else self.combine.power(2) @ by_cell) + 1e-15
 
     def on_cells(self, multipliers: Array) -> Array:
         """Multipliers of the statistics, as weights on the cells."""

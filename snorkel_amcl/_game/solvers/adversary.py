@@ -12,7 +12,8 @@ import scipy.sparse as sp
 from ..._utils.arrays import Array
 from ..intervals.feasible import FeasibleSet
 from ..options import LpSettings
-from .programs import FEW_INTERVALS, check_program_size, run
+from .programs import Program, run
+from .size import FEW_INTERVALS, check_program_size
 
 _RESIDUAL = 1e-6  # How far a reply may miss an interval, or its own dual bound.
 _MARGIN = 1e-7  # Added to the least widening, as solvers fail on a set with no interior.
@@ -46,7 +47,7 @@ class Adversary:
         self._losses = cp.Parameter(len(self._share))
         self._limits = self._within(0.0)
         constraints = [*self._always, *(limit for *_, limit in self._limits)]
-        self._problem = cp.Problem(cp.Maximize(self._losses @ self._labeling), constraints)
+        self._problem = Program(cp.Maximize(self._losses @ self._labeling), constraints)
 
     def _within(self, slack: Any) -> list[tuple[int, Array, Any]]:
         """For each side of the intervals: its sign, those that can bind, and the constraint."""
@@ -92,9 +93,7 @@ class Adversary:
                 return None
             return miss + _MARGIN, labeling
 
-        return run(
-            cp.Problem(cp.Minimize(slack), constraints), read, self.settings, self._preferred
-        )
+        return run(Program(cp.Minimize(slack), constraints), read, self.settings, self._preferred)
 
     def _read_labeling(self) -> Array:
         labeling = np.maximum(self._labeling.value.reshape(self._shape), 1e-300)

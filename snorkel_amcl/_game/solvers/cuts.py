@@ -4,27 +4,33 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._utils.arrays import Array
 from .adversary import Adversary
 from .players import Player
 from .solution import Bounds, Solution
 
-_MAX_STEPS = 500
 # Here the gap is nearly all the predictor's own excess loss, whereas the dual's is mostly slack in
 # its lower bound. Going past `tol` makes the two routes' probabilities agree.
 _SPARE = 0.05
 
 
-def solve_with_cuts(
-    player: Player, adversary: Adversary, tol: float, max_iter: int | None
-) -> Solution:
+def solve_with_cuts(player: Player, adversary: Adversary, tol: float, max_steps: int) -> Solution:
     """Each LP gives an upper bound, and each best reply to the cuts a lower one."""
-    inside = adversary.feasible.inside
-    cuts = [] if inside is None else [player.moments(inside)]
-    point, bounds = player.start, Bounds(player.start, "LP", adversary.feasible.least_value)
-    for _ in range(max_iter or _MAX_STEPS):
+    feasible, point = adversary.feasible, player.start
+    bounds = Bounds(point, "LP", feasible.least_value)
+    cuts: list[Array] = []
+    baselines: list[float] = []
+
+    def keep(labeling: Array) -> None:
+        cuts.append(player.moments(labeling))
+        baselines.append(feasible.mean(labeling, player.baseline))
+
+    if feasible.inside is not None:
+        keep(feasible.inside)
+    for _ in range(max_steps):
         reply = adversary.reply(player.losses(point))
-        cuts.append(player.moments(reply.labeling))
-        following, lower = player.best_reply(np.array(cuts), point)
+        keep(reply.labeling)
+        following, lower = player.best_reply(np.array(cuts), np.array(baselines), point)
         if bounds.record(point, reply.bound, lower) <= tol * _SPARE:
             break
         point = following

@@ -12,10 +12,11 @@ With no reference, log q is 0: the regret is the log loss, and the lower bound i
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..._utils.arrays import Array, entropy, softmax_with_normaliser
+from ..._utils.arrays import Array, entropy, softmax, softmax_with_normaliser
 from ..._utils.descent import Iterate, descend
 from ..intervals.feasible import FeasibleSet
 from .solution import Bounds, Infeasible, Solution
@@ -25,16 +26,10 @@ _MAX_STEPS = 2000
 
 def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solution:
     """Find the weights on the cells."""
-    share, offset = feasible.design.share, 0.0 if feasible.reference is None else feasible.reference
-    centre, radius = (feasible.upper + feasible.lower) / 2, (feasible.upper - feasible.lower) / 2
-
-    def smooth(multipliers: Array) -> tuple[float, Array]:
-        probs, normaliser = softmax_with_normaliser(feasible.spread(multipliers) + offset)
-        return share @ normaliser - centre @ multipliers, feasible.measure(probs) - centre
-
-    start, floor = np.zeros(len(centre)), _Floor(feasible, centre, radius, tol)
-    bounds = Bounds(start, "dual", feasible.least_value)
-    steps = descend(smooth, start, _curvature(feasible), radius)
+    offset = 0.0 if feasible.reference is None else feasible.reference
+    start, floor = np.zeros(len(feasible.intervals)), _Floor(feasible, tol)
+    bounds = Bounds(feasible.on_cells(start), "dual", feasible.least_value)
+    steps = descend_dual(feasible, offset, start)
     for here in itertools.islice(steps, (max_iter or _MAX_STEPS) + 1):
         if here.value < feasible.least_value - 1e-9:  # The intervals contradict each other.
             raise Infeasible
@@ -46,18 +41,20 @@ def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solut
     return bounds.solution()
 
 
-def _curvature(feasible: FeasibleSet) -> Array:
-    """Roughly the Hessian's diagonal."""
-    design = feasible.design
-    near = feasible.inside if feasible.reference is None else np.exp(feasible.reference)
-    if near is None:
-        even = 1 / design.cells.n_classes
-        by_cell = design.mass[design.cells.column] * even * (1 - even)
-    else:
-        by_cell = design.measure(near * (1.001 - near) + 1e-6)
-    if feasible.combine is not None:
-        by_cell = feasible.combine.power(2) @ by_cell
-    return by_cell * design.mass.sum() + 1e-15  # All of a row's columns move its logits at once.
+def descend_dual(feasible: FeasibleSet, offset: Array | float, start: Array) -> Iterator[Iterate]:
+    """Ever better multipliers, for logits that are added to `offset`."""
+    design, centre = feasible.design, (feasible.upper + feasible.lower) / 2
+
+    def smooth(multipliers: Array) -> tuple[float, Array]:
+        probs, normaliser = softmax_with_normaliser(feasible.spread(multipliers) + offset)
+        return design.share @ normaliser - centre @ multipliers, feasible.measure(probs) - centre
+
+    near = feasible.inside
+    if near is None or np.ndim(offset):
+        near = softmax(np.zeros((len(design), design.cells.n_classes)) + offset)
+    # All of a row's columns move its logits at once.
+    curvature = feasible.curvature(near, 1e-6) * design.mass.sum()
+    return descend(smooth, start, curvature, feasible.upper - centre)
 
 
 class _Floor:
@@ -69,15 +66,16 @@ class _Floor:
     pass, and charged at its multiplier.
     """
 
-    def __init__(self, feasible: FeasibleSet, centre: Array, radius: Array, tol: float) -> None:
-        self.centre, self.radius = centre, radius
+    def __init__(self, feasible: FeasibleSet, tol: float) -> None:
+        centre = (feasible.upper + feasible.lower) / 2
+        self.radius = feasible.upper - centre
         self.leeway = feasible.scale * tol / 10 + 1e-14
         self.inside = feasible.inside
         if self.inside is not None:
             self.offset = feasible.measure(self.inside) - centre
             self.entropy = float(feasible.design.share @ entropy(self.inside))
             if feasible.reference is not None:  # Then it is the entropy relative to that.
-                self.entropy += feasible.design.share @ (self.inside * feasible.reference).sum(1)
+                self.entropy += feasible.mean(self.inside, feasible.reference)
 
     def at(self, here: Iterate) -> float:
         size, excess = np.abs(here.point), np.abs(here.gradient) - self.radius

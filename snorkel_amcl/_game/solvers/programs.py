@@ -3,39 +3,39 @@
 from __future__ import annotations
 
 import copy
-import warnings
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import cache
 from typing import Any, TypeVar
 
 import cvxpy as cp
 
-from ..._utils.limits import MAX_LP_ENTRIES, MAX_LP_VARIABLES, check_size
+from ..._utils.progress import tick
 from ...errors import SolverError
-from ..intervals.feasible import FeasibleSet
 from ..options import LpSettings
 from .solution import Infeasible
 
 Answer = TypeVar("Answer")
 
-# Up to here ECOS and Clarabel are fastest. Beyond, their factorisations fill in, and the interior
-# point method of HiGHS, which comes with SciPy, is up to 80 times as fast.
-FEW_INTERVALS = 100
 _DEFAULTS = {"SCIPY": {"scipy_options": {"method": "highs-ipm"}}}
-_RESERVES = ("CLARABEL", "ECOS", "SCIPY")  # All are installed with the package.
-_REMEDY = (
-    "Fit on fewer rows or sources, or use predictor='softmax' with the "
-    "default intervals and solver, which need no LP."
-)
+_RESERVES = ("CLARABEL", "ECOS", "SCIPY")  # ECOS has no wheels for some platforms.
+_PATIENCE = 0.2  # Seconds between two signs of progress.
+_installed = cache(cp.installed_solvers)
 
 
-def check_program_size(feasible: FeasibleSet) -> None:
-    design, n_classes = feasible.design, feasible.design.cells.n_classes
-    check_size(len(design) * n_classes, MAX_LP_VARIABLES, "LP variables (rows x classes)", _REMEDY)
-    check_size(design.matrix.nnz * n_classes, MAX_LP_ENTRIES, "LP coefficients", _REMEDY)
+class Program(cp.Problem):
+    """Gives no warning of an inaccurate answer, since `run` judges answers by their residuals."""
+
+    def unpack_results(self, solution: Any, chain: Any, inverse_data: Any) -> None:
+        solution = chain.invert(solution, inverse_data)
+        if solution.status in cp.settings.ERROR:
+            raise cp.SolverError(f"its status is '{solution.status}'")
+        self.unpack(solution)
 
 
 def run(
-    problem: Any,
+    problem: Program,
     read: Callable[[], Answer | None],
     settings: LpSettings,
     preferred: str,
@@ -47,18 +47,17 @@ def run(
     A solver that the user names is the only one tried. Otherwise the others stand by. With
     `may_be_infeasible`, a problem that is infeasible or unbounded raises `Infeasible`.
     """
-    if settings.solver and settings.solver not in cp.installed_solvers():
+    if settings.solver and settings.solver not in _installed():
         raise ValueError(
-            f"lp_solver={settings.solver!r} is not installed. Choose from {cp.installed_solvers()}."
+            f"lp_solver={settings.solver!r} is not installed. Choose from {_installed()}."
         )
+    solvers = [
+        solver for solver in dict.fromkeys((preferred, *_RESERVES)) if solver in _installed()
+    ]
     outcomes = []
-    for solver in [settings.solver] if settings.solver else dict.fromkeys((preferred, *_RESERVES)):
+    for solver in [settings.solver] if settings.solver else solvers:
         try:
-            with warnings.catch_warnings():  # We judge inaccurate answers by their residuals.
-                warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                problem.solve(
-                    solver=solver, **copy.deepcopy(settings.options or _DEFAULTS.get(solver, {}))
-                )
+            _solve(problem, solver, copy.deepcopy(settings.options or _DEFAULTS.get(solver, {})))
         except (cp.SolverError, TypeError, ValueError) as error:
             outcomes.append(f"{solver} failed ({error})")
             continue
@@ -78,3 +77,22 @@ def run(
         f"No answer: {'; '.join(outcomes)}. Try another lp_solver, higher limits in lp_options, "
         "or wider intervals."
     )
+
+
+def _solve(problem: Program, solver: str, options: Any) -> None:
+    """In a thread, since Python sees no Ctrl-C while its main thread is in compiled code.
+
+    After an interrupt the solver runs on to its end in the background, and its answer is dropped.
+    """
+    outcome: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(problem.solve(solver=solver, **options))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([outcome], _PATIENCE).done:
+        tick(f"waiting for {solver}")
+    outcome.result()

@@ -10,6 +10,7 @@ from scipy.optimize import nnls
 
 from ..._utils.arrays import Array, Matrix, softmax, softmax_with_normaliser
 from ..._utils.limits import MAX_TABLE, check_size
+from ..._utils.progress import tick
 from ..classifier.features import Features, Restraint
 
 MAX_WEIGHTS = 4000  # The master problem takes Newton steps.
@@ -25,6 +26,7 @@ class SoftmaxPlayer:
     """
 
     remedy = "Use solver='auto' with constraints='cells', or fewer sources."
+    baseline: Array | float = 0.0
 
     def __init__(
         self,
@@ -68,23 +70,24 @@ class SoftmaxPlayer:
         The log loss lies above its tangent, and the restraint limits what a slope can gain.
         """
         if not self.restraint:
-            return self.best_reply(moments[None], near)[1]
+            return self.best_reply(moments[None], np.zeros(1), near)[1]
         value, gradient = self.smooth(near)
         slopes = gradient - self.restraint.ridge * near
         gain = self.restraint.best_gain((moments - slopes).reshape(self.shape))
         return float(value - self._penalty(near) - slopes @ near - gain)
 
-    def best_reply(self, cuts: Array, start: Array) -> tuple[Array, float]:
+    def best_reply(self, cuts: Array, baselines: Array, start: Array) -> tuple[Array, float]:
         """Newton's method on the smooth term, with the cuts kept exact in each step."""
         self.check_newton_size()
 
         def worst(point: Array) -> float:
-            return self.smooth(point)[0] - (cuts @ point).min()
+            return self.smooth(point)[0] - (cuts @ point + baselines).min()
 
         point, damping, pressure = start, 1e-6, np.zeros(self.shape[1])
         for _ in range(_NEWTON_STEPS):
+            tick("Newton")
             value, gradient = self.smooth(point)
-            losses, slopes = value - cuts @ point, gradient - cuts
+            losses, slopes = value - cuts @ point - baselines, gradient - cuts
             hessian = self._hessian(point, damping, pressure)
             step, blend, pushes = _newton_step(hessian, slopes, losses, *self._walls(point))
             pressure = pushes if pushes.size else pressure
@@ -96,7 +99,7 @@ class SoftmaxPlayer:
             else:
                 damping = min(damping * 30, 1e6)
         if self.restraint:
-            return point, self.floor(blend @ cuts, point)
+            return point, self.floor(blend @ cuts, point) - blend @ baselines
         return point, float(blend @ losses) if settled else -math.inf
 
     def check_newton_size(self) -> None:
@@ -129,42 +132,6 @@ class SoftmaxPlayer:
         diagonal = np.add.outer(damping * self.features.mean_squares(self.share), pressure)
         hessian[np.diag_indices_from(hessian)] += diagonal.ravel() + self.restraint.ridge + 1e-12
         return hessian
-
-
-class ClassifierPlayer(SoftmaxPlayer):
-    """AMCL-LR. Each row's label is its row of `fixed`, and the adversary gives the rest of it.
-
-    The first rows are open to the adversary, and `open_share` is their share in the feasible set.
-    `share` is every row's in the loss.
-    """
-
-    remedy = "Use solver='auto' with a ridge or a norm_bound, or fewer features."
-
-    def __init__(
-        self,
-        features: Features,
-        share: Array,
-        open_share: Array,
-        fixed: Array,
-        restraint: Restraint,
-    ) -> None:
-        start = np.zeros((len(features.offset), fixed.shape[1]))
-        super().__init__(features, share, start, restraint)
-        self.open, self.known = slice(len(open_share)), self._mean_products(fixed)
-        self.freedom = 1 - fixed[self.open].sum(axis=1, keepdims=True)
-        self.stakes = self.freedom * (share[self.open] / open_share)[:, None]
-
-    def losses(self, parameters: Array) -> Array:
-        """The open rows' losses. Each carries the whole of what no labeling changes."""
-        return self.smooth(parameters)[0] - self.stakes * self.logits(parameters)[self.open]
-
-    def moments(self, labeling: Array) -> Array:
-        closed = (0, len(self.share) - len(labeling)), (0, 0)
-        return self._mean_products(np.pad(self.freedom * labeling, closed))
-
-    def smooth(self, parameters: Array) -> tuple[float, Array]:
-        value, gradient = super().smooth(parameters)
-        return value - self.known @ parameters, gradient - self.known
 
 
 def _newton_step(

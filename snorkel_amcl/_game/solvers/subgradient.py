@@ -35,20 +35,18 @@ def solve_by_subgradient(
 ) -> Solution:
     """Take projected subgradient steps and keep the best point. Stop once the gap proves `tol`."""
     size, count = schedule(player, tol, max_iter)
-    point, bounds = (
-        player.start,
-        Bounds(player.start, "subgradient", adversary.feasible.least_value),
-    )
-    replies = np.zeros_like(point)
+    point, feasible = player.start, adversary.feasible
+    bounds = Bounds(point, "subgradient", feasible.least_value)
+    replies = np.zeros((len(feasible.design), feasible.design.cells.n_classes))
     for step in range(1, count + 2):
         reply = adversary.reply(player.losses(point))
-        moments = player.moments(reply.labeling)
-        replies += moments
-        lower = -math.inf
-        if (
-            step.bit_count() <= 2 or step > count
-        ):  # Ever more seldom: the replies' mean is feasible.
-            lower = player.best_reply(np.array([replies / step, moments]), point)[1]
+        moments, lower = player.moments(reply.labeling), -math.inf
+        replies += reply.labeling
+        if step.bit_count() <= 2 or step > count:  # Ever more seldom.
+            mean = replies / step  # It is feasible too.
+            baselines = [feasible.mean(y, player.baseline) for y in (mean, reply.labeling)]
+            cuts = np.array([player.moments(mean), moments])
+            lower = player.best_reply(cuts, np.array(baselines), point)[1]
         if bounds.record(point, reply.bound, lower) <= tol:
             break
         point = player.project(point - size * (player.smooth(point)[1] - moments))
