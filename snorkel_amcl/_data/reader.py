@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,9 +12,10 @@ import numpy as np
 from .._inputs.container import Sources, as_sources
 from .._inputs.features import Features
 from .._inputs.parts import Part
+from .._inputs.sparse import SharedVotes
 from .._inputs.values import NameIndex, as_number, listed, unprefixed
 from .._inputs.votes import Votes, is_long
-from .._utils.arrays import Array, Selection
+from .._utils.arrays import Array, Selection, Sparse
 from .._utils.progress import tick
 from .._utils.threads import in_threads
 from .block import Block
@@ -29,14 +31,12 @@ class Reader:
 
     def __init__(self, L: Any, layout: Layout, argument: str = "L") -> None:
         self.sources = as_sources(L, argument)
-        self.layout, self.argument = layout, argument
+        self.layout, self.classes, self.argument = layout, layout.classes, argument
         self.n_rows, self.index = len(self.sources), self.sources.index
         self.backend = self.sources.backend
         self._features = _features(self.sources, layout, argument)
-        self._columns: list[Array] = []
-        if not self.sources.parts:
-            return
-        positions = _positions(self.sources, layout, argument)
+        self.positions = positions = _positions(self.sources, layout, argument)
+        self._columns = []
         for part in self.sources.parts:
             own, positions = positions[: part.n_sources], positions[part.n_sources :]
             self._columns.append(_columns(part, own, layout, argument))
@@ -49,14 +49,18 @@ class Reader:
 
     def read(self, rows: Selection = slice(None)) -> Block:
         """Check some rows and convert them, all at once."""
+        scale = self.layout.scale
         votes: list[tuple[Any, Array]] = []
         scores: list[tuple[Array, Array]] = []
         for part, columns in zip(self.sources.parts, self._columns, strict=True):
-            table = part.read(rows, self.layout.classes, self.argument)
-            if isinstance(part, Votes):
-                votes.append((table, columns))
+            if isinstance(part, SharedVotes):
+                scaled = partial(scale.apply, n_sources=1)
+                scores.append((part.shares(rows, self.classes, self.argument, scaled), columns))
+            elif isinstance(part, Votes):
+                votes.append((part.read(rows, self.classes, self.argument), columns))
             else:
-                scores.append((self.layout.scale.apply(table, part.n_sources), columns))
+                table = part.read(rows, self.classes, self.argument)
+                scores.append((scale.apply(table, part.n_sources), columns))
         n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
         features = None if self._features is None else self._features.read(rows, self.argument)
         return Block(self.layout, n_rows, votes, scores, features)
@@ -80,6 +84,10 @@ class Reader:
         ):
             tick("reading")
             yield result
+
+    def support(self, rows: Array) -> Sparse:
+        """(rows, classes): how many sources speak for each class."""
+        return self.read(rows).matrix() @ self.layout.meaning
 
     def voted(self) -> Array:
         """Whether any source speaks on each row."""
@@ -111,6 +119,8 @@ def _features(sources: Sources, layout: Layout, argument: str) -> Features | Non
 
 def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
     """Each given source's place in the layout: by name if both have names, else by position."""
+    if not sources.parts:
+        return np.arange(0)
     long = any(map(is_long, sources.parts))
     given_names = any(part.names for part in sources.parts)
     if (layout.named or given_names) and tuple(names := sources.names) != layout.names:
@@ -137,7 +147,7 @@ def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Arr
                     f"it was fitted as '{layout.kinds[at]}'. Build Sources(...) as for the fit."
                 )
     starts = layout.starts[positions]
-    if isinstance(part, Votes):
+    if isinstance(part, Votes) and part.kind != "soft":
         return starts
     size = part.n_outputs or layout.classes.count
     for at in positions[layout.sizes[positions] != size]:
@@ -146,6 +156,11 @@ def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Arr
             f"it must have {layout.sizes[at]}, for {listed(layout.outputs(at))}. Check its shape "
             "and the model's cardinality; an applier fills in missing classes if it is told them."
         )
+    unnamed = part.n_outputs and all(
+        as_number(n) is not None for n in unprefixed(part.outputs or [])
+    )
+    if part.kind == "soft" and layout.classes.inferred and unnamed:
+        raise layout.classes.no_order(f"The soft votes in {argument} have no class names")
     order: Any = np.arange(size)
     if part.outputs is not None:
         order = _output_order(part, positions[0], layout, argument)

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from .._utils.optional import is_dask, is_frame, is_series
+from .._utils.optional import backend_of, is_dask, is_frame
 from .classes import Classes
-from .outputs import collect
+from .frames import index_of, to_pandas, wrapped
+from .outputs import collect, soft_frame, vote_frame
+from .tables import as_table
 from .values import listed, repeated
 
 
@@ -79,7 +82,7 @@ class SourceApplier:
         *,
         soft: bool = False,
     ) -> Any:
-        """The sources' outputs on a frame, or on any sequence of data points.
+        """The sources' outputs on a frame, a mapping of columns, or any sequence of data points.
 
         With `fault_tolerant`, a function that raises an exception abstains on that row.
 
@@ -88,17 +91,30 @@ class SourceApplier:
         probabilities for each (source, class), and the applier needs the classes.
         """
         if is_dask(data):
-            from .._dask.applying import lazy_apply
-
-            run = partial(self.apply, progress_bar=False, fault_tolerant=fault_tolerant)
-            names = [*self._functions, *self._classifiers]
-            return lazy_apply(run, data, names, self._classes, soft or bool(self._classifiers))
-        data = data if hasattr(data, "__len__") else list(data)
-        index = data.index if is_frame(data) or is_series(data) else None
+            return self._lazy(data, fault_tolerant, soft or bool(self._classifiers))
+        backend, data = backend_of(data), _as_rows(data)
         outputs = self._run_functions(data, progress_bar, fault_tolerant)
+        table = to_pandas(data) if self._classifiers else data
         for name, (model, columns) in self._classifiers.items():
-            outputs[name] = _run_classifier(name, model, columns, data)
-        return collect(outputs, index, self._classes)
+            outputs[name] = _run_classifier(name, model, columns, table)
+        return collect(outputs, index_of(data), backend, self._classes)
+
+    def _lazy(self, data: Any, tolerant: bool, soft: bool) -> Any:
+        if not hasattr(data, "map_partitions"):
+            raise ValueError("data is a Dask array, but the applier takes a Dask frame or series.")
+        if soft and self._classes is None:
+            raise ValueError(
+                "Probabilities on a Dask frame need their columns known in advance. Give the "
+                "applier cardinality=... or classes=[...]."
+            )
+        work = partial(self._partition, tolerant=tolerant, soft=soft)
+        return data.map_partitions(work, meta=work(data._meta))
+
+    def _partition(self, data: Any, tolerant: bool, soft: bool) -> Any:
+        sources, names = self.apply(data, False, tolerant), [*self._functions, *self._classifiers]
+        if soft and self._classes:
+            return soft_frame(sources, self._classes)[names]
+        return vote_frame(sources, self._classes)[names]
 
     def _run_functions(self, data: Any, progress_bar: bool, tolerant: bool) -> dict[Hashable, Any]:
         outputs: dict[Hashable, Any] = {name: [] for name in self._functions}
@@ -122,9 +138,35 @@ class SourceApplier:
             if is_frame(data):
                 data.apply(visit, axis=1)
             else:
-                for point in data:
+                for point in _points(data):
                     visit(point)
         return outputs
+
+
+class _Row(SimpleNamespace):
+    """A row of a Polars or Arrow table, to be read as a pandas row is: `x.text` or `x["text"]`."""
+
+    def __getitem__(self, column: str) -> Any:
+        return vars(self)[column]
+
+
+def _as_rows(data: Any) -> Any:
+    """The data as something with a length, whose entries are rows. A mapping's keys are not."""
+    if backend_of(data):
+        return wrapped(data).to_native()
+    if isinstance(data, Mapping):
+        by_column = all(np.iterable(v) and not isinstance(v, str | Mapping) for v in data.values())
+        return as_table(data, "data") if by_column else pd.Series(data, dtype=object)
+    return data if hasattr(data, "__len__") else list(data)
+
+
+def _points(data: Any) -> Iterable[Any]:
+    if not backend_of(data):
+        return data
+    table = wrapped(data)
+    if hasattr(table, "iter_rows"):
+        return (_Row(**row) for row in table.iter_rows(named=True))
+    return table.to_list()
 
 
 def _name(source: Any) -> Hashable:

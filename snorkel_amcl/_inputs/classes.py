@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,10 +13,10 @@ import numpy as np
 
 from .._utils.arrays import Array
 from .._utils.limits import MAX_CLASSES, check_size
+from .tables import Place, factorize, not_one_class
 from .values import NameIndex, as_number, folded, listed, plain, repeated
 
 ABSTAIN = -1
-Place = Callable[[int], str]  # From a position among flattened values to words that locate it.
 
 
 def abstains(value: Any) -> bool:
@@ -71,6 +71,8 @@ class Classes:
     @cached_property
     def _by_number(self) -> dict[float, int]:
         """Positions by the number that a cell holds: a name if names are numbers."""
+        if self.inferred:
+            return {}
         spelled = [as_number(label) for label in self.labels]
         named = {n: at for at, n in enumerate(spelled) if n is not None and math.isfinite(n)}
         return named or {float(position): position for position in range(self.count)}
@@ -101,10 +103,11 @@ class Classes:
                 values = values.to_numpy(np.float32, na_value=np.nan)
             return self._encode_numbers(values, place)
         ids, distinct = factorize(values, place)
-        positions = [self.position(value) for value in distinct]
-        if None in positions:
-            unknown = positions.index(None)
-            raise self.refusal(distinct[unknown], place(int(np.argmax(ids == unknown))))
+        positions = []
+        for at, value in enumerate(distinct):
+            if (position := self.position(value)) is None:
+                raise self.refusal(value, place(int(np.argmax(ids == at))))
+            positions.append(position)
         codes = (np.array([*positions, ABSTAIN]) + 1).astype(self.code_type)
         return codes.take(ids).reshape(values.shape)
 
@@ -129,53 +132,37 @@ class Classes:
             pd.Categorical.from_codes(positions, self.labels, ordered) if self.names else positions
         )
 
+    def no_order(self, found: str) -> ValueError:
+        """Refuse to take a class by its position among inferred names."""
+        return ValueError(
+            f"{found}, but the classes ({listed(self.labels)}) were inferred from words, so "
+            "nothing says which of them comes first. Use their names, or state their order with "
+            "classes=[...]."
+        )
+
     def refusal(self, value: Any, place: str) -> ValueError:
         """Say why a cell names no class."""
         number, found = as_number(value), f"{place} has the value {listed([value])}"
         if isinstance(value, set | frozenset | list | tuple | np.ndarray):
-            return _not_one_class(value, place)
+            return not_one_class(value, place)
         if number is not None and math.isfinite(number) and number % 1:
             return ValueError(
                 f"{found}, but a class must be a whole number or a name. Pass probabilities as "
                 "Sources(soft=...) or Sources(attributes=...)."
             )
+        if self.inferred and number is not None:
+            return self.no_order(found)
         if self.names:
             return ValueError(
-                f"{found}, which is none of the classes {listed(self.names)}. Mend it, leave it "
-                "empty to abstain, or add it to classes=[...]."
+                f"{found}, which is none of the classes {listed(self.names)}. Mend it, add it to "
+                "classes=[...], or have it abstain with Sources(..., abstain=[...]). Read a "
+                "language model's answers with Sources.from_text."
             )
         return ValueError(
             f"{found}, but cardinality={self.count} allows classes 0 to {self.count - 1}. Write "
             f"{ABSTAIN} to abstain; if this is a real class, increase cardinality or name the "
             "classes with classes=[...]."
         )
-
-
-def factorize(values: Any, place: Place) -> tuple[Array, Any]:
-    """Each flattened value's number among the distinct ones (-1 if missing), and those."""
-    import pandas as pd
-
-    if isinstance(values, np.ndarray) or type(values) is pd.arrays.NumpyExtensionArray:
-        values = np.asarray(values).ravel()
-        half = values.dtype == np.float16
-        values = values.astype(np.float32 if half else values.dtype.newbyteorder("="), copy=False)
-    elif isinstance(values, pd.Categorical):
-        used = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)[1:] > 0
-        ids = values.codes if used.all() else np.append(np.cumsum(used) - 1, -1)[values.codes]
-        return ids.astype(np.intp), np.asarray(values.categories[used], object)
-    try:
-        ids, distinct = pd.factorize(values)
-    except TypeError:
-        first = next((at for at, v in enumerate(values) if not isinstance(v, Hashable)), 0)
-        raise _not_one_class(values[first], place(first)) from None
-    return ids, np.asarray(distinct, object if distinct.dtype.kind in "OMm" else None)
-
-
-def _not_one_class(value: Any, place: str) -> ValueError:
-    return ValueError(
-        f"{place} has the value {listed([value])}, which is not one class. Pass sets of classes "
-        "as Sources(sets=...), and probabilities as Sources(soft=...)."
-    )
 
 
 def _checked_names(names: Any) -> tuple[Hashable, ...]:

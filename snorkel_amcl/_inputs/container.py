@@ -10,23 +10,25 @@ import numpy as np
 
 from .._utils.arrays import Array, dense
 from .._utils.limits import MAX_CLASSES
-from .._utils.optional import backend_of, is_dask, is_frame, is_series
-from . import sparse
+from .._utils.optional import LazySources, backend_of, is_dask, is_frame, is_series
+from . import long, sparse
 from .alignment import check_length, match_rows
 from .classes import Classes
 from .features import Features
+from .frames import from_pandas
 from .parts import Kind, Part, names_of
 from .scores import score_parts, set_part
 from .signatures import with_signatures
-from .values import NameIndex
-from .votes import as_table, check_sorted_items, vote_part
+from .tables import as_table
+from .values import NameIndex, as_list
+from .votes import Votes, check_sorted_items, vote_part
 
 
 class Sources:
     """The outputs of any mix of sources, to pass wherever a label matrix goes.
 
     Every argument covers the same rows, and any source may abstain. Frames are aligned by
-    their index. Nothing is copied, and values are checked when a model reads them.
+    their index. Numbers are not copied, and values are checked when a model reads them.
 
     Parameters
     ----------
@@ -51,12 +53,24 @@ class Sources:
     features
         (rows, features), dense or sparse: the rows themselves, such as their embeddings. Alone,
         they stand for new rows that no source has seen.
+    abstain
+        More values that abstain in `votes` and `excluded`, such as ["N/A", "skip"].
 
     Examples
     --------
     >>> Sources(votes=[[0, 1], [2, -1]], excluded=[[2], [0]])
     <Sources: 2 rows; vote: 2, exclusion: 1>
     """
+
+    def __new__(
+        cls, votes: Any = None, soft: Any = None, attributes: Any = None, *more: Any, **named: Any
+    ) -> Any:
+        tables = {"votes": votes, "soft": soft, "attributes": attributes, **named}
+        if not any(is_dask(table) for table in tables.values() if table is not None):
+            return super().__new__(cls)
+        signatures = more[0] if more else tables.pop("signatures", None)
+        settings = {"signatures": signatures, "abstain": tables.pop("abstain", None)}
+        return LazySources({name: t for name, t in tables.items() if t is not None}, settings)
 
     def __init__(
         self,
@@ -68,18 +82,16 @@ class Sources:
         excluded: Any = None,
         sets: Any = None,
         features: Any = None,
+        abstain: Any = None,
     ) -> None:
-        if any(map(is_dask, (votes, soft, attributes, excluded, sets))):
-            raise ValueError(
-                "Sources holds data in memory, but it was given a Dask collection. Pass a Dask "
-                "array or frame of votes, or of soft votes, to the model itself."
-            )
         if isinstance(votes, Sources):
             parts = list(votes.parts)
             features = votes.features if features is None else features
         else:
             parts = [] if votes is None else [vote_part(votes, "vote", "votes")]
         parts += [] if excluded is None else [vote_part(excluded, "exclusion", "excluded")]
+        if abstain is not None:
+            parts = [p.coded().without(abstain) if isinstance(p, Votes) else p for p in parts]
         parts += [] if soft is None else score_parts(soft, "soft", "soft")
         parts += [] if sets is None else [set_part(sets)]
         described = [] if attributes is None else score_parts(attributes, "attribute", "attributes")
@@ -89,6 +101,8 @@ class Sources:
         parts += with_signatures(described, signatures)
         parts.sort(key=lambda part: get_args(Kind).index(part.kind))
         self._hold(parts, None if features is None else Features.of(features))
+        if isinstance(votes, Sources):
+            self.unparsed = votes.unparsed
 
     def _hold(self, parts: list[Part], features: Features | None) -> Sources:
         tables: list[Any] = [part for part in parts if part.n_sources]
@@ -103,6 +117,7 @@ class Sources:
         tables = [table if table is leader else _aligned(table, leader) for table in tables]
         self.features: Features | None = None if features is None else tables.pop()
         self.parts: list[Part] = tables
+        self.unparsed: Counter[Any] = Counter()  # The answers that `from_text` could not read.
         return self
 
     @classmethod
@@ -113,16 +128,68 @@ class Sources:
     def from_long(
         cls,
         frame: Any,
-        item: Hashable = "item",
+        item: Hashable | list[Hashable] = "item",
         source: Hashable = "source",
         vote: Hashable = "vote",
+        *,
+        repeats: str = "error",
+        abstain: Any = None,
     ) -> Sources:
         """Votes from a frame with one line for each, as crowd tools export them.
 
-        The arguments name its columns. Rows are the items, in order of appearance, and results
-        are indexed by them.
+        Rows are the items, in order of appearance, and results are indexed by them.
+
+        Parameters
+        ----------
+        item, source, vote
+            The columns' names. Several columns may make up an item.
+        repeats
+            What becomes of different votes from one source on one item: an "error", the "last" or
+            the "first" of them, or a soft vote that they "share".
+        abstain
+            More votes that abstain, such as ["N/A", "skip"].
         """
-        return cls.of_parts([sparse.from_long(frame, item, source, vote)])
+        return cls.of_parts([long.from_long(frame, item, source, vote, repeats, abstain)])
+
+    @classmethod
+    def from_text(
+        cls,
+        answers: Any,
+        classes: Sequence[Hashable],
+        *,
+        aliases: Mapping[Any, Hashable | None] | None = None,
+        unknown: str = "abstain",
+    ) -> Sources:
+        """Votes from language models' answers, as they come.
+
+        An answer is a vote if it names one class, and does not deny it. Where it marks a verdict,
+        as in "Answer: spam" or in JSON, only that is read.
+
+        Parameters
+        ----------
+        answers
+            (rows, sources), or `Sources` from a long table. A cell is a text or, for a soft vote,
+            a list of sampled texts, a (text, confidence) pair, or top tokens' log-probabilities.
+        classes
+            The classes' names, in order.
+        aliases
+            Other names, each with its class, or with None to abstain.
+        unknown
+            Answers that cannot be read "abstain", and `unparsed` counts them. Or they are an
+            "error", which lists them.
+
+        Examples
+        --------
+        >>> L = Sources.from_text([["**Spam**", "Label: ham.", "Not spam"]], ["ham", "spam"])
+        >>> L.to_numpy(), L.unparsed
+        (array([[ 1,  0, -1]]), Counter({'Not spam': 1}))
+        """
+        from .text import text_parts
+
+        parts, unparsed = text_parts(answers, classes, aliases, unknown)
+        sources = cls.of_parts(parts, answers.features if isinstance(answers, Sources) else None)
+        sources.unparsed = unparsed
+        return sources
 
     @classmethod
     def from_sparse(
@@ -147,7 +214,7 @@ class Sources:
 
     @property
     def classes(self) -> Classes | None:
-        """The classes that the applier was given, if these sources came from one."""
+        """The classes that the applier or `from_text` was given, if the sources came from one."""
         return next((part.classes for part in self.parts if part.classes), None)
 
     @property
@@ -184,12 +251,14 @@ class Sources:
                 name = next(names)
                 for output, column in part.only([source]).shown():
                     columns[name if output is None else f"{name}: {output}"] = column
-        return pd.DataFrame(columns, self.index)
+        frame = pd.DataFrame(columns, self.index)
+        return from_pandas(frame, self.backend, keep_index=self.index is not None)
 
     def drop(self, names: Any) -> Sources:
         """The same rows without one source, or a list of them."""
-        names = list(names) if np.iterable(names) and not isinstance(names, str) else [names]
-        dropped = NameIndex(self.names).match(names, "The call to drop", "sources", complete=False)
+        names = as_list(names)
+        index = NameIndex(self.names)
+        dropped = set(index.match(names, "The call to drop", "sources", complete=False))
         parts, first = [], 0
         for part in self.parts:
             kept = [at for at in range(part.n_sources) if first + at not in dropped]
@@ -205,9 +274,12 @@ class Sources:
 
     def __getitem__(self, rows: Any) -> Sources:
         """Some rows, chosen by a slice, by positions or by a mask."""
+        if isinstance(rows, tuple) and rows[1:] == (...,):  # As scikit-learn selects rows.
+            rows = rows[0]
         if is_series(rows) and rows.dtype.kind == "b" and self.index is not None:
             rows = rows if rows.index.equals(self.index) else rows.loc[self.index]
         if not isinstance(rows, slice):
+            rows = np.asarray(rows) if backend_of(rows) else rows
             try:
                 rows = np.atleast_1d(np.arange(len(self))[rows])
             except IndexError as error:
@@ -224,6 +296,8 @@ class Sources:
         )
         if self.features is not None:
             kinds["features"] = self.features.columns.width
+        if self.unparsed:
+            kinds["unparsed answers"] = self.unparsed.total()
         counts = ", ".join(f"{kind}: {count}" for kind, count in kinds.items())
         return f"<Sources: {len(self):,} rows; {counts}>"
 
@@ -237,7 +311,7 @@ def as_sources(L: Any, argument: str = "L") -> Sources:
             f"{argument} is a Dask collection, but this call works in memory. Compute it, or a "
             "random sample of its rows."
         )
-    if not hasattr(L, "tocsr") and not isinstance(L, Mapping):
+    if not (hasattr(L, "tocsr") or isinstance(L, Mapping) or backend_of(L)):
         L = as_table(L, argument)
     if L.columns.nlevels == 2 if is_frame(L) else getattr(L, "ndim", 2) == 3:
         return Sources.of_parts(score_parts(L, "soft", argument))

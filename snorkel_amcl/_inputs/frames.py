@@ -33,25 +33,29 @@ def index_of(table: Any) -> Any:
     return index if hasattr(index, "get_indexer") else None
 
 
-def to_pandas(table: Any) -> Any:
+def to_pandas(table: Any, only: Sequence[Hashable] = ()) -> Any:
     """A Polars or Arrow table or column as pandas', with text as categories. The rest as it is.
 
-    The result's index is made up: take `index_of` the original.
+    The result's index is made up: take `index_of` the original. Columns beside `only` are left
+    out, if the table has all of those.
     """
     if not backend_of(table):
         return table
     import narwhals as nw
     import pandas as pd
 
-    table = _wrapped(table)
+    table = wrapped(table)
     if isinstance(table, nw.Series):
         return pd.Series(_column(table), name=table.name or None, copy=False)
+    if only and set(only) <= set(table.columns):
+        table = table.select(list(dict.fromkeys(only)))
     return pd.DataFrame(
         {column.name: _column(column) for column in table.iter_columns()}, copy=False
     )
 
 
-def _wrapped(table: Any) -> Any:
+def wrapped(table: Any) -> Any:
+    """A Polars or Arrow table or column as narwhals'."""
     import narwhals as nw
 
     if hasattr(table, "buffers"):  # narwhals takes Arrow's arrays only in chunks,
@@ -89,7 +93,7 @@ def take_rows(table: Any, rows: Any) -> Any:
     if is_frame(table) or is_series(table):
         return table.iloc[rows]
     if backend_of(table):
-        return _wrapped(table)[rows].to_native()
+        return wrapped(table)[rows].to_native()
     if isinstance(table, list | tuple):
         return table[rows] if isinstance(rows, slice) else [table[row] for row in rows]
     return (table.tocsr() if sp.issparse(table) else table)[rows]

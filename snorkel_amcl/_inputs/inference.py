@@ -2,30 +2,46 @@
 
 from __future__ import annotations
 
-import difflib
+import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
+import numpy as np
+
+from .._utils.limits import MAX_CLASSES
 from .._utils.optional import is_frame, is_series
-from .classes import Classes, abstains
+from .classes import ABSTAIN, Classes, abstains
 from .container import Sources
-from .labels import as_column
-from .values import as_number, folded, listed, trimmed, unprefixed
-from .votes import Votes
-
-Words = dict[Hashable, Counter[Any]]  # How often each source uses each value.
-
-# Words that people write both for a class and for "no vote". A spreadsheet's errors, such as
-# #VALUE!, and numbers with a decimal comma are doubted too.
-_DOUBTFUL = {"-", "--", "?", "n/a", "#n/a", "na", "none", "null", "skip", "unknown", "unsure"}
-_COMMON = 10  # Beside a word used this often, one used once is as likely a slip as a class.
+from .frames import to_pandas
+from .tables import as_column, categories_of, factorize
+from .values import as_number, folded, listed, plain, trimmed, unprefixed
+from .votes import CodedVotes, Votes
+from .words import Words as Words
+from .words import check_agreement, names_in_cells, refuse, spelled
 
 
-def count_words(sources: Sources) -> Words:
-    return {name: counts for part in sources.parts for name, counts in part.words()}
+def count_words(sources: Sources, *, ordinal: bool = False) -> Words:
+    """Tables of numbers are left out, unless those may be ratings."""
+    words: Words = {}
+    for part in sources.parts:
+        if not isinstance(part, Votes):
+            words.update(part.words())
+        elif ordinal or not part.numeric:
+            words.update(part.coded().words())
+    return words
+
+
+def count_labels(Y: Any, argument: str, *, ordinal: bool = False) -> Counter[Any]:
+    if Y is None:
+        return Counter()
+    values = as_column(Y, argument)[0]
+    if values.dtype.kind in "biuf" and not ordinal:
+        return Counter()
+    ids, distinct = factorize(values, lambda at: f"{argument} at position {at}")
+    return Counter(dict(zip(distinct, np.bincount(ids[ids >= 0]).tolist(), strict=True)))
 
 
 def infer_classes(
@@ -40,86 +56,76 @@ def infer_classes(
 
     `words` stands in for the counts of `sources` when those are only part of the data.
     """
-    classes = _infer(given, sources, labels, words)
-    return replace(classes, ordinal=True) if ordinal else classes
+    told = sources.classes
+    if told and (given is None or (not given.names and given.count == told.count)):
+        given = told
+    order = _order(sources, labels)
+    if given and given.names:
+        classes = replace(given, ordered=True) if given.names == order else given
+    else:
+        words = count_words(sources, ordinal=ordinal) if words is None else words
+        gold: Words = {name: count_labels(Y, name, ordinal=ordinal) for name, Y in labels.items()}
+        classes = _infer(given, sources, words, gold, order, ordinal)
+    return _as_ratings(classes) if ordinal else classes
 
 
 def _infer(
-    given: Classes | None, sources: Sources, labels: Mapping[str, Any], words: Words | None
+    given: Classes | None,
+    sources: Sources,
+    words: Words,
+    labels: Words,
+    order: tuple[Hashable, ...] | None,
+    ordinal: bool,
 ) -> Classes:
-    if given and given.names:
-        return given
-    if (told := sources.classes) and (given is None or given.count == told.count):
-        given = told
-        if told.names:
-            return told
-    words = count_words(sources) if words is None else words
-    voters = _spelled(words)
-    gold = _spelled({name: count_labels(Y, name) for name, Y in labels.items()})
-    names = _names_in_headers(sources)
-    if names is None and (voters or gold):
-        _check_split(words)
-        _check_no_numbers(sources, words)
-        names = _names_in_cells(voters, gold)
-    elif names and any(
-        folded(word) not in map(folded, names) for said in (voters | gold).values() for word in said
-    ):
-        names = unprefixed(names)
-    if names is None:
-        return given or _count_in_shapes(sources)
+    voters, gold = spelled(words), spelled(labels)
+    said = {folded(word) for counts in (voters | gold).values() for word in counts}
+    if order and said <= set(map(folded, order)):
+        return replace(_named(list(order), given), ordered=True)
+    if names := _names_in_headers(sources):
+        names = names if said <= set(map(folded, names)) else unprefixed(names)
+        # A classifier sorts its classes, so headers in that order are no scale of ratings.
+        return replace(
+            _named(names, given), inferred=ordinal and names == sorted(names, key=folded)
+        )
+    if said:
+        _check_no_numbers(sources, words, voters)
+        classes = replace(_named(names_in_cells(voters, gold), given), inferred=True)
+        check_agreement(sources, classes, gold)
+        return classes
+    shaped = given or _count_in_shapes(sources)
+    return (_scale(sources, words | labels, shaped) if ordinal else shaped) or Classes(2)
+
+
+def _named(names: list[Any], given: Classes | None) -> Classes:
     if len(names) < 2 or (given and given.count != len(names)):
         wanted = f"cardinality={given.count}" if given else "there must be at least two classes"
-        _refuse(f"the data name {len(names)} ({listed(names)}), but {wanted}")
+        refuse(f"the data name {len(names)} ({listed(names)}), but {wanted}")
     return Classes.given(None, names) or Classes(2)
 
 
-def _refuse(reason: str) -> NoReturn:
-    raise ValueError(
-        f"The classes cannot be inferred: {reason}. Mend the data, or name the classes with "
-        "classes=[...]."
-    )
+def _order(sources: Sources, labels: Mapping[str, Any]) -> tuple[Hashable, ...] | None:
+    """The ordered categories of the votes, or else of the labels."""
+    orders = [part.order for part in sources.parts if isinstance(part, CodedVotes)]
+    orders += [categories_of([getattr(to_pandas(Y), "dtype", None)]) for Y in labels.values()]
+    order = next(filter(None, orders), ())
+    signed = any((as_number(name) or 0) < ABSTAIN for name in order)
+    return tuple(plain(name) for name in order if signed or not abstains(name)) or None
 
 
-def count_labels(Y: Any, argument: str) -> Counter[Any]:
-    values = [] if Y is None else as_column(Y, argument)[0]
-    if not len(values) or values.dtype.kind in "biuf":  # type: ignore[union-attr]
-        return Counter()
-    return Counter(value for value in values if isinstance(value, str))
-
-
-def _spelled(words: Words) -> Words:
-    """Only the values that are words, without stray spaces, and the sources that use any."""
-    spelled: Words = defaultdict(Counter)
-    for source, counts in words.items():
-        for value, count in counts.items():
-            if isinstance(value, str | bytes) and as_number(value) is None and not abstains(value):
-                spelled[source][trimmed(value)] += count
-    return spelled
-
-
-def _check_split(words: Words) -> None:
-    """A file read with the wrong separator has whole lines in one column."""
-    if len(words) == 1:
-        [(source, counts)] = words.items()
-        for mark in ",;\t|":
-            if mark in str(source) and any(mark in str(value) for value in counts):
-                _refuse(f"the only column, {source!r}, looks like several cells (try sep={mark!r})")
-
-
-def _check_no_numbers(sources: Sources, words: Words) -> None:
+def _check_no_numbers(sources: Sources, words: Words, voters: Words) -> None:
     """Nothing says which word a number stands for."""
-    spelled = [(source, next(iter(counts))) for source, counts in _spelled(words).items()]
-    found = "column {!r} has the word {!r}".format(*spelled[0]) if spelled else "labels are words"
+    first = [(source, next(iter(counts))) for source, counts in voters.items()]
+    found = "column {!r} has the word {!r}".format(*first[0]) if first else "labels are words"
+    if any(isinstance(part, Votes) and part.numeric for part in sources.parts):
+        refuse(f"{found}, while the votes are numbers")
     for source, counts in words.items():
         for value in counts:
             if as_number(value) is not None and not abstains(value):
-                _refuse(f"{found}, while column {source!r} has the number {listed([value])}")
-    if any(isinstance(part, Votes) and part.numeric for part in sources.parts):
-        _refuse(f"{found}, while the votes are numbers")
+                refuse(f"{found}, while column {source!r} has the number {listed([value])}")
     if any(part.kind == "soft" and part.n_outputs for part in sources.parts):
-        _refuse(f"{found}, while the soft votes give the classes by position")
+        refuse(f"{found}, while the soft votes give the classes by position")
     if _signatures(sources):
-        _refuse(f"{found}, while the signatures give the classes by position")
+        refuse(f"{found}, while the signatures give the classes by position")
 
 
 def _names_in_headers(sources: Sources) -> list[Hashable] | None:
@@ -134,52 +140,52 @@ def _names_in_headers(sources: Sources) -> list[Hashable] | None:
     return [trimmed(name) for name in headers[0]]
 
 
-def _names_in_cells(voters: Words, gold: Words) -> list[Hashable]:
-    """One name for each word, in alphabetical order: its most common spelling."""
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    users: dict[str, list[Hashable]] = defaultdict(list)
-    for source, counts in (*voters.items(), *gold.items()):
-        for spelling, count in counts.items():
-            spellings[folded(spelling)][spelling] += count
-            users[folded(spelling)].append(source)
-    if len(voters) + len(gold) > 1:
-        used = {source: set(map(folded, counts)) for source, counts in (voters | gold).items()}
-        # A rule may be alone in naming its class, but not beside sources that choose among several.
-        choosers = sum(len(own) > 1 for own in used.values())
-        for source, own in used.items():
-            if (len(own) > 1 or choosers > 1) and all(set(users[w]) == {source} for w in own):
-                _refuse(
-                    f"{source!r} shares none of its words ({listed(sorted(own))}) with the rest, "
-                    "so it may not hold votes"
-                )
-    totals = {word: counts.total() for word, counts in spellings.items()}
-    confirmed = {folded(spelling) for counts in gold.values() for spelling in counts}
-    most = max(totals.values())
-    for word, total in totals.items():
-        found = f"column {users[word][0]!r} has the value {listed(spellings[word])}"
-        if word in _DOUBTFUL or re.fullmatch(r"#.*[!?]|-?\d+,\d+", word):
-            _refuse(f"{found}, which may be a class or mean no vote (an empty cell abstains)")
-        if total == 1 and most >= _COMMON and word not in confirmed:
-            _refuse(f"{found}, which occurs only once, so it may be a slip")
-        if len(set(users[word])) == 1 and (twin := _look_alike(word, total, totals.items())):
-            _refuse(f"{found}, which may be a slip for {twin!r}")
-    return [max(spellings[w], key=lambda s: (spellings[w][s], s)) for w in sorted(spellings)]
-
-
-def _look_alike(word: str, total: int, totals: Iterable[tuple[str, int]]) -> str | None:
-    """A much more common word that is about one keystroke away."""
-    if any(letter.isdigit() for letter in word):
-        return None
-    common = [w for w, count in totals if count >= 4 * total and abs(len(w) - len(word)) <= 1]
-    return next(iter(difflib.get_close_matches(word, common, 1, 0.75)), None)
-
-
-def _count_in_shapes(sources: Sources) -> Classes:
-    """As many classes as the soft votes or the signatures have, and otherwise two."""
+def _count_in_shapes(sources: Sources) -> Classes | None:
+    """As many classes as the soft votes or the signatures have."""
     counts = [part.n_outputs for part in sources.parts if part.kind == "soft" and part.n_outputs]
     counts += map(len, _signatures(sources))
-    return Classes.given(max(counts[0], 2) if counts else None, None) or Classes(2)
+    return Classes.given(max(counts[0], 2) if counts else None, None)
 
 
 def _signatures(sources: Sources) -> list[Any]:
     return [s for part in sources.parts for s in part.signatures or [] if s is not None]
+
+
+def _scale(sources: Sources, words: Words, given: Classes | None) -> Classes | None:
+    """Ratings in numbers, from the least to the most. Below -1, that is a rating as well."""
+    values = [value for counts in words.values() for value in counts]
+    values += [n for p in sources.parts if p.kind == "soft" for n in unprefixed(p.outputs or [])]
+    numbers = sorted({n for n in map(as_number, values) if n is not None and math.isfinite(n)})
+    numbers = numbers[1:] if numbers[:1] == [ABSTAIN] else numbers
+    if not numbers or (given and numbers[0] >= 0 and numbers[-1] < given.count):
+        return given
+    steps = [high - low for low, high in zip(numbers, numbers[1:], strict=False)] or [1.0]
+    count = round((numbers[-1] - numbers[0]) / min(steps)) + 1
+    if count > min(2 * len(numbers), MAX_CLASSES):  # Such as 99 for "no answer".
+        refuse(f"the ratings {listed(f'{n:g}' for n in numbers)} are not evenly spaced")
+    scale = [round(numbers[0] + at * min(steps), 9) for at in range(count)]
+    if not any(number % 1 for number in scale):
+        scale = list(map(int, scale))
+    return (
+        Classes(count) if scale == [*range(max(count, 2))] and not given else _named(scale, given)
+    )
+
+
+def _as_ratings(classes: Classes) -> Classes:
+    """The classes in an order that the user stated, or that their numbers make plain."""
+    leading = [re.match(r"[-+]?\d+(\.\d+)?\b", str(label)) for label in classes.labels]
+    numbers = [float(match[0]) for match in leading if match]
+    if len(set(numbers)) == classes.count and classes.inferred:  # Such as "1 star" to "5 stars".
+        names = tuple(label for _, label in sorted(zip(numbers, classes.labels, strict=True)))
+        return replace(classes, names=names, ordinal=True)
+    if classes.inferred:
+        raise ValueError(
+            "ordinal=True needs the classes in order, but nothing says how to rank "
+            f"{listed(classes.labels)}. List them from lowest to highest in classes=[...]."
+        )
+    if len(numbers) == classes.count and sorted(numbers) not in (numbers, numbers[::-1]):
+        raise ValueError(
+            f"ordinal=True needs the classes in order, but they are {listed(classes.labels)}. "
+            "List them from lowest to highest."
+        )
+    return replace(classes, ordinal=True)

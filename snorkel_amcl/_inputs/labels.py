@@ -3,64 +3,81 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from .._data.reader import Reader
-from .._utils.arrays import Array
-from .._utils.optional import is_dask, is_frame, is_series
+from .._utils.arrays import Array, Sparse, dense
+from .._utils.optional import is_series
+from .alignment import match_rows
 from .classes import ABSTAIN, Classes
-from .parts import as_array, as_floats
-from .values import listed, plain
-from .votes import is_long
+from .container import Sources
+from .tables import as_column as as_column
+from .tables import as_floats
+from .values import as_number, listed
+from .votes import check_sorted_items
+
+_ENOUGH = 2_000  # Rows whose votes are looked at to tell two readings of the labels apart.
+# Positives that are labeled one by one are a small part of them. A column of -1 and 1 has them all.
+_NEARLY_ALL = 0.75
+_FEW = 5  # So few labels of a kind show nothing.
 
 
-def as_column(values: Any, argument: str) -> tuple[Any, Any]:
-    """One value a row, as a NumPy or pandas array, and the index if there is one."""
-    if is_dask(values):
-        raise ValueError(f"{argument} is a Dask collection, but it must be in memory: compute it.")
-    if isinstance(values, Mapping):
-        import pandas as pd
+class Votable(Protocol):
+    """Rows that labels can be matched to: a `Reader`."""
 
-        values = pd.Series(values, dtype=object)
-    if is_frame(values) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    if is_series(values):
-        plain_dtype = isinstance(values.dtype, np.dtype)
-        return values.to_numpy() if plain_dtype else values.array, values.index
-    array = as_array(values, argument)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{argument} has shape {array.shape}, but it must hold one value a row.")
-    return array.ravel(), None
+    sources: Sources
+    classes: Classes
+    index: Any
+    n_rows: int
+    argument: str
+
+    def support(self, rows: Array) -> Sparse:
+        """(rows, classes): how many sources speak for each class."""
 
 
-def read_labels(Y: Any, classes: Classes, argument: str, rows: Reader | None = None) -> Array:
+def read_labels(Y: Any, classes: Classes, argument: str, rows: Votable | None = None) -> Array:
     """Class positions, with -1 where there is no label; one for each of `rows`, if given."""
     values, index = as_column(Y, argument)
 
     def place(at: int) -> str:
-        return f"{argument} at row {plain(at if index is None else index[at])!r}"
+        return f"{argument} at row {listed([at if index is None else index[at]])}"
 
-    labels = classes.encode(values, place).astype(np.int64) - 1
-    if isinstance(Y, Mapping) and rows is not None and rows.index is None:  # Keys are positions.
-        rows = rows.indexed_by(type(index)(range(rows.n_rows)))
-    return labels if rows is None else _aligned(labels, index, rows, argument, ABSTAIN)
+    given = labels = classes.encode(values, place).astype(np.int64) - 1
+    covered = None
+    if rows is not None:
+        wanted = rows.index
+        if isinstance(Y, Mapping) and wanted is None:  # The keys are positions.
+            wanted = type(index)(range(rows.n_rows))
+        labels, index = _by_item(Y, labels, index, rows.sources)
+        if index is not None and wanted is not None and not index.equals(wanted):
+            labels, index = _once_each(labels, index, classes, argument)
+        positions = _positions(len(labels), index, wanted, rows, argument)
+        if positions is not None:
+            covered, by_position = positions >= 0, labels
+            labels = np.append(labels, ABSTAIN)[positions]
+            if is_series(Y) and len(by_position) == len(labels):
+                _check_index(labels, by_position, index, rows, argument)
+    if classes.count == 2 and classes.positional and not (given == 0).any():
+        _check_signs(values[given < 0], labels, covered, rows, argument)
+    return labels
 
 
-def labels_of(rows: Reader, Y: Any, argument: str = "Y") -> Array:
+def labels_of(rows: Votable, Y: Any, argument: str = "Y") -> Array:
     """Each row's class, or -1. `Y` may be None."""
     if Y is None:
         return np.full(rows.n_rows, ABSTAIN)
-    return read_labels(Y, rows.layout.classes, argument, rows)
+    return read_labels(Y, rows.classes, argument, rows)
 
 
-def read_weights(sample_weight: Any, rows: Reader) -> Array | None:
+def read_weights(sample_weight: Any, rows: Votable) -> Array | None:
     """How many rows each row stands for."""
     if sample_weight is None:
         return None
     values, index = as_column(sample_weight, "sample_weight")
-    weights = _aligned(as_floats(values, "sample_weight"), index, rows, "sample_weight", np.nan)
+    weights = as_floats(values, "sample_weight")
+    positions = _positions(len(weights), index, rows.index, rows, "sample_weight")
+    weights = weights if positions is None else np.append(weights, np.nan)[positions]
     for at in np.flatnonzero(~((weights >= 0) & (weights < 1e18)))[:1]:
         raise ValueError(
             f"sample_weight has the value {weights[at]} at position {at}, but a weight counts "
@@ -73,7 +90,8 @@ def read_balance(class_balance: Any, classes: Classes) -> Array | None:
     """The classes' shares, which sum to 1."""
     if class_balance is None:
         return None
-    if is_series(class_balance) or isinstance(class_balance, Mapping):
+    keyed = is_series(class_balance) or isinstance(class_balance, Mapping)
+    if keyed:
         items = list(class_balance.items())
         positions = [classes.position(name) for name, _ in items]
         names = [
@@ -93,45 +111,103 @@ def read_balance(class_balance: Any, classes: Classes) -> Array | None:
             f"Class balance prior is {balance[at]:g} for class(es) {classes.labels[at]!r}, but "
             "every share in class_balance must be above 0."
         )
+    if classes.inferred and not keyed and np.ptp(balance):
+        raise classes.no_order("class_balance is a list and not a mapping from the classes")
     balance /= balance.max()
     return balance / balance.sum()
 
 
-def _aligned(values: Array, index: Any, rows: Reader, argument: str, missing: float) -> Array:
-    """The values in the order of the rows: by index if both have one, else by position."""
-    if index is not None and rows.index is not None:
-        return by_index(values, index, argument, rows.index, rows.argument, missing)
-    if len(values) != rows.n_rows:
+def _positions(length: int, index: Any, wanted: Any, rows: Votable, argument: str) -> Array | None:
+    """Each row's entry in a column, or -1. None if they are in the same order."""
+    if index is not None and wanted is not None:
+        return match_rows(index, argument, wanted, rows.argument, partial=True)
+    if length != rows.n_rows:
         raise ValueError(
-            f"{argument} has {len(values)} entries, but {rows.argument} has {rows.n_rows} rows. "
+            f"{argument} has {length} entries, but {rows.argument} has {rows.n_rows} rows. "
             "Give one for each row; a label may be -1 or empty."
         )
-    if any(is_long(p) and not p.index.is_monotonic_increasing for p in rows.sources.parts):
+    for part in rows.sources.parts:
+        check_sorted_items(part, argument)
+    return None
+
+
+def _by_item(Y: Any, labels: Array, index: Any, sources: Sources) -> tuple[Array, Any]:
+    """The labels and their index, which for a column of a long table is each line's item."""
+    for part in sources.parts:
+        lines = None if isinstance(Y, Mapping) else getattr(part, "lines", None)
+        if lines and (rows := lines.rows_of(Y, len(labels), index)) is not None:
+            given = np.flatnonzero((rows >= 0) & (labels >= 0))
+            items = lines.items[rows[given]]
+            kept = items.isin(sources.index)  # Some rows may have been taken since.
+            return labels[given[kept]], items[kept]
+    return labels, index
+
+
+def _once_each(labels: Array, index: Any, classes: Classes, argument: str) -> tuple[Array, Any]:
+    """A label that is repeated for one row counts once, and an empty one gives way."""
+    if index.is_unique:
+        return labels, index
+    rows, distinct = index.factorize(use_na_sentinel=False)
+    once = np.full(len(distinct), ABSTAIN)
+    np.maximum.at(once, rows, labels)
+    for at in np.flatnonzero((labels >= 0) & (labels != once[rows]))[:1]:
+        both = listed(classes.labels[label] for label in (labels[at], once[rows[at]]))
         raise ValueError(
-            f"{argument} has no index, but {rows.argument} is a long table whose items are not in "
-            f"order. Pass {argument} as a Series that is indexed by item."
+            f"The index of {argument} repeats {listed([index[at]])} with different labels, {both}. "
+            "Keep one label for each row, or make the index unique, as reset_index does."
         )
-    return values
+    return once, distinct
+
+
+def _check_index(
+    by_index: Array, by_position: Array, index: Any, rows: Votable, argument: str
+) -> None:
+    """An index that only counts 0, 1, ... may have been made afresh. The votes can show that."""
+    counting = np.arange(rows.n_rows)
+    if not any(np.array_equal(side, counting) for side in (index, rows.index)):
+        return
+    gain = 0.0
+    for labels, sign in ((by_position, 1), (by_index, -1)):
+        known = np.flatnonzero(labels >= 0)[:_ENOUGH]
+        if len(known) < _FEW:
+            return
+        support = rows.support(known)
+        shares = support[np.arange(len(known)), labels[known]] / np.maximum(support.sum(axis=1), 1)
+        gain += sign * shares.mean()
+    if gain > 1 / np.sqrt(len(known)):  # Two standard errors of a share, at the least.
+        raise ValueError(
+            f"{argument} and {rows.argument} have their index in different orders, and the labels "
+            "agree with the votes by position but not by index, so one index seems to have been "
+            f"reset. Give both the same index, or pass {argument}.to_numpy() to match by position."
+        )
+
+
+def _check_signs(
+    unlabeled: Any, labels: Array, covered: Array | None, rows: Votable | None, argument: str
+) -> None:
+    """Labels of -1 and 1 alone are either two classes or some positives, with the rest unknown."""
+    if min(len(unlabeled), (labels == 1).sum()) < _FEW:
+        return
+    spellings = {as_number(value) == ABSTAIN for value in set(unlabeled[:_ENOUGH].tolist())}
+    if True not in spellings:
+        return
+    # There is no call for -1 beside empty cells, or in a sample that is meant to be labeled.
+    if rows is not None and False not in spellings and argument != "Y_dev":
+        given = np.arange(len(labels)) if covered is None else np.flatnonzero(covered)
+        given = given[:: 1 + len(given) // (10 * _ENOUGH)]
+        lead, positive = dense(rows.support(given)) @ [-1, 1], labels[given] == 1
+        surest = lead >= np.sort(lead)[-1 - positive.sum() // 2]
+        if positive[surest].mean() < _NEARLY_ALL:
+            return
+    raise ValueError(
+        f"{argument} holds only -1 and 1, which look like two classes, but -1 means 'not labeled'. "
+        f"If -1 is a class, write it as 0: ({argument} + 1) // 2, or pass classes=[-1, 1] if the "
+        "votes are written so too. If only positives are labeled, write NaN for the other rows."
+    )
 
 
 def by_index(
     values: Array, index: Any, argument: str, wanted: Any, table: str, missing: float
 ) -> Array:
-    """The values for the rows of `table`, indexed by `wanted`. One index must hold the other."""
-    if index.equals(wanted):
-        return values
-    index, wanted = index.to_flat_index(), wanted.to_flat_index()
-    shared = wanted[wanted.isin(index)]
-    for side, name in ((index, argument), (shared, table)):
-        if not side.is_unique:
-            raise ValueError(
-                f"The index of {name} repeats {listed(side[side.duplicated()][:3])}, so "
-                f"{argument} cannot be matched to {table} by index. Make the rows' index unique, "
-                "as reset_index does, or give both the very same index."
-            )
-    if len(shared) < min(len(index), len(wanted)):
-        raise ValueError(
-            f"{argument} has the index {listed(index[~index.isin(wanted)][:3])}, which {table} "
-            f"lacks. Drop those entries, or pass {argument}.to_numpy() to match by position."
-        )
-    return np.append(values, missing)[index.get_indexer(wanted)]
+    positions = match_rows(index, argument, wanted, table, partial=True)
+    return values if positions is None else np.append(values, missing)[positions]

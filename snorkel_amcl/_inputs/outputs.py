@@ -20,7 +20,9 @@ _KEYED = Mapping, pd.Series
 _LISTED = list, tuple, np.ndarray
 
 
-def collect(outputs: Mapping[Hashable, Any], index: Any, classes: Classes | None) -> Sources:
+def collect(
+    outputs: Mapping[Hashable, Any], index: Any, backend: str | None, classes: Classes | None
+) -> Sources:
     """`outputs` holds each source's results: a list, or a classifier's frame of probabilities.
 
     Where the classes have names, every output is given by name, so no model can misread it.
@@ -29,8 +31,51 @@ def collect(outputs: Mapping[Hashable, Any], index: Any, classes: Classes | None
     for name, results in outputs.items():
         kind, table = _sort(name, results, partial(_place, name, index), classes)
         kinds.setdefault(kind, {})[name] = table
-    parts = Sources(**kinds).parts
-    return Sources.of_parts([replace(part, index=index, classes=classes) for part in parts])
+    if classes is None:
+        classes = _sorted_classes([r for r in outputs.values() if not is_frame(r)])
+    parts = [replace(part, index=index, backend=backend) for part in Sources(**kinds).parts]
+    told = [
+        p if classes and classes.inferred and p.kind != "soft" else replace(p, classes=classes)
+        for p in parts
+    ]
+    return Sources.of_parts(told)
+
+
+def vote_frame(sources: Sources, classes: Classes | None) -> Any:
+    """Votes as a frame whose dtypes do not depend on the rows."""
+    for part in sources.parts:
+        if part.kind != "vote":
+            raise ValueError(
+                f"The source {part.name(0)!r} returns probabilities or sets, which a Dask frame of "
+                "votes cannot hold. Call apply(..., soft=True)."
+            )
+    if classes and classes.names:
+        return sources.to_frame()
+    return pd.DataFrame(sources.to_numpy().astype(np.int16), sources.index, sources.names)
+
+
+def soft_frame(sources: Sources, classes: Classes) -> Any:
+    """Every source's probabilities, as a frame with (source, class) columns."""
+    tables = []
+    for part in sources.parts:
+        if part.kind == "attribute":
+            raise ValueError(
+                f"The classifier {part.name(0)!r} has classes of its own, which a Dask frame of "
+                "soft votes cannot hold. Apply it by itself, and pass it as Sources(attributes=)."
+            )
+        table = part.read(slice(None), classes, "The output")
+        if part.kind == "vote":
+            table = table.T[:, :, None] == np.arange(1, classes.count + 1)
+        tables.append(table.reshape(len(sources), part.n_sources * classes.count).astype(float))
+    columns = pd.MultiIndex.from_product([sources.names, classes.labels])
+    return pd.DataFrame(np.hstack(tables), sources.index, columns)
+
+
+def _sorted_classes(outputs: list[list[Any]]) -> Classes | None:
+    """The words that key the functions' probabilities, in an order that is only ours."""
+    keyed = [r for r in outputs if any(issubclass(kind, _KEYED) for kind in set(map(type, r)))]
+    found = _classes_in([result for results in keyed for result in results])
+    return replace(found, inferred=True) if found.names else None
 
 
 def _place(name: Hashable, index: Any, row: int) -> str:

@@ -7,12 +7,13 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-import numpy as np
-
-from .._utils.arrays import Array, Matrix, Selection
+from .._utils.arrays import Matrix, Selection
 from .._utils.optional import is_frame
-from .classes import Classes, Place
-from .values import as_number, listed, plain
+from .classes import Classes
+from .tables import Place
+from .tables import as_array as as_array
+from .tables import as_floats as as_floats
+from .values import listed
 
 Kind = Literal["vote", "exclusion", "soft", "attribute"]
 
@@ -52,7 +53,7 @@ class Part:
         raise NotImplementedError
 
     def words(self) -> Iterator[tuple[Hashable, Counter[Any]]]:
-        """Each source with how often it uses each value, unless the table is all numbers."""
+        """Each source with how often it uses each value, if its cells may hold words."""
         return iter(())
 
     def take(self, rows: Selection) -> Self:
@@ -79,8 +80,8 @@ class Part:
     def locate(self, argument: str, rows: Selection, row: int, source: int) -> str:
         """Words for a cell, given its position in the block of `rows`."""
         row = range(self.values.shape[0])[rows][row] if isinstance(rows, slice) else rows[row]
-        label = plain(row if self.index is None else self.index[row])
-        return f"{argument} at row {label!r}, column {plain(self.name(source))!r}"
+        label = listed([row if self.index is None else self.index[row]])
+        return f"{argument} at row {label}, column {listed([self.name(source)])}"
 
     def place(self, argument: str, rows: Selection) -> Place:
         """Locates the cells of a flattened (rows, sources) block."""
@@ -93,30 +94,3 @@ def names_of(parts: list[Part]) -> list[Hashable]:
     for part in parts:
         names += part.names or range(len(names), len(names) + part.n_sources)
     return names
-
-
-def as_array(values: Any, argument: str) -> Array:
-    """Lists and array-likes as an array, in which a masked entry is empty."""
-    if isinstance(values, np.ma.MaskedArray):
-        return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise ValueError(
-            f"{argument} has rows of different lengths. Give every row one entry for each source."
-        ) from None
-    # NumPy would turn the numbers in a mixed list into text.
-    mixed = array.dtype.kind == "U" and not isinstance(values, np.ndarray)
-    return np.array(values, object) if mixed else array
-
-
-def as_floats(values: Any, argument: str) -> Array:
-    """Numbers of any shape as floats, with NaN where a cell is empty."""
-    array = as_array(values, argument)
-    if array.dtype.kind in "biuf":
-        return array.astype(float)
-    numbers = [as_number(value) for value in array.flat]
-    if None in numbers:
-        found = listed([array.flat[numbers.index(None)]])
-        raise ValueError(f"{argument} has the value {found}, but it must hold numbers only.")
-    return np.reshape(np.array(numbers, float), array.shape)

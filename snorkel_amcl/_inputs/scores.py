@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._utils.arrays import Array, Selection, normalise
-from .._utils.optional import is_frame, is_series
-from .classes import ABSTAIN, Classes, Place, factorize
-from .parts import ARRAY_BLOCK, Kind, Part, as_array
+from .._utils.optional import backend_of, is_frame, is_series
+from .classes import ABSTAIN, Classes
+from .frames import index_of, to_pandas
+from .parts import ARRAY_BLOCK, Kind, Part
+from .tables import Place, as_array, as_table, factorize, own_index
 from .values import as_number, listed
-from .votes import as_table, own_index
 
 _ROUNDING = 0.025  # How far from 1 rounded probabilities may sum.
 
@@ -145,9 +146,10 @@ def score_parts(values: Any, kind: Kind, argument: str) -> list[Part]:
         values = {name: values[name] for name in values.columns.get_level_values(0).unique()}
     if isinstance(values, Mapping):
         return [_one_source(name, table, kind, argument) for name, table in values.items()]
-    values = as_table(values, argument)
+    given, values = values, as_table(values, argument)
     if is_frame(values):
-        return [Presence(_numbers(values), kind, values.columns.tolist(), values.index)]
+        names, backend = values.columns.tolist(), backend_of(given)
+        return [Presence(_numbers(values), kind, names, index_of(given), backend=backend)]
     if values.ndim not in (2, 3) or 0 in values.shape[2:]:
         raise ValueError(
             f"{argument} has shape {values.shape}, but it must be (rows, sources, outputs), or "
@@ -157,18 +159,18 @@ def score_parts(values: Any, kind: Kind, argument: str) -> list[Part]:
 
 
 def _one_source(name: Hashable, table: Any, kind: Kind, argument: str) -> Part:
+    index, backend, table = index_of(table), backend_of(table), to_pandas(table)
     indexed = is_frame(table) or is_series(table)
     values = _numbers(table) if indexed else as_array(table, f"{argument}[{name!r}]")
-    index = table.index if indexed else None
     if values.ndim == 1 or values.shape[1:] == (1,):
-        return Presence(values.reshape(-1, 1), kind, [name], index)
+        return Presence(values.reshape(-1, 1), kind, [name], index, backend=backend)
     if values.ndim != 2 or not values.shape[1]:
         raise ValueError(
             f"{argument}[{name!r}] has shape {values.shape}, but it must be (rows, outputs), or "
             "(rows,) with the probability of the second of two outputs."
         )
     outputs = table.columns.tolist() if indexed else None
-    return Distributions(values[:, None], kind, [name], index, outputs=outputs)
+    return Distributions(values[:, None], kind, [name], index, outputs=outputs, backend=backend)
 
 
 def set_part(values: Any) -> Part:
@@ -177,8 +179,8 @@ def set_part(values: Any) -> Part:
         values = [np.fromiter(row, object) for row in values]
     given, values = values, as_table(values, "sets")
     if is_frame(values):
-        index = own_index(given, values)
-        return ClassSets(values.to_numpy(object), "soft", values.columns.tolist(), index)
+        names, index = values.columns.tolist(), own_index(given, values)
+        return ClassSets(values.to_numpy(object), "soft", names, index, backend=backend_of(given))
     if values.ndim != 2:
         raise ValueError(f"sets has shape {values.shape}, but it must be (rows, sources).")
     return ClassSets(values, "soft")

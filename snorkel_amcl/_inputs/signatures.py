@@ -11,7 +11,9 @@ import numpy as np
 from .._utils.arrays import Array
 from .._utils.optional import is_frame, is_series
 from .classes import Classes
-from .parts import Part, as_floats, names_of
+from .frames import to_pandas
+from .parts import Part, names_of
+from .tables import as_floats
 from .values import NameIndex, listed
 
 
@@ -21,7 +23,7 @@ def with_signatures(parts: list[Part], signatures: Any) -> list[Part]:
         return parts
     if not parts:
         raise ValueError("signatures describe attributes: pass attributes=... with them.")
-    names = names_of(parts)
+    names, signatures = names_of(parts), to_pandas(signatures)
     if is_frame(signatures) or isinstance(signatures, Mapping):
         keys, given = list(signatures), [signature for _, signature in signatures.items()]
         numbered = names == list(range(len(names))) or keys == list(range(len(keys)))

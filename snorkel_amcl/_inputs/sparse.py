@@ -1,19 +1,102 @@
-"""Long tables and SciPy sparse matrices as votes, without making them dense."""
+"""Votes in sparse tables, which are never made dense."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array
-from .._utils.optional import is_frame
-from .classes import abstains, factorize
-from .values import NameIndex, as_number, folded, listed
-from .votes import SparseVotes
+from .._utils.arrays import Array, Selection, Sparse
+from .classes import ABSTAIN, Classes
+from .parts import ARRAY_BLOCK
+from .tables import Place, factorize
+from .values import listed, meaning
+from .votes import CodedVotes
+
+_MANY_VOTES = 50  # Among so many, none for class 0 is more likely a loss than chance.
+
+
+@dataclass(frozen=True, eq=False)
+class SparseVotes(CodedVotes):
+    """A CSR table whose stored entries are positions in `cast`."""
+
+    # A long table says what becomes of repeats, and names its classes. A matrix has positions.
+    repeats: str | None = field(default=None, kw_only=True)
+    lines: Any = field(default=None, kw_only=True)  # A long table's `Lines`.
+
+    def block_rows(self, n_classes: int) -> int:
+        return ARRAY_BLOCK * self.values.shape[0] // max(self.values.nnz, self.values.shape[0], 1)
+
+    def read(self, rows: Selection, classes: Classes, argument: str) -> Sparse:
+        block, place = self._block(rows, argument)
+        if not self.repeats and not classes.inferred:
+            classes = replace(classes, names=None)
+        codes = self._codes(block.data, classes, place).take(block.data)
+        silent = not codes.all()
+        table = sp.csc_array((codes, block.indices, block.indptr), block.shape[::-1], copy=silent)
+        if silent:
+            table.eliminate_zeros()
+        return table
+
+    def _block(self, rows: Selection, argument: str) -> tuple[Sparse, Place]:
+        """Some rows, and what locates their entries."""
+        table = self.values
+        if isinstance(rows, slice) and rows.step is None:  # SciPy would copy them, twice.
+            start, stop, _ = rows.indices(table.shape[0])
+            ends = table.indptr[start : max(start, stop) + 1]
+            entries = table.data[ends[0] : ends[-1]], table.indices[ends[0] : ends[-1]]
+            block = sp.csr_array((*entries, ends - ends[0]), (len(ends) - 1, table.shape[1]))
+        else:
+            block = table[rows]
+
+        def place(entry: int) -> str:
+            row = int(np.searchsorted(block.indptr, entry, side="right")) - 1
+            return self.locate(argument, rows, row, block.indices[entry])
+
+        return block, place
+
+    def words(self) -> Iterator[tuple[Hashable, Counter[Any]]]:
+        yield "vote", self._counted(self.values.data)
+
+
+class SharedVotes(SparseVotes):
+    """Soft votes: each of `cast` is a tuple of one source's votes on one row, which share it."""
+
+    @property
+    def numeric(self) -> bool:
+        return not any(isinstance(vote, str) for votes in self.cast[1:] for vote in votes)
+
+    def shares(
+        self, rows: Selection, classes: Classes, argument: str, scaled: Callable[[Array], Array]
+    ) -> Sparse:
+        """(rows, sources x classes), with each distribution `scaled`."""
+        block, place = self._block(rows, argument)
+        ids, used = factorize(block.data, str)
+        counts = np.zeros((len(used), classes.count))
+        for at, entry in enumerate(used):
+            for vote in self.cast[entry] if entry else ():
+                if (position := classes.position(vote)) is None:
+                    raise classes.refusal(vote, place(np.argmax(ids == at)))
+                counts[at, position] += position != ABSTAIN
+        shares = sp.csr_array(scaled(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)))[
+            ids
+        ]
+        first = np.repeat(block.indices * classes.count, np.diff(shares.indptr))
+        shape = block.shape[0], self.n_sources * classes.count
+        return sp.csr_array(
+            (shares.data, first + shares.indices, shares.indptr[block.indptr]), shape
+        )
+
+    def _counted(self, ids: Array) -> Counter[Any]:
+        counts: Counter[Any] = Counter()
+        for votes, count in super()._counted(ids).items():
+            for vote in votes:
+                counts[vote] += count
+        return counts
 
 
 def from_sparse(
@@ -38,84 +121,62 @@ def from_sparse(
         import pandas as pd
 
         index = pd.Index(index)
-    entries = matrix.tocoo()
-    ids, cast = factorize(entries.data, str)
-    votes = np.append(np.nan, cast) - first_class
-    part = (None if names is None else list(names)), index
-    return _assemble(entries.row, entries.col, ids + 1, votes, matrix.shape, *part, False)
+    entries = matrix.tocoo(copy=False)
+    ids, stored = factorize(entries.data, str)
+    _check_zeros(stored, entries, first_class)
+    names, cast = None if names is None else list(names), np.append(np.nan, stored) - first_class
+    part = SparseVotes(entries, "vote", names, index, cast=cast)
+    return assemble(part, entries.row, entries.col, ids + 1)
 
 
-def from_long(frame: Any, item: Hashable, source: Hashable, vote: Hashable) -> SparseVotes:
-    import pandas as pd
-
-    if not is_frame(frame):
-        raise ValueError(f"from_long got a {type(frame).__name__}, but it takes a DataFrame.")
-    wanted = NameIndex(frame.columns.tolist()).match(
-        [item, source, vote], "The call to from_long", "columns", complete=False
+def _check_zeros(stored: Array, entries: Any, first_class: int) -> None:
+    """A Snorkel matrix that was made sparse as it stood has kept its -1 and lost its 0."""
+    absent = entries.nnz < entries.shape[0] * entries.shape[1]
+    many = entries.nnz >= _MANY_VOTES
+    if first_class == 1 and ABSTAIN in stored:
+        found = "The matrix stores -1, which is no class when they count from 1"
+    elif first_class == 0 and absent and 0 not in stored and (many or ABSTAIN in stored):
+        found = "The matrix stores no 0, so its votes for class 0 seem to be lost"
+    else:
+        return
+    raise ValueError(
+        f"{found}. If it is a Snorkel matrix L that was made sparse, pass L itself, or "
+        "from_sparse(csr_array(L + 1), first_class=1). If no source votes for class 0, add 1 to "
+        "matrix.data and pass first_class=1."
     )
-    table = frame.iloc[:, wanted]
-    ids, cast = factorize(table.iloc[:, 2].array, lambda at: f"Row {frame.index[at]!r}")
-    rows, items = _identify(table.iloc[:, 0], ids, cast)
-    columns, sources = _identify(table.iloc[:, 1], ids, cast)
-    named = (rows >= 0) & (columns >= 0)
-    votes = np.array([np.nan, *cast], float if table.dtypes.iloc[2].kind in "biuf" else object)
-    index = pd.Index(items, name=table.columns[0], tupleize_cols=False).infer_objects()
-    entries = rows[named], columns[named], ids[named] + 1
-    return _assemble(*entries, votes, (len(items), len(sources)), sources.tolist(), index, True)
 
 
-def _identify(column: Any, votes: Array, cast: Array) -> tuple[Array, Array]:
-    """Number the items or the sources in order of appearance, despite stray spaces."""
-    ids, distinct = factorize(column.array, lambda at: f"Row {column.index[at]!r}")
-    if distinct.dtype == object:
-        tidy = [(name.strip() or None) if isinstance(name, str) else name for name in distinct]
-        merged, distinct = factorize(np.fromiter([*tidy, None], object), str)
-        ids = merged[ids]
-    for row in np.flatnonzero((ids < 0) & (votes >= 0)):
-        if not abstains(cast[votes[row]]):
-            raise ValueError(
-                f"Row {listed([column.index[row]])} has a vote but no {column.name!r}. Fill it "
-                "in, or drop the row."
-            )
-    return ids, distinct
+def assemble(part: SparseVotes, rows: Array, columns: Array, ids: Array) -> SparseVotes:
+    """The part with these entries, in the order of time, and with its repeats settled."""
+    shape, cast = part.values.shape, part.cast
 
+    def table(ids: Array, kept: Selection) -> Sparse:
+        cells = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
+        return sp.csr_array((ids[kept].astype(np.int32), cells), shape=shape)
 
-def _assemble(
-    rows: Array,
-    columns: Array,
-    ids: Array,
-    cast: Array,
-    shape: tuple[int, int],
-    names: list[Hashable] | None,
-    index: Any,
-    long: bool,
-) -> SparseVotes:
-    """Build the table. A vote given twice counts once; two different ones are an error."""
-    table = sp.csr_array((ids.astype(np.int32), (rows, columns)), shape=shape)
-    part = SparseVotes(table, "vote", names, index, cast=cast, long=long)
-    if table.nnz == len(ids):
-        return part
+    if (whole := table(ids, slice(None))).nnz == len(ids):
+        return replace(part, values=whole)
     # SciPy has added up the entries that share a cell.
     cell = rows.astype(np.int64) * shape[1] + columns
     order = np.argsort(cell, kind="stable")
-    order = order[np.array([not _is_empty(vote) for vote in cast], bool)[ids[order]]]
-    again = np.flatnonzero(np.diff(cell[order]) == 0) + 1
-    for at in again[ids[order[again]] != ids[order[again - 1]]]:
-        earlier, later = cast[ids[order[at - 1 : at + 1]]]
-        if _meaning(earlier) != _meaning(later):
+    order = order[np.array([meaning(vote) == meaning(vote) for vote in cast], bool)[ids[order]]]
+    opens = np.diff(cell[order], prepend=-1) != 0
+    if part.repeats == "share" and not opens.all():
+        shared: dict[tuple[Any, ...], int] = {}
+        starts, said, ids = np.flatnonzero(opens), cast[ids[order]].tolist(), ids.astype(np.int32)
+        stops = np.append(starts[1:], len(order))
+        for start, stop in np.c_[starts, stops][stops - starts > 1].tolist():
+            ids[order[start]] = shared.setdefault(tuple(said[start:stop]), len(cast) + len(shared))
+        cast = np.fromiter([np.nan, *zip(cast[1:].tolist()), *shared], object)
+        changed = {"values": table(ids, order[opens]), "kind": "soft", "cast": cast}
+        return SharedVotes(**{**vars(part), **changed})
+    if part.repeats not in ("first", "last"):
+        same = factorize(np.fromiter(map(meaning, cast), object), str)[0][ids[order]]
+        for at in np.flatnonzero(~opens & (same != np.roll(same, 1)))[:1]:
+            remedy = "Pass repeats='last', 'first' or 'share'" if part.repeats else "Keep one"
             raise ValueError(
                 f"{part.locate('The table', slice(None), rows[order[at]], columns[order[at]])} has "
-                f"two votes, {listed([earlier, later])}. Keep one vote for each item and source, "
-                "for instance with drop_duplicates(..., keep='last')."
+                f"two votes, {listed(cast[ids[order[at - 1 : at + 1]]])}. {remedy}."
             )
-    kept = np.delete(order, again)
-    return replace(part, values=sp.csr_array((ids[kept], (rows[kept], columns[kept])), shape=shape))
-
-
-def _meaning(vote: Any) -> float | str:
-    number = as_number(vote)
-    return folded(vote) if number is None else number
-
-
-def _is_empty(vote: Any) -> bool:
-    return _meaning(vote) != _meaning(vote)
+    kept = np.roll(opens, -1) if part.repeats == "last" else opens
+    return replace(part, values=table(ids, order[kept]))

@@ -8,7 +8,8 @@ import os.path
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,17 @@ _TRUTH = {"false": 0.0, "true": 1.0}
 
 def plain(value: Any) -> Any:
     """A NumPy scalar as the Python value that it holds."""
+    if type(value) is tuple:
+        return tuple(map(plain, value))
     return value.item() if isinstance(value, np.generic) else value
 
 
 def trimmed(value: Any) -> str:
     """The value as text, without stray spaces."""
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    return " ".join(text.split())
 
 
 def folded(value: Any) -> str:
@@ -46,11 +51,29 @@ def as_number(value: Any) -> float | None:
     return math.nan if value is None or type(value).__name__ in ("NAType", "NaTType") else None
 
 
+def meaning(value: Any) -> float | str:
+    """What two spellings of one vote have in common. NaN for an empty cell."""
+    number = as_number(value)
+    return folded(value) if number is None else number
+
+
+def as_list(values: Any) -> list[Any]:
+    """Several values, or one, as a list."""
+    several = np.iterable(values) and not isinstance(values, str | bytes)
+    return list(values) if several else [values]
+
+
 def listed(values: Iterable[Any], most: int = 8) -> str:
     """A few of the values, for a message."""
     shown = [repr(plain(value))[:60] for value in values]
     rest = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def counted(counts: Mapping[Any, int], most: int = 20) -> str:
+    """Values with how often each occurs, for a message."""
+    shown = [f"{listed([value])} ({count:,})" for value, count in list(counts.items())[:most]]
+    return ", ".join(shown) + (f" and {len(counts) - most:,} more" if len(counts) > most else "")
 
 
 def unprefixed(names: Sequence[Hashable]) -> list[Hashable]:
@@ -68,12 +91,15 @@ class NameIndex:
 
     def __init__(self, names: Sequence[Hashable]) -> None:
         self._exact = {name: position for position, name in enumerate(names)}
-        self._loose = []
+
+    @cached_property
+    def _loose(self) -> list[tuple[Callable[[Any], str], dict[str, int]]]:
+        loose = []
         for form in (trimmed, folded):
-            forms = [form(name) for name in names]
-            shared = set(repeated(forms))
-            positions = {text: at for at, text in enumerate(forms) if text not in shared}
-            self._loose.append((form, positions))
+            forms = [(form(name), at) for name, at in self._exact.items()]
+            shared = set(repeated(text for text, _ in forms))
+            loose.append((form, {text: at for text, at in forms if text not in shared}))
+        return loose
 
     def find(self, name: Hashable) -> int | None:
         if name in self._exact:
@@ -95,6 +121,8 @@ class NameIndex:
     ) -> list[int]:
         """Each name's position. None may be unknown and, if `complete`, none left out."""
         found = [self.find(name) for name in names]
+        if None not in found and len(set(found)) == len(found) >= complete * len(self._exact):
+            return found  # type: ignore[return-value]
         positions = [position for position in found if position is not None]
         present, twice = set(positions), set(repeated(positions))
         faults = {

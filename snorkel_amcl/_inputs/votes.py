@@ -1,9 +1,9 @@
-"""Hard votes in arrays, frames and sparse tables. Each reads as codes, (sources, rows)."""
+"""Hard votes in arrays and frames. Each table reads as codes, (sources, rows)."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Selection, Sparse
-from .._utils.optional import is_frame, is_series
+from .._utils.arrays import Array, Selection
+from .._utils.optional import backend_of, is_frame
 from .._utils.threads import in_threads
-from .classes import Classes, factorize
-from .parts import ARRAY_BLOCK, FRAME_BLOCK, Kind, Part, as_array
+from .classes import Classes
+from .parts import ARRAY_BLOCK, FRAME_BLOCK, Kind, Part
+from .tables import Place, as_table, categories_of, factorize, own_index
+from .values import as_list, meaning
 
 
 class Votes(Part):
-    """A (rows, sources) array of votes."""
+    """A (rows, sources) array of votes in numbers."""
 
     def block_rows(self, n_classes: int) -> int:
         return ARRAY_BLOCK // self.n_sources
@@ -30,27 +32,26 @@ class Votes(Part):
     def _encode(self, block: Array, rows: Selection, classes: Classes, argument: str) -> Array:
         return np.ascontiguousarray(classes.encode(block, self.place(argument, rows)).T)
 
-    @cached_property
-    def _columns(self) -> list[Any]:
-        return list(self.values.T)
-
     @property
     def numeric(self) -> bool:
-        return self.values.dtype.kind in "biuf"
+        """Whether the votes came in a type that holds only numbers."""
+        return True
 
-    def words(self) -> Iterator[tuple[Hashable, Counter[Any]]]:
-        def count(source: int) -> tuple[Hashable, Counter[Any]]:
-            place = partial(self.locate, "L", slice(None), source=source)
-            ids, distinct = factorize(self._columns[source], place)
-            counts = np.bincount(ids + 1, minlength=len(distinct) + 1)[1:]
-            return self.name(source), +Counter(dict(zip(distinct, counts.tolist(), strict=True)))
+    def coded(self, argument: str = "L") -> CodedVotes:
+        """The same votes as positions among their distinct values."""
+        ids, distinct = factorize(self.values, self.place(argument, slice(None)))
+        return self._coded(_small(ids, len(distinct)).reshape(self.values.shape), distinct)
 
-        sources = range(0 if self.numeric else self.n_sources)
-        return (in_threads if len(self.values) > 1 << 15 else map)(count, sources)
+    def _coded(self, ids: Array, distinct: Any, order: tuple[Any, ...] | None = None) -> CodedVotes:
+        dtypes = self.values.dtypes if is_frame(self.values) else [self.values.dtype]
+        numeric = all(dtype.kind in "biuf" for dtype in dtypes)
+        cast = np.fromiter([np.nan, *distinct], float if numeric else object)
+        told = {"classes": self.classes, "backend": self.backend}
+        return CodedVotes(ids, self.kind, self.names, self.index, cast=cast, order=order, **told)
 
 
 class FrameVotes(Votes):
-    """A frame of votes, whose columns may each have a dtype of their own."""
+    """A frame of votes in numbers, whose columns may each have a dtype of their own."""
 
     def block_rows(self, n_classes: int) -> int:
         return max(FRAME_BLOCK // self.n_sources, 1 if self._plain else 1 << 14)
@@ -63,17 +64,13 @@ class FrameVotes(Votes):
         ]
 
     @cached_property
-    def _dtypes(self) -> set[Any]:
+    def dtypes(self) -> set[Any]:
         return set(self.values.dtypes.tolist())
-
-    @property
-    def numeric(self) -> bool:
-        return all(dtype.kind in "biuf" for dtype in self._dtypes)
 
     @cached_property
     def _plain(self) -> bool:
         """Whether the columns make one NumPy array of numbers."""
-        return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in self._dtypes)
+        return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in self.dtypes)
 
     def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
         if self._plain:
@@ -85,50 +82,90 @@ class FrameVotes(Votes):
             ]
         )
 
+    def coded(self, argument: str = "L") -> CodedVotes:
+        def code(source: int) -> tuple[Array, Any]:
+            place = partial(self.locate, argument, slice(None), source=source)
+            ids, distinct = factorize(columns[source], place)
+            return _small(ids, len(distinct)), distinct
+
+        columns, positions = self._columns, dict[Any, int]()
+        each = in_threads if len(self.values) > 1 << 15 else map
+        found = list(each(code, range(self.n_sources)))
+        tables = [[0, *(positions.setdefault(v, len(positions) + 1) for v in d)] for _, d in found]
+        ids = np.empty(self.values.shape, np.min_scalar_type(len(positions)), order="F")
+        for target, table, (own, _) in zip(ids.T, tables, found, strict=True):
+            np.array(table, ids.dtype).take(own, out=target, mode="clip")  # "raise" would buffer.
+        return self._coded(ids, positions, categories_of(self.dtypes))
+
 
 @dataclass(frozen=True, eq=False)
-class SparseVotes(Votes):
-    """A CSR table whose stored entries are positions in `cast`, the distinct votes after a NaN."""
+class CodedVotes(Votes):
+    """Votes of any type, as positions in `cast`: a NaN, and then the distinct values.
+
+    So each word is looked at once, however often it occurs and its rows are read.
+    """
 
     cast: Array = field(kw_only=True)
-    # A long table names its rows, sources and classes, and does not mention a silent source. A
-    # matrix gives them all by position.
-    long: bool = field(kw_only=True)
-
-    def block_rows(self, n_classes: int) -> int:
-        return ARRAY_BLOCK * self.values.shape[0] // max(self.values.nnz, self.values.shape[0], 1)
-
-    def read(self, rows: Selection, classes: Classes, argument: str) -> Sparse:
-        block, classes = self.values[rows], classes if self.long else replace(classes, names=None)
-        used = np.flatnonzero(np.bincount(block.data))
-
-        def place(at: int) -> str:
-            entry = np.argmax(block.data == used[at])
-            row = int(np.searchsorted(block.indptr, entry, side="right")) - 1
-            return self.locate(argument, rows, row, block.indices[entry])
-
-        code_of = np.zeros(len(self.cast), classes.code_type)
-        code_of[used] = classes.encode(self.cast[used], place)
-        codes = code_of.take(block.data)
-        table = sp.csr_array((codes, block.indices, block.indptr), shape=block.shape, copy=True)
-        table.eliminate_zeros()
-        return table.T
+    order: tuple[Any, ...] | None = field(default=None, kw_only=True)  # Of ordered categories.
 
     @property
     def numeric(self) -> bool:
         return self.cast.dtype.kind in "biuf"
 
-    def shown(self) -> Iterator[tuple[Hashable | None, Any]]:
-        for source in range(self.n_sources):
-            yield None, self.cast[self.values[:, [source]].toarray().ravel()]
+    def coded(self, argument: str = "L") -> CodedVotes:
+        return self
+
+    def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
+        ids = self.values[rows]
+        return self._codes(ids, classes, self.place(argument, rows)).take(ids.T)
+
+    def _codes(self, ids: Array, classes: Classes, place: Place) -> Array:
+        """The code of each of `cast`. A value that is no class is an error only if `ids` has it."""
+        if len(self.cast) <= 256:
+            positions = [classes.position(value) for value in self.cast.tolist()]
+            if None not in positions:
+                return (np.array(positions) + 1).astype(classes.code_type)
+        used = np.flatnonzero(np.bincount(ids.ravel("K")))
+        codes = np.zeros(len(self.cast), classes.code_type)
+        codes[used] = classes.encode(self.cast[used], lambda at: place(np.argmax(ids == used[at])))
+        return codes
 
     def words(self) -> Iterator[tuple[Hashable, Counter[Any]]]:
-        if not self.numeric:
-            counts = np.bincount(self.values.data, minlength=len(self.cast)).tolist()
-            yield "vote", +Counter(dict(zip(self.cast, counts, strict=True)))
+        for source, column in enumerate(self.values.T):
+            yield self.name(source), self._counted(column)
+
+    def _counted(self, ids: Array) -> Counter[Any]:
+        counts = np.bincount(ids)[1:]
+        used = np.flatnonzero(counts)
+        return Counter(dict(zip(self.cast[used + 1].tolist(), counts[used].tolist(), strict=True)))
+
+    def shown(self) -> Iterator[tuple[Hashable | None, Any]]:
+        for source in range(self.n_sources):
+            column = self.values[:, [source]]
+            column = self.cast[(column.toarray() if sp.issparse(column) else column).ravel()]
+            if self.classes and self.classes.names:
+                column = self.classes.named(self.classes.encode(column, str).astype(np.int64) - 1)
+            yield None, column
+
+    def without(self, abstain: Any) -> CodedVotes:
+        """The same with these values, in any letter case, as abstentions."""
+        silent = set(map(meaning, as_list(abstain)))
+
+        def kept(votes: Any) -> tuple[Any, ...]:
+            return tuple(vote for vote in votes if meaning(vote) not in silent)
+
+        cast = [kept(v) if isinstance(v, tuple) else (*kept([v]), np.nan)[0] for v in self.cast]
+        order = self.order and kept(self.order)
+        return replace(self, cast=np.fromiter(cast, self.cast.dtype), order=order)
 
 
-def vote_part(values: Any, kind: Kind, argument: str) -> Part:
+def _small(ids: Array, n_distinct: int) -> Array:
+    """`factorize`'s numbers plus one, in the smallest type that holds them."""
+    small = ids.astype(np.min_scalar_type(n_distinct))
+    return np.add(small, 1, out=small)
+
+
+def vote_part(values: Any, kind: Kind, argument: str) -> Votes:
     """Wrap a table of votes in whatever form it came."""
     if sp.issparse(values):
         raise ValueError(
@@ -136,44 +173,24 @@ def vote_part(values: Any, kind: Kind, argument: str) -> Part:
             "Sources.from_sparse(L, first_class=0) if a stored 0 is a vote for class 0, or "
             "first_class=1 if classes are stored as 1, 2, ... An absent entry abstains in both."
         )
-    given, values = values, as_table(values, argument)
-    if is_frame(values):
-        return FrameVotes(values, kind, values.columns.tolist(), own_index(given, values))
-    if values.ndim != 2:
+    table = as_table(values, argument)
+    if is_frame(table):
+        names, index = table.columns.tolist(), own_index(values, table)
+        frame = FrameVotes(table, kind, names, index, backend=backend_of(values))
+        numeric = all(dtype.kind in "biuf" for dtype in frame.dtypes)
+        return frame if numeric else frame.coded(argument)
+    if table.ndim != 2:
         raise ValueError(
-            f"{argument} has shape {values.shape}, but votes must be a table of (rows, sources). "
+            f"{argument} has shape {table.shape}, but votes must be a table of (rows, sources). "
             "Reshape one row to (1, -1), and one source to (-1, 1)."
         )
-    return Votes(values, kind)
+    array = Votes(table, kind)
+    return array if table.dtype.kind in "biuf" else array.coded(argument)
 
 
-def own_index(given: Any, frame: Any) -> Any:
-    """The frame's index, unless pandas made it up for a mapping of plain columns."""
-    columns = given.values() if isinstance(given, Mapping) else [given]
-    plain = all(isinstance(column, list | tuple | np.ndarray) for column in columns)
-    return None if plain else frame.index
-
-
-def as_table(values: Any, argument: str) -> Any:
-    """A frame if the columns have names, and otherwise an array."""
-    if type(values) is np.ndarray or is_frame(values):
-        return values
-    if is_series(values):
-        return values.to_frame()
-    if hasattr(values, "to_pandas"):  # Arrow and Polars tables.
-        return values.to_pandas()
-    if isinstance(values, Mapping):
-        import pandas as pd
-
-        try:
-            return pd.DataFrame(dict(values))
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{argument} must map names to equal columns: {error}.") from None
-    return as_array(values, argument)
-
-
-def is_long(part: Part) -> bool:
-    return isinstance(part, SparseVotes) and part.long
+def is_long(part: Any) -> bool:
+    """Whether the part is a long table, which names its rows and does not mention silence."""
+    return getattr(part, "repeats", None) is not None
 
 
 def check_sorted_items(table: Any, argument: str) -> None:

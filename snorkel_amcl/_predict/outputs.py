@@ -8,25 +8,20 @@ import numpy as np
 
 from .._data.reader import Reader
 from .._inputs.classes import ABSTAIN
+from .._inputs.frames import like_input
 from .._inputs.votes import Votes
 from .._utils.arrays import Array
 
 
 def probs_like(probs: Array, reader: Reader) -> Any:
-    if reader.index is None:
-        return probs
-    import pandas as pd
-
-    return pd.DataFrame(probs, reader.index, reader.layout.classes.labels, copy=False)
+    return like_input(probs, reader.classes.labels, reader)
 
 
 def labels_like(labels: Array, reader: Reader) -> Any:
     """A series for a frame. An array names the classes in the way that its votes did."""
-    classes = reader.layout.classes
-    if reader.index is not None:
-        import pandas as pd
-
-        return pd.Series(classes.named(labels), reader.index, name="label", copy=False)
+    classes = reader.classes
+    if reader.index is not None or reader.backend:
+        return like_input(classes.named(labels), "label", reader)
     worded = any(isinstance(part, Votes) and not part.numeric for part in reader.sources.parts)
     if not classes.names or (classes.positional and not worded):
         return labels

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 import importlib
 import sys
+from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False)
+class LazySources:
+    """What `Sources` gives for Dask collections: its arguments, to read a partition at a time."""
+
+    tables: dict[str, Any]
+    settings: dict[str, Any]  # The same for every partition.
 
 
 def _is_instance(value: object, module: str, *names: str) -> bool:
@@ -21,8 +31,10 @@ def is_series(value: object) -> bool:
 
 
 def is_dask(value: object) -> bool:
-    return _is_instance(value, "dask.array", "Array") or _is_instance(
-        value, "dask.dataframe", "DataFrame", "Series"
+    return (
+        isinstance(value, LazySources)
+        or _is_instance(value, "dask.array", "Array")
+        or _is_instance(value, "dask.dataframe", "DataFrame", "Series")
     )
 
 

@@ -162,7 +162,7 @@ def test_what_is_no_table_is_refused(votes):
 def test_columns_are_matched_by_name():
     model = fitted(WORDS)
     assert_allclose(model.predict_proba(WORDS[list("dbca")].rename(columns={"a": " A"})), EXPECTED)
-    assert_allclose(model.predict_proba(L), EXPECTED)
+    assert_allclose(model.predict_proba(WORDS.to_numpy()), EXPECTED)
     with pytest.raises(ValueError, match="lacks the columns 'b' and has the unknown columns 'e'"):
         model.predict(WORDS.rename(columns={"b": "e"}))
     with pytest.raises(ValueError, match="Several sources are named 'a'"):
@@ -177,8 +177,8 @@ def test_labels_are_matched_by_index():
         fitted(votes, Y_train=gold[:30][::-1]),
         fitted(votes[30:], L_dev=votes[:30], Y_dev=gold[::-1]),
     ):
-        assert_allclose(model.predict_proba(L), expected)
-    assert model.score(votes, gold[::-1]) == model.score(L, GOLD)
+        assert_allclose(model.predict_proba(votes), expected)
+    assert model.score(votes, gold[::-1]) == model.score(WORDS, gold.to_numpy())
     with pytest.raises(ValueError, match="index 0, 1, 2, which L_train lacks"):
         fitted(votes, Y_train=gold.reset_index(drop=True))
     with pytest.raises(ValueError, match="repeats 'r0'"):
@@ -187,7 +187,9 @@ def test_labels_are_matched_by_index():
 
 def test_class_balance_by_name():
     named = fitted(WORDS, class_balance={"Spam": 0.3, "ham": 0.7})
-    assert_array_equal(named.predict_proba(L), fitted(L, class_balance=[0.7, 0.3]).predict_proba(L))
+    assert_array_equal(
+        named.predict_proba(WORDS), fitted(L, class_balance=[0.7, 0.3]).predict_proba(L)
+    )
 
 
 def test_long_tables():
@@ -195,7 +197,7 @@ def test_long_tables():
     some = pd.DataFrame({"task": ["y", "x", " y"], "worker": ["c", "c", "a "], "label": "spam"})
     probs = model.predict_proba(Sources.from_long(some, "task", "worker", "label"))
     assert probs.index.tolist() == ["y", "x"]
-    assert_allclose(probs, model.predict_proba([[1, -1, 1, -1], [-1, -1, 1, -1]]))
+    assert_allclose(probs, model.predict_proba([["spam", "", "spam", ""], ["", "", "spam", ""]]))
     with pytest.raises(ValueError, match="row 0, column 'a' has two votes"):
         Sources.from_long(pd.concat([LONG, LONG[:1].assign(vote="eggs")]))
     with pytest.raises(ValueError, match="has a vote but no 'source'"):

@@ -1,0 +1,157 @@
+"""Whatever holds a table or a column, as a pandas frame or a NumPy array."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import Array, scramble
+from .._utils.optional import backend_of, is_dask, is_frame, is_series
+from .frames import index_of, to_pandas
+from .values import as_number, listed
+
+Place = Callable[[Any], str]  # From a position among flattened values to words that locate it.
+
+
+def as_table(values: Any, argument: str) -> Any:
+    """A frame if the columns have names, and otherwise an array."""
+    if type(values) is np.ndarray:
+        return values
+    values = to_pandas(values)
+    if is_series(values):
+        return values.to_frame()
+    if is_frame(values):
+        check_separator(values, argument)
+        return values
+    if isinstance(values, Mapping):
+        import pandas as pd
+
+        columns = {k: to_pandas(v).array if backend_of(v) else v for k, v in values.items()}
+        try:
+            return pd.DataFrame(columns)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{argument} must map names to equal columns: {error}.") from None
+    return as_array(values, argument)
+
+
+def own_index(given: Any, frame: Any) -> Any:
+    """The index of the `frame` that was made of `given`, unless pandas made it up."""
+    columns = given.values() if isinstance(given, Mapping) else [given]
+    keyed = any(isinstance(c, Mapping) or index_of(c) is not None for c in columns)
+    return frame.index if keyed else None
+
+
+def check_separator(frame: Any, argument: str) -> None:
+    """A file that was read with the wrong separator has whole lines in its only column."""
+    if frame.shape[1] != 1 or not len(frame):
+        return
+    header, lines = frame.columns[0], list(map(str, frame.iloc[:20, 0]))
+    for mark in "\t;|, ":
+        counts = {line.count(mark) for line in lines}
+        if mark == " ":
+            split = counts == {str(header).count(mark)} and min(counts) > 1
+        elif isinstance(header, str):
+            split = mark in header and max(counts) > 0
+        else:
+            split = mark != "," and len(counts) == 1 and min(counts) > 0
+        if split:
+            raise ValueError(
+                f"The only column of {argument}, {listed([header])}, looks like several cells. "
+                f"Read the file again with the separator sep={mark!r}."
+            )
+
+
+def as_column(values: Any, argument: str) -> tuple[Any, Any]:
+    """One value a row, as a NumPy or pandas array, and the index if there is one."""
+    if is_dask(values):
+        raise ValueError(f"{argument} is a Dask collection, but it must be in memory: compute it.")
+    if isinstance(values, Mapping):
+        import pandas as pd
+
+        values = pd.Series(values, dtype=object)
+    index, values = index_of(values), to_pandas(values)
+    if is_frame(values) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if is_series(values):
+        return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array, index
+    array = as_array(values, argument)
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise ValueError(f"{argument} has shape {array.shape}, but it must hold one value a row.")
+    return array.ravel(), None
+
+
+def as_array(values: Any, argument: str) -> Array:
+    """Lists and array-likes as an array, in which a masked entry is empty."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(
+            f"{argument} has rows of different lengths. Give every row one entry for each source."
+        ) from None
+    # NumPy would turn the numbers in a mixed list into text.
+    mixed = array.dtype.kind == "U" and not isinstance(values, np.ndarray)
+    return np.array(values, object) if mixed else array
+
+
+def as_floats(values: Any, argument: str) -> Array:
+    """Numbers of any shape as floats, with NaN where a cell is empty."""
+    array = as_array(values, argument)
+    if array.dtype.kind in "biuf":
+        return array.astype(float)
+    numbers = [as_number(value) for value in array.flat]
+    if None in numbers:
+        found = listed([array.flat[numbers.index(None)]])
+        raise ValueError(f"{argument} has the value {found}, but it must hold numbers only.")
+    return np.reshape(np.array(numbers, float), array.shape)
+
+
+def categories_of(dtypes: Iterable[Any]) -> tuple[Any, ...] | None:
+    """The longest list of ordered categories among the dtypes, if the others follow its order."""
+    orders = [d.categories.tolist() for d in dtypes if getattr(d, "ordered", False)]
+    longest = max(orders, key=len, default=[])
+    agree = all([name for name in longest if name in order] == order for order in orders)
+    return tuple(longest) if longest and agree else None
+
+
+def factorize(values: Any, place: Place) -> tuple[Array, Any]:
+    """Each flattened value's number among the distinct ones (-1 if missing), and those."""
+    import pandas as pd
+
+    if isinstance(values, pd.Categorical):
+        used = np.bincount(values.codes + np.intp(1), minlength=len(values.categories) + 1)[1:] > 0
+        ids = values.codes if used.all() else np.append(np.cumsum(used) - 1, -1)[values.codes]
+        return ids, np.asarray(values.categories, object)[used]
+    if isinstance(values, np.ndarray) or type(values) is pd.arrays.NumpyExtensionArray:
+        values = np.asarray(values).ravel()
+        if values.dtype.kind == "U":  # pandas would first make an object of each.
+            letters = values.view(np.uint32).reshape(len(values), values.itemsize // 4)
+            salts = scramble(np.arange(1, letters.shape[1] + 1, dtype=np.uint64))
+            ids, keys = pd.factorize(np.einsum("vl,l->v", letters, salts))
+            return ids, values[one_of_each(ids, len(keys))].astype(object)
+        half = values.dtype == np.float16
+        values = values.astype(np.float32 if half else values.dtype.newbyteorder("="), copy=False)
+    try:
+        ids, distinct = pd.factorize(values)
+    except (TypeError, NotImplementedError):
+        first = next((at for at, v in enumerate(values) if not isinstance(v, Hashable)), 0)
+        raise not_one_class(values[first], place(first)) from None
+    return ids, np.asarray(distinct, object if distinct.dtype.kind in "OMm" else None)
+
+
+def one_of_each(ids: Array, count: int) -> Array:
+    """A position at which each of the numbers 0 to `count` - 1 occurs. Others must be -1."""
+    positions = np.empty(count + 1, np.intp)
+    positions[ids] = np.arange(len(ids))
+    return positions[:count]
+
+
+def not_one_class(value: Any, place: str) -> ValueError:
+    return ValueError(
+        f"{place} has the value {listed([value])}, which is not one class. Pass sets of classes "
+        "as Sources(sets=...), probabilities as Sources(soft=...), and a language model's answers "
+        "to Sources.from_text."
+    )

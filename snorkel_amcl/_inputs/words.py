@@ -1,0 +1,128 @@
+"""Which of the words in a table of votes are classes, where nobody has named them."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+import scipy.sparse as sp
+
+from .classes import Classes, abstains
+from .container import Sources
+from .values import as_number, counted, folded, listed, trimmed
+from .votes import CodedVotes
+
+Words = dict[Hashable, Counter[Any]]  # How often each source uses each value.
+
+# A class has a short name. This is punctuation alone, markup, JSON, a sentence, a "key: value", a
+# spreadsheet's error, or a number with a decimal comma.
+_NO_NAME = re.compile(
+    r"""[-?._/ ]+|[*`"'(#].*|.*[\[\]{}].*|<.*>|.*[.!?]|.*: .*|(\S+ ){6}.*|-?\d+,\d+"""
+)
+# What people and programs write where they have no answer.
+_NO_ANSWER = re.compile(
+    r"n[/.]?a|none|null|nil|idk|blank|empty|missing|error|timeout|invalid|unknown|unlabell?ed"
+    r"|.*\b(skip(ped)?|abstain\w*|abstention|refus(al|e|ed)|declined|sorry|unable|can ?not|can't"
+    r"|don'?t know|do not know|unsure|unclear|uncertain|undecided|unanswered"
+    r"|not? (vote|answer|response|label|opinion|idea|sure|applicable|available)(e?d)?)\b.*"
+)
+_COMMON = 10  # Beside a word used this often, one used once is as likely a slip as a class.
+_SAMPLE = 1 << 16  # Votes on which agreement is measured.
+_NO_AGREEMENT = 0.08  # A kappa below this is as good as none.
+
+
+def refuse(reason: str) -> NoReturn:
+    raise ValueError(
+        f"The classes cannot be inferred: {reason}. Mend the data, name the classes with "
+        "classes=[...], or list what is no vote with Sources(..., abstain=[...]). Read a language "
+        "model's answers with Sources.from_text."
+    )
+
+
+def spelled(words: Words) -> Words:
+    """Only the values that are words, without stray spaces, and the sources that use any."""
+    found: Words = defaultdict(Counter)
+    for source, counts in words.items():
+        for value, count in counts.items():
+            if isinstance(value, str | bytes) and as_number(value) is None and not abstains(value):
+                found[source][trimmed(value)] += count
+    return found
+
+
+def names_in_cells(voters: Words, gold: Words) -> list[Hashable]:
+    """One name for each word, in alphabetical order: its most common spelling."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    users: dict[str, dict[Hashable, None]] = defaultdict(dict)
+    used: dict[Hashable, set[str]] = defaultdict(set)
+    for source, counts in (*voters.items(), *gold.items()):
+        for spelling, count in counts.items():
+            word = folded(spelling)
+            spellings[word][spelling] += count
+            users[word][source] = None
+            used[source].add(word)
+    # A rule may be alone in naming its class, but not beside sources that choose among several.
+    choosers = sum(len(own) > 1 for own in used.values())
+    for source, own in used.items() if len(used) > 1 else ():
+        if (len(own) > 1 or choosers > 1) and all(len(users[word]) == 1 for word in own):
+            refuse(
+                f"{source!r} shares none of its words ({listed(sorted(own))}) with the rest, so it "
+                "may not hold votes"
+            )
+    names = {w: max(counts, key=lambda s: (counts[s], s)) for w, counts in spellings.items()}
+    totals = Counter({word: counts.total() for word, counts in spellings.items()})
+    if doubted := {names[w]: n for w, n in totals.most_common() if _is_doubtful(w, totals)}:
+        refuse(f"each of {counted(doubted)} may be a class or mean no vote")
+    most = max(totals.values())
+    for word, total in totals.items():
+        found = f"column {next(iter(users[word]))!r} has the value {names[word]!r}"
+        if total == 1 and most >= _COMMON and gold.keys().isdisjoint(users[word]):
+            refuse(f"{found}, which occurs only once, so it may be a slip")
+        if len(users[word]) == 1 and (twin := _look_alike(word, totals)):
+            refuse(f"{found}, which may be a slip for {twin!r}")
+    return [names[word] for word in sorted(names)]
+
+
+def _is_doubtful(word: str, words: Mapping[str, int]) -> bool:
+    pieces = re.split(r" ?[,;|/] ?| and | or ", word)
+    several = len(pieces) > 1 and all(piece in words for piece in pieces)
+    plain = re.sub(r"(?<=\w)[-_](?=\w)", " ", word).strip("_").replace("’", "'")
+    return several or bool(_NO_NAME.fullmatch(word) or _NO_ANSWER.fullmatch(plain))
+
+
+def _look_alike(word: str, totals: Mapping[str, int]) -> str | None:
+    """A much more common word that is about one keystroke away."""
+    if any(letter.isdigit() for letter in word):
+        return None
+    common = [
+        w for w, n in totals.items() if n >= 4 * totals[word] and abs(len(w) - len(word)) <= 1
+    ]
+    return next(iter(difflib.get_close_matches(word, common, 1, 0.75)), None)
+
+
+def check_agreement(sources: Sources, classes: Classes, gold: Words) -> None:
+    """Sources agree on a class. A word that most of them use, but each on other rows, is none."""
+    confirmed = {classes.position(word) for counts in gold.values() for word in counts}
+    for part in sources.parts:
+        if classes.count < 3 or part.kind != "vote" or not isinstance(part, CodedVotes):
+            continue
+        rows = slice(None, None, 1 + part.values.size // _SAMPLE)
+        votes = sp.coo_array(part.read(rows, classes, "L"))
+        (source, row), label, ones = votes.coords, votes.data - 1, np.ones(votes.nnz)
+        counts = sp.csr_array((ones, (row, label)), shape=(votes.shape[1], classes.count))
+        pairs = counts.T @ (counts.sum(axis=1) - 1)  # Those whose first vote is each class.
+        if not pairs.any():
+            continue
+        chance = np.minimum(pairs / pairs.sum(), 1 - 1e-9)
+        agreeing = (counts.power(2) - counts).sum(axis=0) / np.maximum(pairs, 1)
+        kappa, error = (agreeing - chance) / (1 - chance), np.sqrt(2 / pairs.sum())
+        users = np.bincount(sp.csr_array((ones, (source, label))).indices, minlength=classes.count)
+        none = kappa < min(3 * error, _NO_AGREEMENT - 2 * error, kappa.max() - 6 * error)
+        for at in set(np.flatnonzero(none & (users > max(part.n_sources / 2, 2)))) - confirmed:
+            refuse(
+                f"the sources agree on {classes.labels[at]!r} no more often than by chance, so it "
+                "may mean no vote"
+            )
