@@ -8,24 +8,26 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_array, validate_data
 
 from . import errors
-from ._data.distinct import distinct_rows, row_keys
-from ._data.evidence import gather_evidence
 from ._data.reader import Reader
-from ._game.classifier.row_game import Hypotheses, Training, fit_rows
+from ._game.classifier.row_game import Hypotheses, fit_rows
+from ._game.classifier.training import Training, gather_training
 from ._game.intervals.build import feasible_set
 from ._game.options import Options
+from ._inputs.alignment import aligned, check_length, match_rows
 from ._inputs.classes import Classes
-from ._inputs.container import Sources, as_sources
-from ._inputs.labels import by_index, labels_of, read_labels, read_weights
-from ._utils.arrays import Array, Matrix, dense, softmax
+from ._inputs.classifier import holds_sources, paired, read_matrix
+from ._inputs.features import FeatureColumns, Features
+from ._inputs.frames import index_of
+from ._inputs.labels import read_labels, read_weights
+from ._model.fitting import fit_game
+from ._predict.decisions import probabilities
+from ._predict.predictor import Predictor
+from ._utils.arrays import Array, softmax
 from ._utils.checks import check_between
-from ._utils.optional import is_dask, is_frame, is_series
 from ._utils.progress import showing_progress
 from ._utils.threads import one_blas_thread
 
@@ -48,12 +50,14 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
     coef_: Array
     intercept_: Array
     _classes: Classes
+    _columns: FeatureColumns
 
     def decision_function(self, X: Any) -> Array:
         """The logits, (rows, classes). With two classes, the second one's log odds, (rows,)."""
         self._check_fitted()
-        validate_data(self, X, reset=False, skip_check_array=True)
-        scores = _read_features(X, "X") @ self.coef_.T + self.intercept_
+        scores = (
+            read_matrix(Features.of(X, "X"), self._columns, "X") @ self.coef_.T + self.intercept_
+        )
         return scores.ravel() if len(self.coef_) == 1 else scores
 
     def predict_proba(self, X: Any) -> Array:
@@ -68,11 +72,12 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows whose label is not -1 or missing."""
         best, gold = self._logits(X).argmax(axis=1), read_labels(y, self._classes, "y")
-        if is_frame(X) and is_series(y):
-            gold = by_index(gold, y.index, "y", X.index, "X", -1)
-        weights = np.ones(len(best)) if sample_weight is None else np.asarray(sample_weight, float)
-        for name, values in (("y", gold), ("sample_weight", weights)):
-            _check_length(name, len(values), "X", len(best))
+        positions = match_rows(index_of(y), "y", index_of(X), "X", partial=True)
+        gold = gold if positions is None else np.append(gold, -1)[positions]
+        check_length(len(gold), "y", len(best), "X")
+        weights = np.ones(len(best))
+        if sample_weight is not None:
+            weights = np.asarray(aligned(sample_weight, "sample_weight", X, "X"), float)
         if not weights[gold >= 0].sum():
             raise ValueError("y has no labels, so there is nothing to score. Label some rows.")
         return float(np.average(best == gold, weights=weights * (gold >= 0)))
@@ -90,61 +95,29 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
         scores = self.decision_function(X)
         return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
 
-    def _read(
-        self, X: Any, L_train: Any, X_dev: Any = None, sample_weight: Any = None, **labels: Any
-    ) -> Training:
-        """Check the arguments of `fit`. `labels` go on to `gather_evidence`."""
-        if is_dask(X) or is_dask(L_train):
-            raise ValueError(
-                f"{type(self).__name__} needs X and L_train in memory, but it was given a Dask "
-                "collection. Compute a sample of the rows, or use AMCLLabelModel."
-            )
-        if L_train is None:
-            raise ValueError("L_train is None. Pass the sources' outputs on the rows of X.")
-        matrix, given = _read_features(X, "X"), Classes.given(self.cardinality, self.classes)
-        L_train = _under_index(L_train, X, "L_train")
-        if X_dev is not None and labels.get("L_dev") is not None:
-            labels["L_dev"] = _under_index(labels["L_dev"], X_dev, "L_dev")
-        evidence = gather_evidence(given, L_train, sample_weight=sample_weight, **labels)
-        reader = Reader(L_train, evidence.layout, "L_train")
-        _check_same_rows(X, matrix, "X", reader)
-        weights = read_weights(sample_weight, reader)
-        weights = np.ones(reader.n_rows) if weights is None else weights
-        gold = labels_of(reader, labels.get("Y_train"), "Y_train")
-        if X_dev is not None:
-            if labels.get("L_dev") is None:
-                raise ValueError("X_dev is given without L_dev and Y_dev. Pass all three.")
-            dev, extra = (
-                Reader(labels["L_dev"], evidence.layout, "L_dev"),
-                _read_dev(X_dev, X, matrix),
-            )
-            _check_same_rows(X_dev, extra, "X_dev", dev)
-            dev_gold = labels_of(dev, labels["Y_dev"], "Y_dev")
-            stack = sp.vstack if sp.issparse(matrix) else np.vstack
-            matrix, gold = stack([matrix, extra]), np.append(gold, dev_gold)
-            weights = np.append(weights, dev_gold >= 0)
-        free, known = (np.flatnonzero(kind & (weights > 0)) for kind in (gold < 0, gold >= 0))
-        keys = row_keys(reader, free)
-        evidence = replace(evidence, held=distinct_rows(reader, free, weights[free], keys=keys))
-        order = np.append(free, known)
-        return Training(evidence, matrix[order], weights[order], keys, gold[known])
+    def _read(self, X: Any, L_train: Any, **arguments: Any) -> Training:
+        return gather_training(
+            Classes.given(self.cardinality, self.classes), X, L_train, **arguments
+        )
 
     def _adopt(
         self, X: Any, classes: Classes, coef: Array, intercept: Array, **fitted: Any
     ) -> Self:
         """Replace the last fit in one step. `coef` is (features, classes)."""
+        columns = Features.of(X, "X").columns
         if classes.count == 2:
             coef, intercept = np.diff(coef), np.diff(intercept)
         mixed = len(set(map(type, classes.labels))) > 1
         fitted |= {
             "_classes": classes,
+            "_columns": columns,
             "classes_": np.array(classes.labels, object if mixed else None),
             "coef_": np.ascontiguousarray(coef.T),
             "intercept_": intercept,
             "n_features_in_": len(coef),
         }
-        if is_frame(X) and all(isinstance(name, str) for name in X.columns):
-            fitted["feature_names_in_"] = np.array(X.columns, object)
+        if columns.names and all(isinstance(name, str) for name in columns.names):
+            fitted["feature_names_in_"] = np.array(columns.names, object)
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = kept | fitted
         return self
@@ -171,7 +144,7 @@ class AMCLClassifier(FeatureClassifier):
         weight counts in the ridge and in the norm bound.
     freedom
         With estimated intervals, the part of each row's label that the adversary may move away
-        from the pilot's guess, above 0 and up to 1. With other intervals it moves all of it, as in
+        from the estimate, above 0 and up to 1. With other intervals it moves all of it, as in
         the paper. It can then aim the sources' mistakes at the features: if the votes are wrong on
         a quarter of the rows, the minimax classifier may be a constant.
     solver
@@ -188,6 +161,7 @@ class AMCLClassifier(FeatureClassifier):
         As for scikit-learn's `LogisticRegression`.
     minimax_value_
         The most that the classifier can lose on a feasible labeling, with the ridge's penalty.
+        Under estimated intervals it is the regret: the loss beyond the estimate's own.
     duality_gap_
         How much lower any classifier's value could be: at most `tol`, or `fit` warned.
 
@@ -198,6 +172,9 @@ class AMCLClassifier(FeatureClassifier):
     >>> AMCLClassifier().fit(X, L).predict([[-3.0], [3.0]])
     array([0, 1])
     """
+
+    _label_model: Predictor
+    _silence_counts: bool
 
     def __init__(
         self,
@@ -247,14 +224,17 @@ class AMCLClassifier(FeatureClassifier):
         X
             (rows, features): an array, a sparse matrix or a frame, on the rows of `L_train`.
         X_dev
-            The features of the rows of `L_dev`.
+            The features of the rows of `L_dev`. In a Pipeline, use `Y_train` instead: X_dev would
+            skip the transformers, and is refused unless it is in `transform_input`.
         """
         options = Options.of(self)
         own = self._hypotheses(options)
         given = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train, "class_balance": class_balance}
         with showing_progress(self.verbose):
-            training = self._read(X, L_train, X_dev, sample_weight, scale=options.scale, **given)
+            given |= {"X_dev": X_dev, "sample_weight": sample_weight, "scale": options.scale}
+            training = self._read(X, L_train, **given)
             solution, centring = fit_rows(training, options, own)
+            label_model = fit_game(replace(training.evidence, sampled=False), Options())
         return self._adopt(
             X,
             training.evidence.layout.classes,
@@ -262,11 +242,41 @@ class AMCLClassifier(FeatureClassifier):
             minimax_value_=solution.upper,
             duality_gap_=solution.gap,
             n_iter_=len(solution.gaps),
+            _label_model=label_model.predictor,
+            _silence_counts=label_model.informed,
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. `y` is a column of labels, in which -1 or a missing value is left out.
+
+        Or `y` is the sources' outputs, as `cross_val_score` and `GridSearchCV` pass them. The score
+        is then the accuracy that the default label model of the training data expects, so it needs
+        no gold. Rows with no vote count only if `fit` had labels or a `class_balance`.
+        """
+        if not holds_sources(y):
+            return super().score(X, y, sample_weight)
+        self._check_fitted()
+        features, sources = paired(X, "X", y, "y")
+        best, reader = (
+            self._logits(features).argmax(axis=1),
+            Reader(sources, self._label_model.layout, "y"),
+        )
+        weights = read_weights(sample_weight, reader)
+        weights = (reader.voted() | self._silence_counts) * (1.0 if weights is None else weights)
+        if not weights.any():
+            raise ValueError("No row of y has a vote, so there is nothing to score. Use more rows.")
+        right = probabilities(self._label_model, reader)[np.arange(len(best)), best]
+        return float(np.average(right, weights=weights))
 
     @one_blas_thread
     def risk_terms(
-        self, X: Any, L_train: Any, *, L_dev: Any = None, Y_dev: Any = None
+        self,
+        X: Any,
+        L_train: Any,
+        *,
+        L_dev: Any = None,
+        Y_dev: Any = None,
+        class_balance: Any = None,
     ) -> RiskTerms:
         """The terms of Theorem 8, for the game on these unlabeled rows and this labeled sample."""
         from ._game.theorem8 import softmax_terms
@@ -278,7 +288,8 @@ class AMCLClassifier(FeatureClassifier):
                 "Theorem 8 covers the classifier as published: with a norm_bound, no ridge, "
                 f"fit_intercept=False and intervals such as 'exact'. This is {self!r}."
             )
-        training = self._read(X, L_train, L_dev=L_dev, Y_dev=Y_dev, scale=options.scale)
+        given = {"L_dev": L_dev, "Y_dev": Y_dev, "class_balance": class_balance}
+        training = self._read(X, L_train, scale=options.scale, **given)
         feasible = feasible_set(training.evidence, options)
         return softmax_terms(feasible, training.matrix, own.norm_bound, options.lp)
 
@@ -292,46 +303,3 @@ class AMCLClassifier(FeatureClassifier):
         ridge = _RIDGE * (self.norm_bound is None) if self.ridge is None else self.ridge
         freedom = self.freedom if options.estimated else 1.0
         return Hypotheses(ridge, self.norm_bound or math.inf, self.fit_intercept, freedom)
-
-
-def _read_features(X: Any, argument: str) -> Matrix:
-    matrix = check_array(X, accept_sparse="csr", dtype=np.float64, input_name=argument)
-    return sp.csr_array(matrix) if sp.issparse(matrix) else matrix
-
-
-def _read_dev(X_dev: Any, X: Any, matrix: Matrix) -> Matrix:
-    """The labeled sample's features, in the form of `matrix`."""
-    extra = _read_features(X_dev, "X_dev")
-    renamed = is_frame(X) and is_frame(X_dev) and not X.columns.equals(X_dev.columns)
-    if renamed or extra.shape[1] != matrix.shape[1]:
-        raise ValueError(
-            f"The {extra.shape[1]} columns of X_dev are not the {matrix.shape[1]} of X. Give the "
-            "same features in the same order; a Pipeline does not transform X_dev."
-        )
-    if sp.issparse(matrix):
-        return sp.csr_array(extra)
-    return dense(extra)
-
-
-def _check_length(name: str, length: int, other: str, expected: int) -> None:
-    if length != expected:
-        raise ValueError(
-            f"{name} has {length} rows, but {other} has {expected}. Give the same rows."
-        )
-
-
-def _under_index(L: Any, X: Any, argument: str) -> Sources:
-    """The sources under the index of `X` if they have none, so that labels are matched by it."""
-    sources = as_sources(L, argument)
-    if sources.index is not None or not is_frame(X) or len(X) != len(sources):
-        return sources
-    return Sources.of_parts([replace(part, index=X.index) for part in sources.parts])
-
-
-def _check_same_rows(X: Any, matrix: Matrix, argument: str, reader: Reader) -> None:
-    _check_length(argument, matrix.shape[0], reader.argument, reader.n_rows)
-    if is_frame(X) and reader.index is not None and not X.index.equals(reader.index):
-        raise ValueError(
-            f"{argument} and {reader.argument} have different indexes. Put their rows in the same "
-            f"order, or pass {argument}.to_numpy() to match by position."
-        )

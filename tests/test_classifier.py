@@ -6,16 +6,21 @@ import sys
 import cvxpy as cp
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax, softmax
 from sklearn import exceptions
 from sklearn.base import clone, is_classifier
+from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted
 
 from snorkel_amcl import (
     AMCLClassifier,
@@ -25,11 +30,7 @@ from snorkel_amcl import (
     WidenedIntervalsWarning,
     to_training_set,
 )
-from snorkel_amcl._data.evidence import gather_evidence
 from snorkel_amcl._demo import digit_sources
-from snorkel_amcl._game.intervals.build import feasible_set
-from snorkel_amcl._game.options import Options
-from snorkel_amcl._inputs.classes import Classes
 from tests.synthetic import fitted, make_votes, one_hot
 
 RADIUS = 0.03
@@ -123,18 +124,18 @@ def test_the_routes_agree_on_estimated_intervals(constraints, balance):
 
 
 @pytest.mark.parametrize("freedom", [0.05, 0.5, 1])
-def test_its_value_is_the_worst_loss_within_the_label_models_intervals(freedom):
+def test_its_value_is_the_worst_regret_within_the_label_models_intervals(freedom):
     X, L, _ = make_task(90, coverage=1)
-    feasible = feasible_set(gather_evidence(Classes(3), L), Options())
+    label_model = fitted(L, 3)
+    estimate, intervals = label_model.predict_proba(L), label_model.get_intervals()
     columns = np.column_stack([one_hot(L, 3).reshape(90, -1), np.zeros(90), np.ones(90)])
-    guess = feasible.inside[(columns @ feasible.design.matrix.T).argmax(axis=1)]
     model = AMCLClassifier(3, freedom=freedom, ridge=0, tol=1e-4).fit(X, L)
 
-    labeling, losses = cp.Variable((90, 3)), -np.log(model.predict_proba(X))
+    labeling, regrets = cp.Variable((90, 3)), np.log(estimate / model.predict_proba(X))
     seen = cp.vec(columns.T @ labeling / 90, order="C")
-    within = [cp.sum(labeling, axis=1) == 1, seen >= feasible.lower, seen <= feasible.upper]
-    within.append(labeling >= (1 - freedom) * guess)
-    worst = cp.Problem(cp.Maximize(cp.sum(cp.multiply(labeling, losses)) / 90), within).solve()
+    within = [seen >= intervals.lower.values, seen <= intervals.upper.values]
+    within += [cp.sum(labeling, axis=1) == 1, labeling >= (1 - freedom) * estimate]
+    worst = cp.Problem(cp.Maximize(cp.sum(cp.multiply(labeling, regrets)) / 90), within).solve()
     assert model.minimax_value_ == pytest.approx(worst, abs=1e-4)
 
 
@@ -142,7 +143,8 @@ def test_by_default_noisy_votes_still_teach_it():
     X, _, gold = make_task(1000, n_classes=2)
     L = make_votes(1000, 4, 2, accuracy=[0.7] * 4)[0]
     assert AMCLClassifier().fit(X, L).score(X, gold) > 0.95
-    assert AMCLClassifier(freedom=1).fit(X, L).minimax_value_ > np.log(2) - 0.01
+    published = AMCLClassifier(intervals=dict.fromkeys(range(4), 0.65)).fit(X, L)
+    assert published.minimax_value_ > np.log(2) - 0.01
 
 
 @pytest.mark.parametrize("settings", [{}, {"intervals": {0: 0.99}, "solver": "lp"}], ids=str)
@@ -195,6 +197,7 @@ def test_every_form_of_the_same_data_gives_the_same_model():
         (sp.coo_array(X), one_hot(L, 3)),
         (pd.DataFrame(X, columns=list("abcd")), Sources(votes=L)),
         (1000 * X + 1e6, L.tolist()),
+        (pl.DataFrame(X), pl.DataFrame(L)),
     ]:
         model = AMCLClassifier(3, tol=1e-5).fit(features, votes)
         assert_allclose(model.predict_proba(features), expected, atol=5e-3)
@@ -225,8 +228,9 @@ def test_named_classes_and_binary_shapes():
     odds = model.decision_function(frame)
     assert_allclose(model.predict_proba(frame), softmax(np.outer(odds, [0, 1]), axis=1))
     assert model.score(frame, words[gold]) == np.mean(model.predict(frame) == words[gold]) > 0.9
-    with pytest.raises(ValueError, match="feature names"):
-        model.predict(frame[list("dcba")])
+    assert_array_equal(model.predict(frame[list("dcba")]), model.predict(frame))
+    with pytest.raises(ValueError, match="'e'"):
+        model.predict(frame.rename(columns={"d": "e"}))
     assert not hasattr(model.fit(X, L), "feature_names_in_")
 
 
@@ -242,6 +246,60 @@ def test_scikit_learns_tools_take_it():
             clone(pipeline[-1]).predict(X)
 
 
+def test_frames_are_matched_by_index():
+    X, L, gold = make_task()
+    expected = AMCLClassifier(3).fit(X, L, Y_train=np.where(np.arange(300) < 30, gold, -1))
+    shuffled, labels = pd.DataFrame(X).sample(frac=1, random_state=0), pd.Series(gold)[29::-1]
+    model = AMCLClassifier(3).fit(shuffled, pd.DataFrame(L), Y_train=labels)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-9)
+    assert model.score(shuffled, labels) == model.score(X[:30], gold[:30])
+    assert model.score(shuffled, pd.DataFrame(L)) == pytest.approx(model.score(X, L))
+
+
+def test_without_gold_the_score_is_the_accuracy_that_the_label_model_expects():
+    X, L, _ = make_task(coverage=0.4)
+    model, voted = AMCLClassifier(3).fit(X[:200], L[:200]), (L[200:] >= 0).any(axis=1)
+    right = fitted(L[:200], 3).predict_proba(L[200:])[np.arange(100), model.predict(X[200:])]
+    assert not voted.all()
+    assert model.score(X[200:], L[200:]) == pytest.approx(right[voted].mean())
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.asarray, pd.DataFrame, pl.DataFrame, Sources, lambda L: one_hot(L, 3)],
+    ids=["array", "pandas", "polars", "Sources", "soft"],
+)
+def test_model_selection_needs_no_gold(form):
+    X, L, gold = make_task(200)
+    pipeline = make_pipeline(StandardScaler(), AMCLClassifier(3))
+    assert (cross_val_score(pipeline, X, form(L), cv=2, error_score="raise") > 0.6).all()
+    grid = {"amclclassifier__norm_bound": [None], "amclclassifier__ridge": [1.0]}
+    search = GridSearchCV(
+        make_pipeline(PCA(), AMCLClassifier(3)), grid | {"pca__n_components": [1, 4]}, cv=2
+    )
+    search.fit(X, form(L), amclclassifier__Y_train=np.where(np.arange(200) % 10, -1, gold))
+    assert search.best_params_["pca__n_components"] == 4
+    check_is_fitted(search.best_estimator_)
+    with pytest.raises(exceptions.NotFittedError):
+        check_is_fitted(pipeline)
+
+
+@pytest.mark.parametrize("step", [StandardScaler(), PCA()])
+def test_labeled_features_never_skip_a_pipelines_transformers(step):
+    X, L, gold = make_task()
+    dev = {"X_dev": X[:50], "L_dev": L[:50], "Y_dev": gold[:50]}
+    prefixed = {f"amclclassifier__{name}": value for name, value in dev.items()}
+    with pytest.raises(ValueError, match="would skip"):
+        make_pipeline(step, AMCLClassifier(3)).fit(X[50:], L[50:], **prefixed)
+    make_pipeline("passthrough", AMCLClassifier(3)).fit(X[50:], L[50:], **prefixed)
+    with sklearn.config_context(enable_metadata_routing=True):
+        end = AMCLClassifier(3).set_fit_request(**dict.fromkeys(dev, True))
+        make_pipeline(step, end, transform_input=["X_dev"]).fit(X[50:], L[50:], **dev)
+    dev["X_dev"] = step.transform(X[:50])
+    by_hand = AMCLClassifier(3).fit(step.transform(X[50:]), L[50:], **dev)
+    assert_allclose(end.coef_, by_hand.coef_, atol=1e-3)
+
+
 X, L, GOLD = make_task(60)
 DEV = {"L_dev": L[:9], "Y_dev": GOLD[:9]}
 
@@ -250,11 +308,12 @@ DEV = {"L_dev": L[:9], "Y_dev": GOLD[:9]}
     ("settings", "arguments", "message"),
     [
         ({}, {"X": X[:9]}, "X has 9 rows, but L_train has 60"),
-        ({}, {"X": np.where(X > 3, np.nan, X)}, "X contains NaN"),
-        ({}, {"X": pd.DataFrame(X)[::-1], "L_train": pd.DataFrame(L)}, "different indexes"),
+        ({}, {"X": np.where(X > 3, np.nan, X)}, "In X, the feature at row .* is missing"),
+        ({}, {"X": pd.DataFrame(X, range(1, 61)), "L_train": pd.DataFrame(L)}, "same index"),
+        ({}, {"L_train": Sources(votes=L, features=X)}, "features of its own"),
         ({}, {"L_train": None}, "L_train is None"),
         ({}, {"X_dev": X}, "X_dev is given without"),
-        ({}, {"X_dev": X[:9, :2], **DEV}, "2 columns of X_dev"),
+        ({}, {"X_dev": X[:9, :2], **DEV}, "X_dev has 2 features"),
         ({}, {"X_dev": X[:5], **DEV}, "X_dev has 5 rows, but L_dev has 9"),
         ({"norm_bound": 0}, {}, "norm_bound=0"),
         ({"freedom": 0}, {}, "freedom=0"),
@@ -284,6 +343,8 @@ def test_theorem_8s_terms_need_the_published_classifier():
     terms = model.risk_terms(X, L, **DEV)
     assert terms.loss_bound == pytest.approx(0.2 * np.linalg.norm(X, axis=1).max() + np.log(3))
     assert 0 < terms.diameter_lower <= terms.diameter_upper <= 2
+    skewed = model.risk_terms(X, L, class_balance=[0.9, 0.05, 0.05], **DEV)
+    assert skewed.diameter_lower <= 0.4 + 1e-6 < terms.diameter_lower  # Each has 0.1 to move.
     with pytest.raises(ValueError, match="norm_bound"):
         AMCLClassifier(3).risk_terms(X, L)
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..._data.columns import SILENT
 from ..._data.distinct import Rows
-from ..._data.evidence import Evidence
-from ..._utils.arrays import Array, Matrix
+from ..._utils.arrays import Array
 from ..intervals.build import feasible_set, silence_counts
 from ..intervals.feasible import FeasibleSet
 from ..options import Options
@@ -18,17 +17,7 @@ from ..solvers.rounds import solve_in_rounds
 from ..solvers.solution import Solution
 from .features import Centring, Restraint
 from .player import ClassifierPlayer
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The rows that have features: the unlabeled ones, and then the labeled ones."""
-
-    evidence: Evidence  # With every unlabeled row counted, and none sampled.
-    matrix: Matrix
-    weights: Array
-    keys: Array  # Of the unlabeled rows' votes.
-    gold: Array  # The labeled rows' classes.
+from .training import Training
 
 
 @dataclass(frozen=True)
@@ -42,8 +31,11 @@ class Hypotheses:
 
 
 def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Solution, Centring]:
-    """The (features, classes) weights whose worst log loss, with their penalty, is least."""
-    options = replace(options, reference=None)
+    """The (features, classes) weights whose worst log loss, with their penalty, is least.
+
+    Under estimated intervals it is their worst regret against the estimate.
+    """
+    options = replace(options, reference=None)  # The player has its own.
     if not len(training.keys):  # The intervals have no say, and these ones are always feasible.
         options = replace(options, intervals="estimated")
     distinct, at = _distinct_set(training, options)
@@ -103,10 +95,10 @@ def _on_rows(distinct: FeasibleSet, at: Array, weights: Array) -> FeasibleSet:
 
 
 def _free_part(each: FeasibleSet, distinct: FeasibleSet, freedom: float) -> FeasibleSet:
-    """Estimated intervals, restated for the part of the labeling that may leave the pilot's guess.
+    """Estimated intervals, restated for the part of the labeling that may leave the estimate.
 
     That is `freedom` of each unlabeled row. The intervals cover the labeled rows too, which are
-    held at the guess, or the adversary could move their mistakes to the rows that it is scored on.
+    held at the estimate, or the adversary could move their mistakes to the rows it is scored on.
     """
     assert each.inside is not None and distinct.inside is not None
     before, after = distinct.measure(distinct.inside), each.measure(each.inside)
