@@ -16,17 +16,22 @@ _KEYS = "answer|label|class|classification|category|verdict|rating|score|sentime
 FIELDS = set(_KEYS.split("|"))
 # Where an answer marks its verdict, from the most final mark down. A field, in JSON or in prose,
 # runs to the next key, the end of its line or the end of its sentence.
-_VALUE = r"""[*_"'\s]*(?:[:=]|\bis\b:?)[*_\s]*(\[.*?\]|.*?)(?=,\s*["']?\w+["']?\s*:|[.!]\s|\n|$)"""
+_VALUE = r"""[*_\s]*(\[[^\]]{0,200}\]|.*?)(?=,\s*["']?\w+["']?\s*:|[.!]\s|\n|$)"""
 _MARKS = [
-    re.compile(rf"\bfinal[ _](?:{_KEYS}){_VALUE}", re.S),
+    re.compile(rf"""\bfinal[ _](?:{_KEYS})[*_"' ]*(?:[:=]|is\b:?){_VALUE}"""),
     re.compile(rf"<(?:{_KEYS})>([^<]*)</"),
     re.compile(r"(?:\\boxed\{|\[\[)([^\]}]*)"),
-    re.compile(rf"(?<!confidence.)(?<![^\W_])(?:{_KEYS}){_VALUE}", re.S),
+    re.compile(
+        rf"""(?<!confidence.)(?<![^\W_])(?:(?:{_KEYS})[*_"' ]*[:=]|answer is\b:?){_VALUE}"""
+    ),
+    re.compile(r"^(\W*\w[^\n]{0,40}?)\W{1,9}(?:explanation|reason|reasoning|rationale)\**:"),
 ]
 _REFUSAL = re.compile(
     r"\b(sorry|as an ai|i(?: am|'m)? (?:can ?not|can't|won't|unable|not sure|unsure|don't know))\b"
 )
-_CONFIDENCE = re.compile(r"""\b(?:confidence|probability)\b[\w\s"':=*]{0,12}?[\d.]+|[\d.]+ ?%""")
+_CONFIDENCE = re.compile(
+    r"""\b(?:confidence|probability)\b[\w\s"':=*]{0,12}?[\d.]+|(?<![\d.])[\d.]+ ?%"""
+)
 _TOKEN = re.compile(r"(?<!\w)[-+]?\d+(?:[.,]\d+)?|[^\W_]+(?:'[^\W_]+)?|(?<!\w)-|[^\w\s*`\"'-]|\n")
 _ENDS = set(".!?;\n")
 _NEGATIONS = {"no", "not", "non", "never", "neither", "nor", "none", "cannot", "unable", "without"}
@@ -135,7 +140,9 @@ def _stands_alone(name: Tokens, after: Tokens) -> bool:
 
 
 def _is_denied(after: Tokens) -> bool:
-    """As in "Spam?", "spam: false" and "spam is not ..."."""
+    """As in "Spam?", "spam: false", "spam is not ..." and "4/10", which is on another scale."""
     first, second = (*after, "", "")[:2]
     denial = _negates(second) or second in ("false", "0")
+    if first == "/":
+        return second.isdecimal()
     return first == "?" or first.endswith("n't") or (first in (":", "=", "is") and denial)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -19,7 +20,7 @@ from .parts import Part
 from .scores import Distributions
 from .sparse import SharedVotes
 from .tables import Place, as_table, own_index
-from .values import as_number, counted, listed
+from .values import as_number, counted, folded, listed
 from .votes import CodedVotes, Votes, vote_part
 
 _LISTS = list, tuple, np.ndarray
@@ -140,16 +141,20 @@ class _Reading:
 def _as_pair(cell: Any) -> tuple[Any, Any] | None:
     """An answer and its confidence. Any other record is an answer with none."""
     if isinstance(cell, Mapping):
-        numbers = [as_number(value) is not None for value in cell.values()]
-        if "confidence" not in cell and all(numbers) and not FIELDS.intersection(cell):
+        keys = {folded(key): key for key in cell}
+        if not FIELDS.intersection(keys) and None not in map(as_number, cell.values()):
             return None
-        return str({key: cell[key] for key in cell if key != "confidence"}), cell.get("confidence")
+        sure = keys.get("confidence", keys.get("score") if "label" in keys else None)
+        return str({key: value for key, value in cell.items() if key != sure}), cell.get(sure)
     if not isinstance(cell, _LISTS) or len(cell) != 2 or isinstance(cell[0], (*_LISTS, Mapping)):
         return None
     answer, second = cell
-    sure = is_number(second) and (isinstance(answer, str) or isinstance(second, float))
-    whole = isinstance(answer, float) and not isinstance(cell, tuple)  # Samples of ratings.
-    return (answer, second) if sure and not whole and second == second else None
+    if isinstance(second, str):  # Else two samples, which may be ratings.
+        paired = re.fullmatch(r"\s*(0?\.\d+|1\.0+|[\d.]+ ?%)\s*", second) is not None
+    else:
+        fraction = isinstance(second, float) and (isinstance(cell, tuple) or 0 < second < 1)
+        paired = is_number(second) and (isinstance(answer, str) or fraction)
+    return (answer, second) if paired else None
 
 
 def _confidence(value: Any, place: Place) -> float:
