@@ -140,10 +140,14 @@ def sample_of(rows: Rows, n_classes: int) -> Rows:
 
 def absorb(held: Rows | None, batch: Reader, weights: Array | None) -> Rows:
     """Merge a batch into the rows of earlier ones, keeping a bounded number."""
-    most = _most_rows(batch)
-    exact = batch.n_rows <= 2 * most
+    exact = batch.n_rows <= 2 * _most_rows(batch)
     rows = distinct_rows(batch, None, weights) if exact else sample_rows(batch, weights)
-    rows = rows if held is None else merge([held, rows])
+    return bounded(rows if held is None else merge([held, rows]))
+
+
+def bounded(rows: Rows) -> Rows:
+    """The rows, thinned if they are too many to hold between batches."""
+    most = _most_rows(rows)
     if len(rows) <= 2 * most:
         return rows
     return _thin(rows, rows.weights * _row_rates(rows, _census_of(rows)) * len(rows), most)

@@ -29,6 +29,8 @@ class Labeling(Protocol):
 
     def probabilities(self, block: Block) -> Array: ...
 
+    def with_voters(self, names: Sequence[Hashable]) -> Labeling: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
