@@ -85,6 +85,44 @@ def test_every_output_and_class_has_an_estimated_interval():
     assert found.query("output == 2").upper.max() == 0
 
 
+def test_estimated_intervals_hold_the_estimate_and_mostly_the_truth_and_narrow_with_labels():
+    votes, gold = make_votes(1500, 3, 3, accuracy=[0.5, 0.6, 0.9])
+    votes = votes[:, [0, 0, 0, 1, 2]]  # Copies, so that the votes alone leave real doubt.
+    truth, widths = cell_statistics(one_hot(votes, 3), gold), []
+    for count in (0, 100, 1000):
+        model = fitted(votes, 3, Y_train=np.where(np.arange(1500) < count, gold, -1))
+        found = of_sources(model)
+        own = np.einsum("rso,rc->soc", np.nan_to_num(one_hot(votes, 3)), model.predict_proba(votes))
+        assert ((found.lower <= own.ravel() / 1500) & (own.ravel() / 1500 <= found.upper)).all()
+        assert not count or ((found.lower <= truth) & (truth <= found.upper)).mean() > 0.85
+        widths.append((found.upper - found.lower).mean())
+    assert widths[0] > widths[1] > widths[2]
+
+
+def test_estimated_intervals_mostly_hold_on_real_votes(data_dir):
+    from benchmarks.common import load_sets
+    from benchmarks.intervals import fits, held
+
+    figures = [held(*next(fits(data, 100, 1)))[0] for _, data in load_sets(data_dir)]
+    assert np.mean(figures) >= 85
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"intervals": {0: 0.5}, "reference": "estimate"}], ids=str
+)
+def test_against_the_estimate_a_balance_allows_for_the_rows_being_a_sample(settings):
+    widths = []
+    for votes in (L[:20], L):
+        lines = fitted(votes, 3, settings, class_balance=[2, 1, 1]).get_intervals()
+        lower, upper = lines[lines.source == "(all rows)"][["lower", "upper"]].to_numpy().T
+        shares = np.random.default_rng(0).multinomial(len(votes), [0.5, 0.25, 0.25], 500) / len(
+            votes
+        )
+        assert ((lower <= shares) & (shares <= upper)).mean() > 0.93
+        widths.append((upper - lower).mean())
+    assert widths[1] < 0.7 * widths[0]
+
+
 def test_an_empty_feasible_set_is_widened_by_the_least_amount():
     votes = np.zeros((10, 1), int)  # Its two cells sum to 1, so 0.7 + 0.7 is 0.2 too much for each.
     stated = pd.DataFrame({"source": 0, "output": 0, "class": [0, 1], "lower": 0.7, "upper": 0.9})
@@ -105,7 +143,7 @@ def test_widening_spares_the_class_balance():
 @pytest.mark.parametrize("settings", [{}, {"constraints": "risk", "predictor": "convex"}])
 def test_shown_intervals_can_be_given_back(settings):
     first = fitted(L, 3, {"tol": 1e-6, **settings})
-    second = fitted(L, 3, {"tol": 1e-6, **settings, "intervals": first.get_intervals()})
+    second = fitted(L, 3, {"tol": 1e-6, **settings, "intervals": first.get_intervals().copy()})
     assert_allclose(second.predict_proba(L), first.predict_proba(L), atol=5e-3)
 
 

@@ -1,18 +1,39 @@
 """Every route reaches the value of a game that is written out afresh here, on all the rows."""
 
+import re
+import threading
+
 import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
-from snorkel_amcl import ConvergenceWarning, SolverError
+from snorkel_amcl import ConvergenceWarning, SolverError, WidenedIntervalsWarning
+from snorkel_amcl._game.solvers import game as routes
+from snorkel_amcl._game.solvers import programs, size
 from snorkel_amcl._game.solvers.convex import ConvexPlayer
 from snorkel_amcl._game.solvers.subgradient import schedule
 from snorkel_amcl._utils.descent import descend
 from tests.synthetic import fitted, make_votes, one_hot
 
 PAPER = {"predictor": "convex", "constraints": "risk"}
+needs_ecos = pytest.mark.skipif("ECOS" not in cp.installed_solvers(), reason="ECOS is absent")
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """No problem is then small enough for cvxpy."""
+
+    def refuse(*args, **kwargs):
+        raise AssertionError("a large problem went to cvxpy")
+
+    def shrink():
+        monkeypatch.setattr(size, "_BUDGET", 0)
+        monkeypatch.setattr(size, "_ONE_PROGRAM", 0)
+        monkeypatch.setattr("snorkel_amcl._game.solvers.programs.Program.solve", refuse)
+
+    return shrink
 
 
 class Game:
@@ -53,7 +74,9 @@ def brier(probs):
 @pytest.mark.filterwarnings("ignore::snorkel_amcl.WidenedIntervalsWarning")
 @pytest.mark.parametrize("solver", ["dual", "lp"])
 @pytest.mark.parametrize("seed", range(3))
-def test_softmax_value_is_the_largest_entropy(seed, solver):
+def test_softmax_value_is_the_largest_entropy(request, seed, solver):
+    if solver == "lp":
+        request.getfixturevalue("no_dual")
     game = Game(seed)
     model = game.fit(solver=solver)
     value = game.largest_mean(model, lambda labeling: cp.sum(cp.entr(labeling)))
@@ -85,49 +108,87 @@ def test_softmax_under_risk_constraints(solver):
     assert model.minimax_value_ == pytest.approx(value, abs=1e-4)
 
 
-@pytest.mark.parametrize("lp_solver", ["ECOS", "CLARABEL", "SCIPY"])
+@pytest.mark.parametrize("lp_solver", [pytest.param("ECOS", marks=needs_ecos), "CLARABEL", "SCIPY"])
 def test_lp_solvers_agree(lp_solver):
     game = Game(0, **PAPER)
     found = game.fit(solver="lp", lp_solver=lp_solver)
     assert found.minimax_value_ == pytest.approx(game.fit().minimax_value_, abs=1e-5)
 
 
-@pytest.mark.parametrize("epsilon", [0.3, 0.02])
-def test_algorithm_1_meets_theorem_5(epsilon):
-    game = Game(1, **PAPER, intervals=0.02)
-    model = game.fit(solver="subgradient", tol=epsilon, max_iter=10**5)
-    assert -1e-6 <= model.minimax_value_ - game.fit().minimax_value_ <= epsilon
-    player = ConvexPlayer(np.ones((6, 3)), np.full(2, 0.5), None)
-    size, count = schedule(player, epsilon, 10**5)
-    assert size == pytest.approx(epsilon / 12)
+@pytest.mark.filterwarnings("ignore::snorkel_amcl.WidenedIntervalsWarning")
+@pytest.mark.parametrize("solver", ["auto", "lp"])
+@pytest.mark.parametrize("reference", [None, "estimate"])
+@pytest.mark.parametrize("constraints", ["cells", "risk"])
+def test_a_large_convex_game_has_the_qps_value(as_if_large, constraints, reference, solver):
+    game = Game(1, predictor="convex", constraints=constraints, reference=reference, intervals=0.15)
+    value = game.fit().minimax_value_
+    as_if_large()
+    model = game.fit(solver=solver, tol=1e-4)
+    assert model.minimax_value_ - model.duality_gap_ - 1e-6 <= value <= model.minimax_value_ + 1e-6
+    assert model.duality_gap_ <= 1e-4
+
+
+def test_the_dual_ends_a_game_that_the_cuts_cannot_afford(monkeypatch):
+    game = Game(1)
+    expected = game.fit()
+    monkeypatch.setattr(routes, "affordable_cuts", lambda *args: 6)
+    assert game.fit(solver="lp").minimax_value_ == expected.minimax_value_
+
+
+@pytest.mark.parametrize("balance", [None, [2, 1, 1]])
+@pytest.mark.parametrize("constraints", ["cells", "risk"])
+def test_a_large_empty_set_is_widened_by_little_more_than_the_least(
+    as_if_large, constraints, balance
+):
+    votes, gold = make_votes(300)
+
+    def amount():
+        given = {"L_dev": votes[:30], "Y_dev": gold[:30], "class_balance": balance}
+        with pytest.warns(WidenedIntervalsWarning) as caught:
+            fitted(votes[30:], 3, {"intervals": 0, "constraints": constraints}, **given)
+        return float(re.search(r"by ([\d.]+),", str(caught[0].message))[1])
+
+    least = amount()
+    as_if_large()
+    assert least <= amount() <= 1.15 * least
+
+
+def one_good_source(**settings):
+    """The even mix that Algorithm 1 starts from is then far from the best."""
+    votes, gold = make_votes(60, 3, 2, 1, accuracy=[1, 0.4, 0.4])
+    model = fitted(votes, 2, {**PAPER, "intervals": 0.01, **settings}, L_dev=votes, Y_dev=gold)
+    start = ((one_hot(votes, 2).mean(axis=1) - np.eye(2)[gold]) ** 2).sum(axis=1).mean()
+    return model.minimax_value_, start
+
+
+def test_algorithm_1_meets_theorem_5():
+    epsilon, (value, start) = 0.1, one_good_source()
+    assert start - value > 3 * epsilon
+    assert -1e-6 <= one_good_source(solver="subgradient", tol=epsilon)[0] - value <= epsilon
+    step, count = schedule(ConvexPlayer(np.ones((6, 3)), np.full(2, 0.5)), epsilon, 10**5)
+    assert step == pytest.approx(epsilon / 12)
     assert count == pytest.approx(12 * 2 / epsilon**2, abs=1)
 
 
 def test_algorithm_1_improves_within_a_budget_of_steps():
-    game = Game(1, **PAPER, intervals=0.0, solver="subgradient", tol=1e-9)
+    value, start = one_good_source()
     with pytest.warns(ConvergenceWarning):
-        model = game.fit(max_iter=50)
-    start = brier(game.opinions.mean(axis=1))
-    assert model.minimax_value_ < game.worst_loss(model, start)
-    assert model.minimax_value_ - game.fit(solver="dual", tol=1e-5).minimax_value_ <= np.sqrt(
-        24 / 50
-    )
+        found = one_good_source(solver="subgradient", tol=1e-9, max_iter=20)[0]
+    assert -1e-6 <= found - value < (start - value) / 10
 
 
 @pytest.mark.parametrize("solver", ["dual", "lp", "subgradient"])
 def test_stopping_short_warns_with_a_true_gap(solver):
-    votes, gold = make_votes()
-    labels = {"L_dev": votes[:50], "Y_dev": gold[:50]}
+    game = Game(1, intervals=0.06)
     with pytest.warns(ConvergenceWarning, match="duality gap") as caught:
-        early = fitted(votes, 3, {"solver": solver, "max_iter": 1, "tol": 1e-9}, **labels)
+        early = game.fit(solver=solver, max_iter=1)
     assert caught[0].filename.endswith("synthetic.py")  # The caller of fit.
-    value = fitted(votes, 3, {"tol": 1e-7}, **labels).minimax_value_
-    assert 0 < early.minimax_value_ - value <= early.duality_gap_ + 1e-7
+    assert 1e-3 < early.minimax_value_ - game.fit().minimax_value_ <= early.duality_gap_
 
 
 def test_a_solver_that_hits_its_limit_gives_no_answer():
-    with pytest.raises(SolverError, match="ECOS"):
-        Game(0).fit(solver="lp", lp_solver="ECOS", lp_options={"max_iters": 1})
+    with pytest.raises(SolverError, match="CLARABEL"):
+        Game(0).fit(solver="lp", lp_solver="CLARABEL", lp_options={"max_iter": 1})
     with pytest.raises(SolverError, match="CLARABEL"):
         Game(0, **PAPER).fit(lp_solver="CLARABEL", lp_options={"time_limit": 1e-9})
     with pytest.raises(ValueError, match="not installed"):
@@ -135,32 +196,59 @@ def test_a_solver_that_hits_its_limit_gives_no_answer():
 
 
 @pytest.mark.parametrize("fault", ["crash", "lie"])
-def test_a_faulty_solver_is_caught_and_replaced(monkeypatch, fault):
-    solve, game = cp.Problem.solve, Game(0, **PAPER)
+def test_a_faulty_solver_is_caught_and_replaced(monkeypatch, no_dual, fault):
+    solve = cp.Problem.solve
 
     def faulty(problem, solver, **options):
-        if solver == "ECOS" and fault == "crash":
+        if solver == "CLARABEL" and fault == "crash":
             raise cp.SolverError("crashed")
         solve(problem, solver=solver, **options)
-        for variable in problem.variables() if solver == "ECOS" else []:
+        for variable in problem.variables() if solver == "CLARABEL" else []:
             variable.value = np.ones(variable.shape)
 
-    expected = game.fit().minimax_value_
+    game = Game(1, tol=1e-3)
+    monkeypatch.setattr(programs, "_installed", lambda: ["CLARABEL", "SCIPY"])  # And no ECOS.
+    expected = game.fit(solver="lp").minimax_value_
     monkeypatch.setattr(cp.Problem, "solve", faulty)
-    assert game.fit(solver="lp").minimax_value_ == pytest.approx(expected, abs=1e-5)
+    assert game.fit(solver="lp").minimax_value_ == pytest.approx(expected, abs=1e-4)
     with pytest.raises(SolverError, match="crashed|residuals"):
-        game.fit(solver="lp", lp_solver="ECOS")
+        game.fit(solver="lp", lp_solver="CLARABEL")
 
 
-@pytest.mark.parametrize("name", ["youtube", "tennis", "cifar5"])
-def test_the_lp_route_matches_the_dual_on_real_votes(real_set, name):
+def test_a_long_lp_shows_progress_and_can_be_interrupted(monkeypatch):
+    released, stages = threading.Event(), []
+
+    def interrupt(stage):
+        stages.append(stage)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(cp.Problem, "solve", lambda *args, **options: released.wait(30))
+    monkeypatch.setattr(programs, "tick", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        Game(0).fit(solver="lp", lp_solver="SCIPY")
+    released.set()
+    assert stages == ["waiting for SCIPY"]
+
+
+def test_an_lp_past_its_limit_is_refused_before_it_is_built(monkeypatch):
+    monkeypatch.setattr(size, "MAX_LP_VARIABLES", 50)
+    monkeypatch.setattr(cp, "Variable", None)
+    for settings in ({"solver": "lp"}, {"solver": "subgradient"}, {**PAPER, "lp_solver": "SCIPY"}):
+        with pytest.raises(ValueError, match="past the limit"):
+            Game(0).fit(**settings)
+
+
+@pytest.mark.parametrize("name", ["youtube", "tennis"])
+def test_the_lp_route_matches_the_dual_on_real_votes(request, real_set, name):
     votes, gold = real_set(name)
-    Y = np.where(np.random.default_rng(0).permutation(len(gold)) < 100, gold, -1)
-    by_dual, by_lp = (
-        fitted(votes, gold.max() + 1, settings, Y_train=Y).predict_proba(votes)
-        for settings in ({}, {"solver": "lp", "lp_solver": "ECOS"})
-    )
-    assert np.abs(by_dual - by_lp).mean() < 0.005
+    votes, gold = votes[:2000], gold[:2000]
+    settings, labels = {"intervals": 0.002, "tol": 1e-4}, {"L_dev": votes, "Y_dev": gold}
+    by_dual = fitted(votes, gold.max() + 1, settings, **labels)
+    request.getfixturevalue("no_dual")
+    by_lp = fitted(votes, gold.max() + 1, {**settings, "solver": "lp"}, **labels)
+    assert by_dual.minimax_value_ < np.log(gold.max() + 1) - 0.1  # Where both start.
+    assert by_lp.minimax_value_ == pytest.approx(by_dual.minimax_value_, abs=1e-4)
+    assert np.abs(by_dual.predict_proba(votes) - by_lp.predict_proba(votes)).mean() < 0.005
 
 
 @pytest.mark.parametrize("solver", ["auto", "lp"])

@@ -24,6 +24,7 @@ class Doubt:
     cells: Cells
     centre: Array  # The estimate's statistic on each cell.
     mass: Array  # Each column's mean,
+    unlabeled_mass: Array  # the same on the unlabeled rows alone,
     n_rows: Array  # its number of rows,
     n_labels: Array  # and how many of those are labeled.
     trust: float
@@ -32,10 +33,17 @@ class Doubt:
     @classmethod
     def of(cls, reference: Reference, evidence: Evidence) -> Doubt:
         design, labeled = reference.design, reference.labeled
-        n_labels = labeled.mass * labeled.weights.sum() if labeled else np.zeros(len(design.mass))
+        n_labels, unlabeled = np.zeros(len(design.mass)), design.mass
+        if labeled:
+            n_labels = labeled.mass * labeled.weights.sum()
+            rest = np.maximum(design.mass * design.weights.sum() - n_labels, 0)
+            unlabeled = (
+                rest / rest[CONSTANT] if len(evidence.unlabeled) and rest[CONSTANT] else unlabeled
+            )
         n_labels[CONSTANT] += evidence.loose_labels.sum()
-        sums = design.measure(reference.labeling), design.mass, design.column_sizes, n_labels
-        return cls(design.cells, *sums, reference.estimate.trust, evidence.balance)
+        centre, sizes = design.measure(reference.labeling), (design.column_sizes, n_labels)
+        trust = reference.estimate.trust
+        return cls(design.cells, centre, design.mass, unlabeled, *sizes, trust, evidence.balance)
 
     def ends(self) -> tuple[Array, Array]:
         """Each cell's lower and upper end, from a Wilson interval on its share of its column."""
@@ -50,7 +58,8 @@ class Doubt:
             at = self.cells.balance
             least, most = _wilson(self.balance, n_rows[at], n_rows[at])
             lower[at], upper[at] = np.minimum(least, share[at]), np.maximum(most, share[at])
-        return mass * lower, mass * upper
+        others = self.unlabeled_mass[column]  # They are to hold with the labeled rows or without.
+        return np.minimum(mass, others) * lower, np.minimum(np.maximum(mass, others) * upper, 1)
 
 
 def _wilson(share: Array, worth: Array, n_rows: Array) -> tuple[Array, Array]:

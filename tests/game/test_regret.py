@@ -1,0 +1,131 @@
+"""The game for regret, against the projection of the estimate, written out afresh for cvxpy."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from snorkel_amcl import Sources
+from tests.synthetic import fitted, make_votes, one_hot
+
+# Four sources lean the wrong way together, so the estimate sides with them against the good one.
+VOTES, GOLD = make_votes(200, 5, 3, 0.9, accuracy=[0.95, 0.9, 0.9, 0.8, 0.8])
+VOTES[:, 1:] = np.where(VOTES[:, 1:] < 0, -1, (VOTES[:, 1:] + 1) % 3)
+KNOWN = {0: 0.9, 1: (0, 0.2)}
+REGRET = {"reference": "estimate", "tol": 1e-5}
+
+
+def feasible_labelings():
+    labeling = cp.Variable((200, 3), nonneg=True)
+    good, bad = (
+        cp.sum(cp.multiply(np.nan_to_num(one_hot(votes, 3)), labeling)) / (votes >= 0).sum()
+        for votes in VOTES.T[:2]
+    )
+    return labeling, [cp.sum(labeling, axis=1) == 1, good >= 0.9, bad <= 0.2]
+
+
+def worst(losses):
+    labeling, limits = feasible_labelings()
+    mean = cp.sum(cp.multiply(labeling, losses)) / 200
+    return cp.Problem(cp.Maximize(mean), limits).solve(cp.CLARABEL)
+
+
+def log_loss(probs, gold):
+    return -np.log(probs[np.arange(len(gold)), gold]).mean()
+
+
+@pytest.mark.parametrize("solver", ["dual", "lp"])
+def test_the_solution_is_the_feasible_labeling_nearest_to_the_estimate(request, solver):
+    estimate, (labeling, limits) = fitted(VOTES, 3).predict_proba(VOTES), feasible_labelings()
+    divergence = cp.sum(cp.rel_entr(labeling, estimate)) / 200
+    least = cp.Problem(cp.Minimize(divergence), limits).solve(cp.CLARABEL)
+    assert least > 1 and np.abs(labeling.value - estimate).sum(axis=1).mean() > 1
+
+    if solver == "lp":
+        request.getfixturevalue("no_dual")
+    model = fitted(VOTES, 3, {**REGRET, "intervals": KNOWN, "solver": solver})
+    probs = model.predict_proba(VOTES)
+    assert_allclose(probs, labeling.value, atol=0.01)
+    assert model.minimax_value_ == pytest.approx(-least, abs=2e-4)
+    assert worst(np.log(estimate / probs)) == pytest.approx(model.minimax_value_, abs=1e-4)
+    # The guarantee: the truth is feasible, so its log loss falls by at least the divergence.
+    assert log_loss(probs, GOLD) <= log_loss(estimate, GOLD) + model.minimax_value_
+    assert np.mean(probs.argmax(axis=1) == GOLD) > 0.8 > 0.3 > np.mean(estimate.argmax(1) == GOLD)
+
+
+@pytest.mark.parametrize("solver", ["dual", "lp"])
+def test_the_convex_predictor_has_the_least_worst_brier_regret(solver):
+    def brier(probs):
+        return ((probs[:, None] - np.eye(3)) ** 2).sum(axis=2)
+
+    baseline = brier(fitted(VOTES, 3).predict_proba(VOTES))
+    settings = {**REGRET, "intervals": KNOWN, "predictor": "convex", "solver": solver}
+    model, opinions = fitted(VOTES, 3, settings), np.nan_to_num(one_hot(VOTES, 3), nan=1 / 3)
+    value = model.minimax_value_
+    assert worst(brier(model.predict_proba(VOTES)) - baseline) == pytest.approx(value, abs=1e-5)
+    assert model.mixture_[0] > 0.6 and value < -0.3
+    for source in np.eye(5):
+        other = np.einsum("rsc,s->rc", opinions, 0.95 * model.mixture_ + 0.05 * source)
+        assert worst(brier(other) - baseline) >= value - 1e-5
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"solver": "lp"},
+        {"constraints": "risk"},
+        {"intervals": "exact", "reference": "estimate"},
+        {"intervals": "hoeffding", "reference": "estimate", "solver": "lp"},
+        {"intervals": {4: 0.6}, "reference": "estimate"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("balance", [None, [1, 1, 1]])
+def test_a_feasible_estimate_is_left_as_it_is(settings, balance):
+    votes, gold = make_votes()
+    votes[votes[:, 0] == 2, 0] = -1  # An output that the fit never sees.
+    given = {"L_dev": votes[:60], "Y_dev": gold[:60], "class_balance": balance}
+    model, new = fitted(votes[60:], 3, settings, **given), make_votes(seed=1)[0]
+    assert_allclose(
+        model.predict_proba(new), fitted(votes[60:], 3, **given).predict_proba(new), atol=1e-6
+    )
+    assert model.minimax_value_ == pytest.approx(0, abs=1e-9)
+
+
+def test_soft_votes_keep_their_estimate_under_exact_intervals():
+    votes, gold = make_votes()
+    soft = 0.7 * one_hot(votes, 3) + 0.3 * np.random.default_rng(0).dirichlet([1] * 3, votes.shape)
+    labels = np.where(np.arange(400) < 60, gold, -1)
+    exact = fitted(soft, 3, {"intervals": "exact", "reference": "estimate"}, Y_train=labels)
+    assert_allclose(
+        exact.predict_proba(soft), fitted(soft, 3, Y_train=labels).predict_proba(soft), atol=1e-6
+    )
+
+
+def test_the_default_takes_no_step(no_dual):
+    model = fitted(VOTES, 3, class_balance=[3, 1, 1])
+    assert model.minimax_value_ == model.duality_gap_ == 0
+
+
+def test_a_stated_accuracy_corrects_an_estimate_with_features():
+    L = Sources(
+        votes=VOTES, features=np.random.default_rng(0).normal(size=(200, 3)) + np.eye(3)[GOLD]
+    )
+    estimate, model = fitted(L, 3).predict_proba(L), fitted(L, 3, {"intervals": KNOWN, "tol": 1e-5})
+    regrets = np.log(estimate / model.predict_proba(L))
+    assert worst(regrets) == pytest.approx(model.minimax_value_, abs=1e-4)
+    assert model.minimax_value_ < -1
+    with pytest.raises(ValueError, match="reference=None cannot use"):
+        fitted(L, 3, {"reference": None})
+
+
+def test_the_worst_loss_covers_silent_rows_that_get_an_uneven_prior():
+    model = fitted(VOTES[:, :2], 3, {"intervals": KNOWN, "tol": 1e-5}, Y_dev=[0] * 50 + [1, 2])
+    losses = -np.log(model.predict_proba(VOTES[:, :2]))
+    assert (VOTES[:, :2] < 0).all(axis=1).any()
+    assert worst(losses) == pytest.approx(model.minimax_value_, abs=1e-4)
+
+
+def test_a_bad_reference():
+    with pytest.raises(ValueError, match="'auto', 'estimate' or None"):
+        fitted(VOTES, 3, {"reference": "majority"})
