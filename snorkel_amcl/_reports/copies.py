@@ -11,17 +11,20 @@ import scipy.sparse as sp
 from .._data.columns import OWN
 from .._data.overlap import Overlap
 from .._utils.arrays import Array, dense
+from .sample import Sample
 from .tables import places
 
 _NEAR_COPY = 0.2  # The pilot's likeness of two sources whose outputs have a correlation of 0.9.
 _SUSPECT = 0.75  # A pair with a lower similarity is not looked at.
-# Good classifiers are near-copies by being right, and still correct each other on more rows.
-_NEGLIGIBLE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
 class Copies:
     overlap: Overlap
+
+    @classmethod
+    def of(cls, sample: Sample) -> Copies:
+        return cls(Overlap.of(sample.design))
 
     @cached_property
     def lists(self) -> list[Array]:
@@ -34,12 +37,12 @@ class Copies:
             lists[source] = suspects[near[np.argsort(-likeness[near].round(9), kind="stable")]]
         return lists
 
-    def redundant(self, coverage: Array, influence: Array) -> Array:
-        """Sources that can all go at once, since each adds little to a copy that stays."""
-        kept = np.zeros(len(coverage), bool)
-        for source in np.argsort(-coverage.round(9), kind="stable"):
-            kept[source] = influence[source] > _NEGLIGIBLE or not kept[self.lists[source]].any()
-        return ~kept
+    def outdone(self, merit: Array) -> Array:
+        """Whether each source has a better near copy. Of two equal ones the first is better."""
+        rank = np.argsort(np.argsort(-merit.round(9), kind="stable"))
+        return np.array(
+            [(rank[near] < own).any() for own, near in zip(rank, self.lists, strict=True)]
+        )
 
     def stand_ins(self) -> tuple[Array, Array]:
         """Columns of the layout, and for each the one of the nearest copy that says the same."""

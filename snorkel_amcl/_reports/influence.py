@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -16,26 +18,34 @@ _SCORES_AT_ONCE = 1 << 20
 
 
 def influence(sample: Sample, copies: Copies) -> Array:
-    """The share of the rows whose label changes, to another class or none, without each source.
+    """The share of the rows whose label changes, to another class or none, without each source."""
+    layout = sample.predictor.layout
+    ordinal, changed = layout.classes.ordinal, np.zeros(layout.n_sources)
+    before = top_class(sample.probabilities, ordinal)
+    for rows, sources, probs in removals(sample, copies):
+        differs = top_class(probs, ordinal) != before[rows]
+        changed += np.bincount(sources, differs * sample.design.share[rows], len(changed))
+    return changed
+
+
+def removals(sample: Sample, copies: Copies) -> Iterator[tuple[Array, Array, Array]]:
+    """In batches: rows, a source that speaks on each, and the row's probabilities without it.
 
     Nothing is fitted again, but a source's weights pass to its nearest copy, if it has one, as
     they would in a new fit.
     """
     predictor, matrix = sample.predictor, sample.design.matrix
-    layout, before = predictor.layout, top_class(sample.probabilities)
-    removal = _removal(layout, copies)
+    layout, removal = predictor.layout, _removal(predictor.layout, copies)
     silence = dense(predictor.weights[layout.silent :])[0]
-    changed = np.zeros(layout.n_sources)
-    step = max(_SCORES_AT_ONCE * matrix.shape[0] // (matrix.nnz * layout.classes.count), 1)
+    speakers = min(matrix.nnz / matrix.shape[0], layout.n_sources)
+    step = max(int(_SCORES_AT_ONCE / (speakers * layout.classes.count)), 1)
     for start in range(0, matrix.shape[0], step):
         block = matrix[start : start + step]
         rows, sources, changes = by_row_and_source(block @ removal, layout.source)
         scores = sample.scores[start + rows] + dense(changes @ predictor.weights)
         spoken = block[:, : layout.silent].sum(axis=1)[rows] + changes.sum(axis=1)
         scores[spoken < 1e-9] += silence
-        differs = top_class(predictor.linked(scores)) != before[start + rows]
-        changed += np.bincount(sources, differs * sample.design.share[start + rows], len(changed))
-    return changed
+        yield start + rows, sources, predictor.linked(scores)
 
 
 def _removal(layout: Layout, copies: Copies) -> Sparse:

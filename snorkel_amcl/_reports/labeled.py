@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from .._predict.predictor import Predictor
 from .._utils.arrays import Array
 from .._utils.threads import one_blas_thread
 from .sample import read
+from .wording import check_count
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +72,3 @@ def disputed_labels(fit: Fit, L: Any, Y: Any, n: int | None = 20) -> Any:
     }
     frame = pd.DataFrame(columns, position if reader.index is None else reader.index[position])
     return from_pandas(frame, reader.backend, keep_index=reader.index is not None)
-
-
-def check_count(name: str, value: Any, least: int = 0) -> None:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or value < least:
-        raise ValueError(f"{name}={value!r}, but it must be a whole number, {least} or more.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._game.options import Options
 from .._model.state import HasState
 from .._utils.arrays import Array
 
@@ -14,6 +15,18 @@ class ReportMethods(HasState):
         from .sources import summary
 
         return summary(self._fitted.fit, L, Y)
+
+    def ablate(
+        self, L: Any, Y: Any = None, costs: Any = None, *, L_dev: Any = None, Y_dev: Any = None
+    ) -> Any:
+        """A frame of what dropping each source does to the error, in the order to drop them in.
+
+        The model is fitted again without them, so pass the rows and the labels of its fit. `costs`
+        holds each source's cost, by name or in the order of `L`; by default all cost 1.
+        """
+        from .ablation import ablate
+
+        return ablate(self._fitted.fit, Options.of(self), L, Y, costs, L_dev, Y_dev)
 
     def explain(self, L: Any) -> Any:
         """Each source's share in each row's logits. The shares add up to the logits."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._data.columns import OWN
-from .._data.overlap import Overlap
 from .._data.reader import Reader
+from .._game.options import Options
 from .._inputs.labels import labels_of
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
@@ -18,12 +18,16 @@ from .accuracy import Confusion
 from .copies import Copies
 from .frames import source_frame, storable
 from .influence import influence
+from .refits import Refits
 from .sample import Sample, read
+
+_NEGLIGIBLE = 0.005  # The most influence that a redundant source has.
+_HARMLESS = 0.001  # The most that the error may be expected to rise without all of them.
 
 
 def summary(fit: Fit, L: Any, Y: Any = None) -> Any:
     """A frame of how each source does on the rows of `L`, of which `Y` may label some."""
-    predictor, reader = read(fit, L)
+    predictor, reader = read(fit, L, of_sources=True)
     columns, names = (
         source_figures(fit, predictor, reader, Y),
         storable(reader.layout.names, reader),
@@ -39,17 +43,23 @@ def source_figures(fit: Fit, predictor: Predictor, reader: Reader, Y: Any) -> di
     spoken = sum(reader.map(lambda block, _: block.column_sums()), np.zeros(layout.n_columns))
     coverage = np.bincount(layout.source, spoken)[OWN].round() / reader.n_rows
     confusion = Confusion.of(fit, sample, reader, labels)
-    copies, dead = Copies(Overlap.of(sample.design)), coverage == 0
-    changed = influence(sample, copies)
+    copies, dead = Copies.of(sample), coverage == 0
+    changed = influence(sample.thinned(), copies)
     figures = dict(zip(("accuracy", "lower", "upper"), confusion.accuracy, strict=True))
     if layout.classes.ordinal:
         figures["leniency"], figures["noise"] = confusion.rating_errors(
             np.arange(layout.classes.count)
         )
     merit = coverage * np.abs(figures["accuracy"] - confusion.chance)
+    redundant = copies.outdone(merit) & (changed <= _NEGLIGIBLE)
+    # Sources that agree by being right are near copies too, and the fit knows them only by their
+    # agreement. So the advice to drop copies stands only if a refit without them is no worse.
+    if redundant.any():
+        rise = Refits(fit, Options(), reader, Y).change(~redundant, say=0.5).estimate
+        redundant &= rise <= _HARMLESS
     flags = {
         "dead": dead,
-        "redundant": copies.redundant(merit, changed),
+        "redundant": redundant,
         "worse than chance": ~dead & confusion.worse_than_chance(),
     }
     return {
@@ -59,5 +69,5 @@ def source_figures(fit: Fit, predictor: Predictor, reader: Reader, Y: Any) -> di
         "influence": changed,
         "near_copies": copies.lists,
         "flag": [", ".join(compress(flags, own)) for own in zip(*flags.values(), strict=True)],
-        "keep": ~(dead | flags["redundant"]),
+        "keep": ~(dead | redundant),
     }

@@ -1,10 +1,10 @@
 """Which rows to label next.
 
-A row's *margin* is the difference of the logits of its two likeliest classes. Under the pilot's
-Gaussian prior on the weights, the margins of rows with like votes move together, so a label on one
-row tells about others. Each pick is the row whose label would most reduce the variance of the
-margins where it matters: on common rows that are close calls. That reduction does not depend on
-what the label is, so a batch allows for its own earlier picks, and spreads out.
+A row's *margin* is the difference of the logits of its two likeliest classes. Under the estimate's
+Gaussian prior on the weights, the margins of rows with like votes or like features move together,
+so a label on one row tells about others. Each pick is the row whose label would most reduce the
+variance of the margins where it matters: on common rows that are close calls. That reduction does
+not depend on what the label is, so a batch allows for its own earlier picks, and spreads out.
 """
 
 from __future__ import annotations
@@ -17,27 +17,29 @@ import scipy.sparse as sp
 
 from .._data.block import Block
 from .._data.design import Cells, Design
-from .._data.distinct import Rows, group, read_matrix
+from .._data.distinct import Rows, group, read_rows
 from .._data.reader import Reader
-from .._data.sampling import sample_rows
 from .._estimate import prior_directions
+from .._estimate.features import feature_directions
 from .._inputs.labels import labels_of
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
-from .._utils.arrays import Array, Sparse
+from .._utils.arrays import Array, Matrix, Sparse, dense
 from .._utils.threads import one_blas_thread
-from .labeled import check_count
-from .tables import places
+from .sample import Sample, read
+from .tables import gram, places
+from .wording import check_count
 
 # The error after a few batches is flat around these three.
 _CLOSE = 0.15  # A lead of this much probability makes a row e times less of a close call.
-_DOUBT = 3.0  # The pilot's prior variance is multiplied by this, since it may be wrong as a whole.
+_DOUBT = (
+    3.0  # The prior variance is multiplied by this, since the estimate may be wrong as a whole.
+)
 _SILENT = 0.1  # What a row with no vote counts for, since end models are seldom trained on those.
 
 _CANDIDATES = 400  # Distinct rows that are weighed against each other.
 _MOST_PICKS = 200  # The rest of a larger batch is drawn at random, favouring close calls.
 _MOST_LABELED = 600  # A sample of this many stands for all the labeled rows.
-_DENSE_ABOVE = 1 / 20  # The share of a column's entries from which BLAS beats a sparse product.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class _Calls:
 
     classes: Array  # (rows, 2).
     probs: Array  # (rows, 2).
-    voted: Array
+    voted: Array  # With features, every row counts as one with a vote.
     keys: Array
 
     @classmethod
@@ -58,7 +60,7 @@ class _Calls:
                 classes[:, rank] = probs.argmax(axis=1)
                 at = np.arange(len(probs)), classes[:, rank]
                 top[:, rank], probs[at] = probs[at], -1
-            return classes, top, block.voted(), block.keys()
+            return classes, top, block.voted() | (block.features is not None), block.keys()
 
         return cls(*map(np.concatenate, zip(*reader.map(call), strict=True)))
 
@@ -79,8 +81,8 @@ def suggest_rows(fit: Fit, L: Any, n: int = 10, Y: Any = None) -> Array:
     The same model, rows and labels give the same answer.
     """
     check_count("n", n)
-    reader = Reader(L, fit.predictor.layout)
-    labeled, calls = labels_of(reader, Y) >= 0, _Calls.of(fit.predictor, reader)
+    predictor, reader = read(fit, L)
+    labeled, calls = labels_of(reader, Y) >= 0, _Calls.of(predictor, reader)
     random = np.random.default_rng(np.count_nonzero(labeled))
     known, free = (random.permutation(np.flatnonzero(rows)) for rows in (labeled, ~labeled))
     if not (n and len(free)):
@@ -89,7 +91,8 @@ def suggest_rows(fit: Fit, L: Any, n: int = 10, Y: Any = None) -> Array:
     first, pattern = group(calls.keys[free])
     counts, patterns = np.bincount(pattern), free[first]
     chosen, importance = _draw(counts * calls.importance(patterns), random)
-    covariance = _covariance(fit.predictor, reader, calls, patterns[chosen], known)
+    sample = Sample.of(predictor, reader).thinned()
+    covariance = _covariance(sample, reader, calls, patterns[chosen], known)
     noise = calls.noise(patterns[chosen])
     picks = chosen[_pick(covariance, noise, importance, counts[chosen], min(n, _MOST_PICKS))]
     taken = np.zeros(len(picks), np.int64)
@@ -112,43 +115,43 @@ def _draw(importance: Array, random: np.random.Generator) -> tuple[Array, Array]
     return chosen, np.maximum(importance[chosen], 1 / rank[order[_CANDIDATES]])
 
 
-def _covariance(
-    predictor: Predictor, reader: Reader, calls: _Calls, candidates: Array, known: Array
-) -> Array:
-    """Of the candidates' margins, once the `known` rows have been labeled."""
-    seen, count = known[:_MOST_LABELED], len(candidates)
-    rows = np.concatenate([candidates, seen])
-    prior = _DOUBT * _gram(_margins(predictor, reader, rows, calls.classes[rows]))
+def _covariance(sample: Sample, reader: Reader, calls: _Calls, picks: Array, known: Array) -> Array:
+    """Of the margins of the candidate `picks`, once the `known` rows have been labeled."""
+    seen, count = known[:_MOST_LABELED], len(picks)
+    rows = np.concatenate([picks, seen])
+    prior = _DOUBT * _prior(sample, *read_rows(reader, rows), calls.classes[rows])
     noise = np.diag(calls.noise(seen) * len(seen) / max(len(known), 1))
     across = prior[count:, :count]
     return prior[:count, :count] - across.T @ np.linalg.solve(prior[count:, count:] + noise, across)
 
 
-def _margins(predictor: Predictor, reader: Reader, rows: Array, classes: Array) -> Sparse:
-    """(rows, directions): how each of the prior's independent directions moves each margin."""
-    layout, matrix = predictor.layout, read_matrix(reader, rows)
-    sample = sample_rows(reader)
+def _prior(sample: Sample, matrix: Sparse, features: Matrix | None, classes: Array) -> Array:
+    """The covariance of some rows' margins before any label, given their two likeliest classes."""
+    design, layout, ones = sample.design, sample.predictor.layout, np.ones(len(classes))
     guessed = replace(Rows.none(layout.n_columns), matrix=matrix, labels=classes[:, 0])
-    cells = Cells.of(layout, sample, guessed)
-    weights = predictor.weights[cells.columns[cells.column], cells.label]
-    directions = prior_directions(Design.of(sample, cells), weights)
+    cells = Cells.of(layout, replace(guessed, matrix=design.matrix), guessed)
+    weights = sample.predictor.weights[cells.columns[cells.column], cells.label]
+    design = replace(design, cells=cells, matrix=design.matrix[:, cells.columns])
+    directions = prior_directions(design, weights)
     entries, flat = matrix[:, cells.columns].tocoo(), cells.column * cells.n_classes + cells.label
 
     def logit(label: Array) -> Sparse:
-        at, found = places(
-            flat, entries.col.astype(np.int64) * cells.n_classes + label[entries.row]
-        )
+        wanted = entries.col.astype(np.int64) * cells.n_classes + label[entries.row]
+        at, found = places(flat, wanted)
         parts = entries.data[found], (entries.row[found], at[found])
-        return sp.csr_array(parts, shape=(len(rows), len(cells)))
+        return sp.csr_array(parts, shape=(len(classes), len(cells)))
 
-    return (logit(classes[:, 0]) - logit(classes[:, 1])) @ directions
-
-
-def _gram(matrix: Sparse) -> Array:
-    by_column = matrix.tocsc()
-    full = np.diff(by_column.indptr) > _DENSE_ABOVE * matrix.shape[0]
-    common, rare = by_column[:, full].toarray(), by_column[:, ~full]
-    return common @ common.T + (rare @ rare.T).toarray()
+    margins = (logit(classes[:, 0]) - logit(classes[:, 1])) @ directions
+    prior = dense(gram(margins.T, np.ones(margins.shape[1])))
+    if features is not None:  # Each class's logit moves by itself, and alike on like rows.
+        rows = Design(cells, entries.tocsr(), ones, 0 * ones, classes[:, 0], features)
+        coordinates, signs = feature_directions(rows), (1, -1)
+        shared = sum(
+            signs[a] * signs[b] * (classes[:, a, None] == classes[:, b])
+            for a, b in np.ndindex(2, 2)
+        )
+        prior += shared * (coordinates @ coordinates.T)
+    return prior
 
 
 def _pick(covariance: Array, noise: Array, importance: Array, supply: Array, n: int) -> Array:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Sparse
+from .._utils.arrays import Array, Matrix, Sparse
+
+_DENSE_ABOVE = 1 / 20  # The share of a row's entries from which BLAS beats a sparse product.
+_DENSE_AT_ONCE = 1 << 22
 
 
 def by_row_and_source(matrix: Sparse, source: Array) -> tuple[Array, Array, Sparse]:
@@ -30,6 +33,18 @@ def hardened(matrix: Sparse, source: Array) -> Sparse:
     top = 1.0 * (split.data == np.repeat(np.maximum.reduceat(split.data, starts), sizes))
     top /= np.repeat(np.add.reduceat(top, starts), sizes)
     return sp.csr_array((top, split.indices, matrix.indptr), shape=matrix.shape)
+
+
+def gram(matrix: Sparse, weights: Array) -> Matrix:
+    """(columns, columns): the weighted sum over the rows of each two columns' product."""
+    width, rooted = matrix.shape[1], sp.csr_array(sp.diags_array(np.sqrt(weights)) @ matrix)
+    full = np.diff(rooted.indptr) > _DENSE_ABOVE * width
+    rare, common, step = rooted[~full], rooted[full], max(_DENSE_AT_ONCE // max(width, 1), 1)
+    total = rare.T @ rare
+    for start in range(0, common.shape[0], step):
+        block = common[start : start + step].toarray()
+        total = block.T @ block + total
+    return total
 
 
 def places(ordered: Array, wanted: Array, skip: Array | int = 0) -> tuple[Array, Array]:

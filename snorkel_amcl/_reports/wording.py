@@ -1,8 +1,10 @@
-"""Names and counts, as the views and the plots print them."""
+"""Names and counts, as the reports print and check them."""
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Hashable
+from typing import Any
 
 
 def shortened(name: Hashable, width: int = 30) -> str:
@@ -16,3 +18,8 @@ def shortened(name: Hashable, width: int = 30) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def check_count(name: str, value: Any, least: int = 0) -> None:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or value < least:
+        raise ValueError(f"{name}={value!r}, but it must be a whole number, {least} or more.")

@@ -13,9 +13,9 @@ from .._data.layout import Layout
 from .._predict.decisions import near_top
 from .._reports.accuracy import LEVEL
 from .._reports.explanation import share_names, write_shares
-from .._reports.labeled import check_count, verdicts
+from .._reports.labeled import verdicts
 from .._reports.sample import read
-from .._reports.wording import counted
+from .._reports.wording import check_count, counted
 from ..label_model import AMCLLabelModel
 from .canvas import BLUE, GREY, ORANGE, Axes, as_percent, axes, called, fit_of, text
 

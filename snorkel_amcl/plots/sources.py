@@ -7,85 +7,71 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from .._data.overlap import Overlap
-from .._data.reader import Reader
 from .._reports.accuracy import LEVEL
 from .._reports.copies import Copies
-from .._reports.labeled import check_count
-from .._reports.sample import Sample
-from .._reports.sources import summary
-from .._reports.wording import counted
-from .._utils.arrays import Array
+from .._reports.sample import Sample, read
+from .._reports.sources import source_figures
+from .._reports.wording import check_count, counted
 from .._utils.threads import one_blas_thread
 from ..label_model import AMCLLabelModel
-from .canvas import BLUE, ORANGE, RED, Axes, as_percent, axes, called, fit_of, text
-
-_LOG_FROM = 50  # Coverages that span this ratio go on a log scale.
+from .canvas import BLUE, GREY, ORANGE, RED, Axes, as_percent, axes, called, fit_of, text
 
 
 def plot_accuracy(
-    model: AMCLLabelModel, L: Any, Y: Any = None, *, max_names: int = 12, ax: Axes | None = None
+    model: AMCLLabelModel, L: Any, Y: Any = None, *, max_names: int = 40, ax: Axes | None = None
 ) -> Axes:
-    """Each source's estimated accuracy, with its range, against its coverage, as in `summary`.
+    """A line for each source, the best on top: its accuracy and range, as `summary` gives them.
 
-    At most `max_names` sources are named: those worse than chance, then those with most influence.
+    Of more than `max_names` sources, it shows those worse than chance, and then those with most
+    influence and coverage.
     """
     check_count("max_names", max_names)
-    table = summary(fit_of(model), L, Y)
-    live = table[table["coverage"] > 0]
-    bad = live["flag"].str.contains("worse than chance").to_numpy(bool)
-    spare = live["flag"].str.contains("redundant").to_numpy(bool) & ~bad
-    coverage, accuracy = live["coverage"].to_numpy(), live["accuracy"].to_numpy()
+    fit = fit_of(model)
+    predictor, reader = read(fit, L, of_sources=True)
+    table = source_figures(fit, predictor, reader, Y)
+    coverage, accuracy = table["coverage"], table["accuracy"]
+    bad, live = np.array(["worse" in flag for flag in table["flag"]]), int(sum(coverage > 0))
+    shown = np.lexsort([-coverage, -table["influence"], ~bad, coverage == 0])[
+        : min(max_names, live)
+    ]
+    shown = shown[np.argsort(-accuracy[shown], kind="stable")]
+    names, lines = (
+        [called("source", reader.layout.names[at]) for at in shown],
+        np.arange(len(shown)),
+    )
 
-    ax = axes(ax, 8.0, 4.8)
-    faint = float(np.clip(25 / max(len(live), 1), 0.03, 0.6))
-    size = float(np.clip(1500 / max(len(live), 1), 6, 36))
+    ax = axes(ax, 5.4 + 0.08 * max(map(len, names), default=0), 1.7 + 0.22 * len(shown))
     kinds = {
-        "source": (~bad & ~spare, {"color": BLUE, "s": size}),
-        "redundant": (spare, {"edgecolor": ORANGE, "facecolor": "none", "s": 3 * size}),
-        "worse than chance": (bad, {"color": RED, "marker": "v", "s": 1.5 * size}),
+        "source": (table["keep"] & ~bad, BLUE, "o"),
+        "redundant": (~table["keep"] & ~bad, ORANGE, "s"),
+        "worse than chance": (bad, RED, "v"),
     }
-    ax.vlines(coverage, live["lower"], live["upper"], np.where(bad, RED, BLUE), alpha=faint)
-    for label, (chosen, style) in kinds.items():
-        if chosen.any():
-            ax.scatter(coverage[chosen], accuracy[chosen], label=label, zorder=3, **style)
-    if len(live) and coverage.max() > _LOG_FROM * coverage.min():
-        ax.set_xscale("log")
-    else:
-        ax.set_xlim(0, 1.05 * (coverage.max(initial=0) or 1))
-    dead = len(table) - len(live)
-    title = counted(len(live), "source") + (f", and {dead:,} dead" if dead else "")
-    ax.set(ylim=(-0.03, 1.03), title=title, xlabel="Coverage")
-    ax.set_ylabel(f"Estimated accuracy, with {LEVEL:.0%} range")
-    as_percent(ax.xaxis, ax.yaxis)
-    if bad.any() or spare.any():
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False)
-    named = np.lexsort([-live["influence"].to_numpy(), ~bad])[:max_names]
-    names = [called("source", name) for name in live.index[named]]
-    _name_in_margin(ax, names, coverage[named], accuracy[named])
+    for label, (chosen, colour, marker) in kinds.items():
+        if len(own := shown[chosen[shown]]):
+            heights = lines[chosen[shown]]
+            ax.hlines(heights, table["lower"][own], table["upper"][own], colour, alpha=0.4)
+            ax.scatter(accuracy[own], heights, color=colour, marker=marker, label=label, zorder=3)
+    ax.set_yticks(lines, names, fontsize="small")
+    margin = ax.secondary_yaxis("right")
+    shares = [
+        f"{100 * share:.3g}%" if share < 0.01 else f"{share:.0%}" for share in coverage[shown]
+    ]
+    margin.set_yticks(lines, shares, fontsize="small", color=GREY)
+    margin.set_ylabel("Coverage", color=GREY)
+    title = (f"{len(shown)} of " if len(shown) < live else "") + counted(live, "source")
+    title += f", and {len(coverage) - live:,} dead" if live < len(coverage) else ""
+    ax.set(xlim=(-0.02, 1.02), ylim=(len(shown) - 0.3, -0.7), title=title)
+    ax.set_xlabel(f"Estimated accuracy, with {LEVEL:.0%} range")
+    ax.grid(axis="x", color="0.9")
+    ax.set_axisbelow(True)
+    as_percent(ax.xaxis)
+    if (bad | ~table["keep"])[shown].any():
+        from matplotlib.transforms import ScaledTranslation
+
+        below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+        ax.legend(ncols=3, frameon=False, fontsize="small", borderaxespad=0, **place)
     return ax
-
-
-def _name_in_margin(ax: Axes, names: list[str], across: Array, up: Array) -> None:
-    """Write names to the right of the axes, one above the other, each with a line to its point."""
-    order = np.argsort(up, kind="stable")
-    steps = np.arange(len(up)) * min(0.055, 1 / max(len(up), 1))
-    slack = up[order] - steps
-    # Halfway between pushing crowded names up and pushing them down.
-    even = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
-    heights = np.clip(even, 0, 1 - steps.max(initial=0)) + steps
-    line = {"arrowstyle": "-", "color": "0.75", "linewidth": 0.6, "relpos": (0, 0.5)}
-    for at, height in zip(order, heights, strict=True):
-        ax.annotate(
-            names[at],
-            (across[at], up[at]),
-            (1.04, height),
-            textcoords=("axes fraction", "data"),
-            arrowprops=line,
-            fontsize="small",
-            verticalalignment="center",
-            zorder=2,
-        )
 
 
 @one_blas_thread
@@ -97,8 +83,8 @@ def plot_redundancy(
     Of more than `max_sources` sources, it shows those that are most like another.
     """
     check_count("max_sources", max_sources, least=1)
-    predictor = fit_of(model).predictor
-    copies = Copies(Overlap.of(Sample.of(predictor, Reader(L, predictor.layout)).design))
+    predictor, reader = read(fit_of(model), L, of_sources=True)
+    copies = Copies.of(Sample.of(predictor, reader))
     shown = copies.most_alike(max_sources)
     similarity = copies.similarity(shown)
     if len(shown) > 2:

@@ -21,6 +21,10 @@ PLOTS = {
 }
 
 
+def labels(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
 @pytest.fixture(autouse=True)
 def close_figures():
     yield
@@ -57,8 +61,24 @@ def test_odd_and_long_names_are_drawn_within_the_figure(n_sources):
 
 
 def test_rows_with_no_vote(simple):
-    for plot in PLOTS.values():
-        plot(simple[0], np.full((3, 5), -1), [0, 1, 2], None)
+    ax = {
+        name: plot(simple[0], np.full((3, 5), -1), [0, 1, 2], None) for name, plot in PLOTS.items()
+    }
+    assert ax["accuracy"].get_title() == "0 sources, and 5 dead"
+    assert not np.nan_to_num(ax["redundancy"].images[0].get_array()).any()
+    assert ax["calibration"].lines[1].get_ydata() == pytest.approx([1 / 3])
+    assert labels(ax["explanation"]) == ["baseline (no source speaks)"]
+
+
+def test_accuracy_has_a_sorted_line_for_each_source(simple):
+    model, L, gold = simple
+    table = model.summary(L, gold).sort_values("accuracy", ascending=False)
+    ax = plots.plot_accuracy(model, L, gold)
+    assert labels(ax) == [f"source {at}" for at in table.index]
+    ranges, points = ax.collections
+    assert_allclose(np.array(ranges.get_segments())[..., 0], table[["lower", "upper"]])
+    assert_allclose(points.get_offsets(), np.c_[table.accuracy, range(5)])
+    assert len(labels(plots.plot_accuracy(model, L, max_names=2))) == 2
 
 
 def test_the_bars_add_up_to_the_log_odds(simple):

@@ -7,16 +7,11 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
+from benchmarks import reports
+from benchmarks.reports import accuracy as true_accuracy
+from benchmarks.reports import first
 from snorkel_amcl import Sources
 from tests.synthetic import fitted, make_votes, one_hot
-
-
-def true_accuracy(L, gold):
-    return (gold[:, None] == L).sum(axis=0) / np.maximum((L >= 0).sum(axis=0), 1)
-
-
-def first(gold, count):
-    return np.where(np.arange(len(gold)) < count, gold, -1)
 
 
 def test_every_form_of_input(case):
@@ -98,7 +93,7 @@ def test_influence_of_soft_sources():
 def test_flags_and_copies():
     votes, gold = make_votes(1000, 5, 2, accuracy=[0.8, 0.75, 0.85, 0.8, 0.2])
     L = pd.DataFrame(votes, columns=["a", "b", "c", "d", "liar"])
-    L = L.assign(twin=L.a, cousin=L.b.mask(L.index < 15, -1), mute=-1, same=1)
+    L = L.assign(twin=L.a, cousin=L.b.mask((L.index < 40) & (L.b == gold), -1), mute=-1, same=1)
     model = fitted(L)
     for table in (model.summary(L), model.summary(L, first(gold, 200))):
         assert table.flag[table.flag != ""].to_dict() == {
@@ -107,11 +102,49 @@ def test_flags_and_copies():
             "cousin": "redundant",
             "mute": "dead",
         }
+        assert list(table.index[~table.keep]) == ["twin", "cousin", "mute"]
     copies = {name: others for name, others in table.near_copies.items() if others}
     assert copies == {"a": ["twin"], "twin": ["a"], "b": ["cousin"], "cousin": ["b"]}
     assert not table.influence[["a", "twin", "mute"]].any()
     assert table.influence["cousin"] < 0.02 < table.influence["c"]
     assert table.loc["mute", ["accuracy", "lower", "upper"]].isna().all()
+
+
+@pytest.mark.parametrize("family", [reports.judges, reports.yes_prompts])
+def test_without_labels_prompts_that_err_together_fool_neither_ranges_nor_flags(family):
+    held = []
+    for seed in range(10):
+        L, gold, n_classes = family(np.random.default_rng(seed), 1000)
+        table, truth = fitted(L, n_classes).summary(L), true_accuracy(L, gold)
+        held.append(((table.lower <= truth) & (truth <= table.upper)).mean())
+        assert not table.flag[truth > 0.7].str.contains("worse").any()
+    assert np.mean(held) > 0.88
+
+
+@pytest.mark.parametrize("count", [0, 100])
+def test_the_better_of_two_near_copies_is_kept(count):
+    votes, gold = make_votes(3000, 6, 2, 1, accuracy=[0.8] * 6)
+    worse = np.where(np.arange(3000) % 40, votes[:, 0], 1 - gold)
+    L, Y = np.column_stack([worse, votes]), first(gold, count)
+    assert list(fitted(L, Y_train=Y).summary(L, Y).keep[:2]) == [False, True]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_filter_keeps_experts_that_are_known_only_by_their_agreement(seed):
+    panel = reports.experts(np.random.default_rng(seed), 1000)
+    Y = first(panel[1], 0)
+    keep = fitted(panel[0], panel[2]).summary(panel[0]).keep.to_numpy()
+    assert reports.error(panel, Y, keep) < reports.error(panel, Y) + 0.5
+
+
+def test_ratings_have_a_leniency_and_a_noise():
+    rng = np.random.default_rng(0)
+    gold = rng.integers(1, 6, size=2000)
+    L = np.clip(np.rint(rng.normal(gold[:, None] + [0, 1, -0.5, 0], [0.4, 0.5, 0.5, 1.2])), 1, 5)
+    Y, excess = first(gold, 300), L - gold[:, None]
+    table = fitted(L, None, {"classes": [1, 2, 3, 4, 5], "ordinal": True}, Y_train=Y).summary(L, Y)
+    assert_allclose(table.leniency, excess.mean(axis=0), atol=0.1)
+    assert_allclose(table.noise, excess.std(axis=0), atol=0.1)
 
 
 def test_a_rule_for_a_rare_class_need_only_beat_that_class_share():
@@ -160,7 +193,7 @@ def test_many_sources_or_classes_take_little_memory(n_sources, n_classes):
     summary, suggested = model.summary(L, gold), model.suggest_rows(L, 5, first(gold, 20))
     shares, peak = model.explain(L[:3]), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 190e6  # Less than one table of 5000 x 5000 floats.
+    assert peak < max(n_sources**2, 10 * 3000 * n_classes) * 8  # Sources squared, or ten labelings.
     assert np.average(summary.accuracy.fillna(0), weights=summary.coverage) == pytest.approx(
         np.mean(votes == gold[:, None]), abs=0.1
     )

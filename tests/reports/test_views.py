@@ -1,3 +1,4 @@
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -18,6 +19,15 @@ def test_a_fitted_model_says_what_it_saw(case):
     assert f"200 rows (40 labeled), {case.L.shape[1]} sources" in repr(case.model)
     lines = ElementTree.fromstring(case.model._repr_html_().replace("<br>", "")).iter("tr")
     assert len(list(lines)) == 1 + case.L.shape[1]
+
+
+def test_a_worst_loss_is_shown_only_where_it_is_one():
+    L, gold = make_votes()
+    assert "Worst" not in repr(fitted(L, 3, Y_train=gold))
+    model = fitted(L[100:], 3, {"intervals": "hoeffding"}, L_dev=L[:100], Y_dev=gold[:100])
+    shown = float(re.search(r"Worst log loss if the intervals hold: ([\d.]+)", repr(model))[1])
+    loss = -np.log(model.predict_proba(L[100:])[np.arange(300), gold[100:]]).mean()
+    assert loss <= model.minimax_value_ <= shown < model.minimax_value_ + 0.001
 
 
 def test_names_stay_text():

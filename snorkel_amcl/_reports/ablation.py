@@ -1,0 +1,192 @@
+"""What dropping each source does, and the order to drop them in.
+
+The order is greedy backward elimination: each step drops the source that does least harm for its
+cost, given those that are already gone. So once one of two copies has gone, the other shows its
+full worth. A source is seldom worth less when others go, so a step refits only the candidates that
+could still come first (Minoux's lazy greedy).
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._data.design import Design
+from .._data.distinct import distinct_rows
+from .._data.reader import Reader
+from .._game.options import Options
+from .._inputs.labels import labels_of
+from .._inputs.tables import as_floats
+from .._inputs.values import listed
+from .._model.fitting import Fit
+from .._predict.decisions import best_classes
+from .._utils.arrays import Array
+from .._utils.optional import is_series
+from .._utils.threads import one_blas_thread
+from .copies import Copies
+from .frames import source_frame, storable
+from .influence import removals
+from .refits import GUESS_ROWS, Change, Refits, only, rise_in_loss
+from .sample import Sample, read
+
+_MOST_REFITTED = 30  # Of more sources, the least useful go in batches, with one refit for each.
+_BATCH = 0.2  # The share of the remaining sources in such a batch.
+_NOISE = 0.002  # Smaller changes of the error are within its noise, so there the cost decides.
+_SHIFT = 0.25  # How much a shift of the probabilities adds to the harm. It also breaks ties.
+
+
+@one_blas_thread
+def ablate(fit: Fit, options: Options, L: Any, Y: Any, costs: Any, L_dev: Any, Y_dev: Any) -> Any:
+    """A frame with a row for each source of `L`, in the order to drop them in."""
+    if (L_dev is None) != (Y_dev is None):
+        raise ValueError("L_dev and Y_dev go together. Pass both, or labels on rows of L as Y.")
+    predictor, reader = read(fit, L, of_sources=True)
+    dev = None if L_dev is None else Reader(L_dev, reader.layout, "L_dev")
+    refits, cost = Refits(fit, options, reader, Y, dev, Y_dev), _read_costs(costs, reader)
+    sample, kept = Sample.of(predictor, reader), refits.present.copy()
+    alone, total = np.full((2, len(kept), len(Change._fields)), np.nan)
+    if kept.sum() > _MOST_REFITTED:
+        alone[:, 0] = _rough_changes(sample, reader, labels_of(reader, Y))
+    order: list[int] = []
+    so_far = Change(0.0, 0.0, 0.0, 0.0)
+    current = sample, np.arange(len(kept))
+    while kept.sum() > _MOST_REFITTED:
+        batch = _least_useful(*current, kept, cost)
+        kept[batch] = False
+        refit, sources = refits.refit(kept), only(reader, kept)
+        before, so_far = so_far, refits.change(kept, refit)
+        total[batch, 0] = np.linspace(before.estimate, so_far.estimate, len(batch) + 1)[1:]
+        total[batch[-1]], order = so_far, order + batch
+        if refit:
+            positions = np.array(
+                reader.layout.index.match(refit.layout.names, "L", "sources", complete=False)
+            )
+            current = Sample.of(refit, Reader(sources, refit.layout)), positions
+    last = np.flatnonzero(kept).tolist()
+    singly = {source: refits.change(_without(np.ones_like(kept), source)) for source in last}
+    alone[last] = list(singly.values())
+    for source, change in _one_by_one(refits, kept, cost, so_far, {} if order else singly):
+        total[source], order = change, [*order, source]
+
+    names = storable(reader.layout.names, reader)
+    columns = {
+        "error_change": alone[order, 0],
+        "lower": alone[order, 1],
+        "upper": alone[order, 2],
+        "cost": cost[order],
+        "order": np.arange(1, len(order) + 1),
+        "saved": np.cumsum(cost[order]),
+        "total_change": total[order, 0],
+        "total_upper": total[order, 2],
+    }
+    return source_frame([names[source] for source in order], columns, reader)
+
+
+def _one_by_one(
+    refits: Refits, kept: Array, cost: Array, so_far: Change, fresh: dict[int, Change]
+) -> Iterator[tuple[int, Change]]:
+    """Each source in its turn, and the change once it has gone. `fresh` holds known first steps."""
+    queue = [((-np.inf, 0.0, 0.0), source) for source in np.flatnonzero(kept).tolist()]
+    ranked: set[int] = set()
+    while queue:
+        source = heapq.heappop(queue)[1]
+        if source in ranked:
+            kept, so_far, fresh, ranked = _without(kept, source), fresh[source], {}, set()
+            yield source, so_far
+            continue
+        change = fresh[source] = fresh.get(source) or refits.change(_without(kept, source))
+        harm = change.estimate - so_far.estimate + _SHIFT * (change.shift - so_far.shift)
+        heapq.heappush(queue, (_priority(harm, cost[source]), source))
+        ranked.add(source)
+
+
+def _least_useful(sample: Sample, positions: Array, kept: Array, cost: Array) -> list[int]:
+    """The next batch, judged without refits. `positions` are the sample's sources in the model.
+
+    A near copy seems harmless while another stays, so the last of them waits for a refit.
+    """
+    copies, staying = Copies.of(sample), kept[positions]
+    guess, _, _, shift = _rough_sums(sample.thinned(), copies)
+    harm, batch = guess + _SHIFT * shift, list[int]()
+    size = min(int(_BATCH * kept.sum()), kept.sum() - _MOST_REFITTED)
+    ranks = {
+        at: _priority(harm[at], cost[positions[at]]) for at in np.flatnonzero(staying).tolist()
+    }
+    for at in sorted(ranks, key=ranks.__getitem__):
+        near = copies.lists[at]
+        if len(batch) < size and (not len(near) or staying[near].any() or not batch):
+            staying[at] = False
+            batch.append(int(positions[at]))
+    return batch
+
+
+def _priority(harm: float, cost: float) -> tuple[float, float, float]:
+    """The least goes first: sources that clearly do damage, then by harm for the cost."""
+    harm = round(harm + _NOISE, 9)
+    return max(harm, 0) / max(cost, 1e-100), harm, -cost
+
+
+def _rough_changes(sample: Sample, reader: Reader, labels: Array) -> Array:
+    """Each source's `Change.estimate`, without refits."""
+    copies, known = Copies.of(sample), np.flatnonzero(labels >= 0)
+    guess, size, _, _ = _rough_sums(sample.thinned(), copies)
+    if not len(known):
+        return guess
+    labeled = Design.of(distinct_rows(reader, known, None, labels[known]), sample.design.cells)
+    _, seen, surplus, _ = len(known) * _rough_sums(
+        Sample(sample.predictor, labeled).thinned(), copies
+    )
+    return guess + size * surplus / (GUESS_ROWS + seen)
+
+
+def _rough_sums(sample: Sample, copies: Copies) -> Array:
+    """By source, means over the rows, were it to go: the expected rise in the loss, the changed
+    labels, what the rows' own labels add to that rise, and the shift of the probabilities.
+    """
+    design, layout = sample.design, sample.predictor.layout
+    ordinal, sums = layout.classes.ordinal, np.zeros((4, layout.n_sources))
+    before = best_classes(sample.probabilities, ordinal)
+    for rows, sources, probs in removals(sample, copies):
+        old, terms = sample.probabilities[rows], np.zeros((4, len(rows)))
+        at, rise = rise_in_loss(before[rows], best_classes(probs, ordinal), ordinal)
+        terms[0, at], terms[1, at] = np.einsum("rc,rc->r", rise, old[at]), np.ptp(rise, axis=1) / 2
+        terms[2, at] = rise[np.arange(len(at)), design.labels[rows[at]]] - terms[0, at]
+        terms[3] = np.einsum("rc,rc->r", probs - old, probs - old)
+        sums += [
+            np.bincount(sources, term, layout.n_sources) for term in terms * design.share[rows]
+        ]
+    return sums
+
+
+def _without(kept: Array, source: int) -> Array:
+    return kept & (np.arange(len(kept)) != source)
+
+
+def _read_costs(costs: Any, reader: Reader) -> Array:
+    """A cost for each of the model's sources. A list follows the order of `L`."""
+    layout, cost = reader.layout, np.ones(reader.layout.n_sources)
+    if is_series(costs) or isinstance(costs, Mapping):
+        names, values = list(costs.keys()), [value for _, value in costs.items()]
+        at = layout.index.match(names, "costs", "sources", complete=False)
+        if len(lacking := np.setdiff1d(reader.positions, at)):
+            raise ValueError(
+                f"costs lacks the sources {listed([layout.names[at] for at in lacking])}. Give "
+                "each source its cost, and 0 to one that is free."
+            )
+        cost[at] = as_floats(values, "costs")
+    elif costs is not None:
+        if (given := as_floats(costs, "costs")).shape != reader.positions.shape:
+            raise ValueError(
+                f"costs has shape {given.shape}, but L has {len(reader.positions)} sources. Give "
+                "one cost for each, in a flat list or by name."
+            )
+        cost[reader.positions] = given
+    for source in np.flatnonzero(~((cost >= 0) & (cost < np.inf)))[:1]:
+        raise ValueError(
+            f"costs has {cost[source]} for the source {layout.names[source]!r}, but a cost is a "
+            "finite number, 0 or more."
+        )
+    return cost
