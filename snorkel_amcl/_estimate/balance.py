@@ -1,4 +1,4 @@
-"""Move a predictor's intercept to match what is known of the classes' shares."""
+"""Move an estimate's intercept toward what is known of the classes' shares."""
 
 from __future__ import annotations
 
@@ -6,53 +6,59 @@ from itertools import islice
 
 import numpy as np
 
+from .._data.columns import SILENT
 from .._data.design import Design
 from .._utils.arrays import Array, by_column, softmax, softmax_with_normaliser
 from .._utils.descent import descend
+from . import constants
 
 _MOST_STEPS = 60
-_CLOSE = 1e-5  # Relative to each share. `meet_exactly` mends what is left.
-_SHIFT_SPREAD = 0.7  # The prior standard deviation of a shift that class counts ask for.
+_CLOSE = 1e-4  # Relative to each share.
 
 
-def shift_to_balance(rows: Design, weights: Array, balance: Array) -> Array:
-    """The same weights, with the intercept at which the mean probabilities are `balance`."""
-    return _shifted(rows, weights, balance, np.zeros(len(balance)))
+def shift_to_balance(
+    rows: Design, weights: Array, balance: Array, offset: Array | float = 0.0
+) -> Array:
+    """The weights with the likeliest intercept, if the rows are drawn with these class shares.
 
-
-def shift_toward_counts(rows: Design, weights: Array, counts: Array) -> Array:
-    """The likeliest intercept, given the counts of the classes in a random sample.
-
-    The shares of a confident predictor hardly depend on its intercept, so a sample's noise must
-    not be matched by a large shift.
+    `offset` is whatever else the rows' logits hold.
     """
-    probs = softmax(rows.spread(weights))
+    return _shifted(rows, weights, balance, rows.size, offset)
+
+
+def shift_toward_counts(
+    rows: Design, weights: Array, counts: Array, offset: Array | float = 0.0
+) -> Array:
+    """The same, given how many rows of each class a random sample has."""
     shares = (counts + 0.5) / (counts + 0.5).sum()
-    response = rows.share @ (probs * (1 - probs)) + 1e-9
-    noise = shares * (1 - shares) / counts.sum()
-    return _shifted(rows, weights, shares, noise / (response * _SHIFT_SPREAD**2))
+    return _shifted(rows, weights, shares, 1 / (1 / counts.sum() + 1 / rows.size), offset)
 
 
-def meet_exactly(rows: Design, probs: Array, balance: Array) -> Array:
-    """Mix every row with one distribution, as little as it takes for the shares to be `balance`."""
-    shares = rows.share @ probs
-    kept = (balance / np.maximum(shares, balance)).min()
-    return kept * probs + np.maximum(balance - kept * shares, 0)
+def _shifted(
+    rows: Design, weights: Array, shares: Array, size: float, offset: Array | float
+) -> Array:
+    """Shift until the mean probabilities are as near to `shares` as `size` rows would come.
 
-
-def _shifted(rows: Design, weights: Array, shares: Array, stiffness: Array) -> Array:
-    """Shift until each class's share falls short of `shares` by `stiffness` times its shift."""
-    logits = by_column(rows.spread(weights))
+    The shares of a confident estimate hardly depend on its intercept, so sampling noise must not
+    be met by a large shift. Least is known of the rows with no vote, so they move most.
+    """
+    logits = by_column(rows.spread(weights) + offset)
+    silent = rows.operand @ (np.arange(rows.matrix.shape[1]) == rows.matrix.shape[1] + SILENT)
+    pliancy = 1 + (constants.PL - 1) * silent
+    probs = softmax(logits)
+    response = (rows.share * pliancy) @ (probs * (1 - probs)) + 1e-9
+    stiffness = shares * (1 - shares) / size / (response * constants.SHIFT**2)
 
     def objective(shift: Array) -> tuple[float, Array]:
-        probs, normaliser = softmax_with_normaliser(logits + shift)
-        value = rows.share @ normaliser - shares @ shift + stiffness @ shift**2 / 2
+        probs, normaliser = softmax_with_normaliser(logits + np.outer(shift, pliancy).T)
+        value = rows.share @ (normaliser / pliancy) - shares @ shift + stiffness @ shift**2 / 2
         return value, rows.share @ probs - shares + stiffness * shift
 
-    start = np.log(shares / (rows.share @ softmax(logits) + 1e-6 * shares)) * (stiffness == 0)
-    for here in islice(descend(objective, start, shares / 2 + stiffness), _MOST_STEPS):
+    steps = descend(objective, np.zeros(len(shares)), response + shares / 4 + stiffness)
+    for here in islice(steps, _MOST_STEPS):
         if (np.abs(here.gradient) < _CLOSE * shares).all():
             break
     shifted = weights.copy()
     shifted[rows.cells.balance] += here.point
+    shifted[rows.cells.silence] += (constants.PL - 1) * here.point
     return shifted

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from .._data.design import Design
+from .._data.features import FeatureWeights
 from .._utils.arrays import Array
 
 
@@ -14,6 +15,10 @@ class Estimate(Protocol):
     @property
     def weights(self) -> Array:
         """On the cells: what each column adds to each class's logit."""
+
+    @property
+    def feature_weights(self) -> FeatureWeights | None:
+        """What the rows' features add to the logits of `weights`. None without features."""
 
     @property
     def trust(self) -> float:

@@ -1,4 +1,4 @@
-"""What gold labels change: a logistic regression whose prior is centred on the label-free pilot."""
+"""What gold labels change: a logistic regression whose prior is centred on the estimate so far."""
 
 from __future__ import annotations
 
@@ -12,112 +12,133 @@ from ..._data.design import Design
 from ..._utils.arrays import Array, Sparse, softmax, softmax_with_normaliser
 from ..._utils.descent import descend
 from ..._utils.progress import tick
-from .panel import TINY, Panel, ramp
-from .tally import class_scale
+from .. import constants as C
+from ..duplicates import statements
+from .majority import class_scale
+from .panel import TINY, Panel
+from .selection import Selection
 
 _MOST_STEPS = 100
 _SETTLED = 0.02  # The squared gradient, in standard deviations of the posterior.
-_KEPT = 0.82  # The share of uncalibrated label-free weights that the prior is centred on.
-
-# The prior's standard deviations at 100 labels, for each way in which the weights may move.
-_OVERALL = 0.2  # All the weights, in proportion.
-_BREADTH = 0.2  # Those of common outputs against those of rare ones.
-_SOURCE_SCALE = 0.4  # One source's weights, in proportion.
-_SOURCE_TRUST = 0.4  # One source's weight on the classes that it names.
-_CELL = 0.27
-_VAGUE_CELL = 1.4  # A cell of a vague source, which the labels must explain.
-_TOPIC, _MOST_TOPIC = 0.11, 2.5  # That a source speaks at all, for one class.
-_SHARED_CELL = 0.3  # A confusion that all sources share.
-_CLASS = 0.58
-_SILENCE = 0.5
-# What most of the spreads lose if the sources pass as independent, or are soft.
-_BELIEVED, _SOFT = 0.7, 0.3
-# Vague outputs earn their spread over this range of a score that is 1 by chance.
-_RELEVANT, _LEAST_RELEVANCE = (1.0, 1.7), 0.1
-# Real departures have heavier tails than a Gaussian's, so the prior widens with the labels.
-_WIDENING, _WIDEST = 0.15, 1.5
+_FREE = 20.0  # The prior standard deviation of a logit that the picking of rows may have moved.
 
 
-class LabelPrior:
-    """Weights on the cells are `centre + basis @ shift`, where `shift` is normal."""
-
-    def __init__(self, panel: Panel, weights: Array, belief: float) -> None:
-        calibrated = max(belief, panel.soft_share)
-        self.centre = (_KEPT + (1 - _KEPT) * calibrated) * weights
-        doubt = (1 - _BELIEVED * belief) * (1 - _SOFT * panel.soft_share)
-        self.basis = _basis(_directions(panel, weights, doubt))
-        # Where nothing names the classes, there is nothing for vague sources to drown.
-        self._vague = panel.vague & panel.meaningful.any()
-        self._transposed, self._squared = self.basis.T, self.basis.power(2).T
-
-    def posterior_mode(self, labeled: Design) -> Array:
-        """The likeliest weights, given labeled rows."""
-        guess = softmax(labeled.spread(self.centre))
-        gold, counts = np.zeros_like(guess), labeled.weights[:, None]
-        at_gold = np.arange(len(labeled)), labeled.labels
-        gold[at_gold] = 1
-        precision = self.precision(labeled, gold - guess)
-
-        def objective(shift: Array) -> tuple[float, Array]:
-            logits = labeled.spread(self.centre + self.basis @ shift)
-            probs, normaliser = softmax_with_normaliser(logits)
-            pull = precision * shift
-            value = labeled.weights @ (normaliser - logits[at_gold]) + pull @ shift / 2
-            return value, self._transposed @ labeled.total((probs - gold) * counts) + pull
-
-        halfway = (guess + gold) / 2
-        curvature = precision + self._squared @ labeled.total(halfway * (1 - halfway) * counts)
-        for here in islice(descend(objective, np.zeros(len(curvature)), curvature), _MOST_STEPS):
-            tick("pilot")
-            if here.gradient @ (here.gradient / curvature) < _SETTLED:
-                break
-        return self.centre + self.basis @ here.point
-
-    def precision(self, labeled: Design, residuals: Array) -> Array:
-        """One over the variance of each entry of the shift."""
-        widening = (max(labeled.weights.sum(), 1) / 100) ** _WIDENING
-        spread = np.full(self.basis.shape[1], min(widening, _WIDEST))
-        if self._vague.any():
-            vague_cells = np.flatnonzero(self._vague[labeled.cells.column])
-            spread[vague_cells] *= _relevance(labeled, residuals, self._vague)
-        return spread**-2
+def prior_directions(rows: Design, weights: Array) -> Sparse:
+    """(cells, directions): labels move `weights` by this times a standard normal vector."""
+    return _basis(Panel(rows), weights, 1.0)
 
 
-def _directions(panel: Panel, weights: Array, doubt: float) -> list[tuple[Array, Array]]:
-    """Families of directions. In each, a cell has one direction's number and its size there."""
-    cells, n_classes = panel.cells, panel.n_classes
-    column, source = cells.column, cells.source[cells.column]
-    everything = np.zeros(len(cells), int)
-    # Copies move independently, so each has 1 / r of the variance. Soft outputs vary less than
-    # hard ones, so their weights must move further.
-    root = np.sqrt(panel.novelty)
-    voice = root / panel.contrast
-    plain = doubt * voice * ~panel.vague
+def posterior_mode(
+    panel: Panel, weights: Array, trust: float, labeled: Design, selection: Selection
+) -> Array:
+    """The likeliest weights on the cells, given labeled rows."""
+    soft = panel.spoken @ panel.softness / (panel.spoken.sum() + TINY)
+    centre = (C.L_KEPT + (1 - C.L_KEPT) * max(trust, soft)) * weights
+    widening = min((max(labeled.weights.sum(), 1) / 100) ** C.L_WIDEN, 1.5)
+    basis = _basis(panel, weights, (1 - C.L_TRUST * trust) * (1 - 0.3 * soft)) * widening
+    guess = softmax(labeled.spread(centre))
+    gold, counts = np.zeros_like(guess), labeled.weights[:, None]
+    at_gold = np.arange(len(labeled)), labeled.labels
+    gold[at_gold] = 1
+    precision = np.ones(basis.shape[1])
+    if panel.indirect.any() and panel.meaningful.any():
+        indirect = np.flatnonzero(panel.indirect[panel.source][panel.column])
+        precision[indirect] = _relevance(labeled, gold - guess, indirect) ** -2
+    # Offsets that stand for how the rows were picked: one for each class, and one for the guess.
+    n_classes, transposed = panel.n_classes, basis.T
+    free = _FREE * np.append(np.full(n_classes, selection.by_class), selection.by_mistake)
 
-    vague_cell = _VAGUE_CELL * class_scale(n_classes) / panel.pack**0.25
-    cell = np.where(panel.vague, vague_cell * voice, _CELL * plain)[column]
-    cell[cells.silence], cell[cells.balance] = _SILENCE * doubt, _CLASS * doubt
-    own = doubt * (weights - panel.by_column(weights)[column] / n_classes) * (root > 0)[column]
-    breadth = np.log(np.where(panel.rate > 0, panel.rate, 1))
-    breadth = (breadth - panel.over_votes(breadth)) * (panel.rate > 0)
-    trust = _SOURCE_TRUST * np.sqrt(panel.standing) / panel.contrast
-    # Only a narrow source has a topic. It tells more among many classes, and less in company.
-    topic = _TOPIC * (n_classes / 2) ** 0.9 * (np.e / panel.company) ** 0.75 * panel.narrowness
-    # Rules for one class tend to fail in the same way.
-    shared = _SHARED_CELL * np.exp(1.5 * (panel.ruleness - 0.5)) * root * plain
-    return [
-        (np.arange(len(cells)), cell),  # First, so that a cell's number is its direction's.
-        (everything, _OVERALL * weights),
-        (everything, _BREADTH * own * breadth[column]),
-        (source, _SOURCE_SCALE * own / np.maximum(root, TINY)[column]),
-        (source, trust[column] * (cells.meaning - panel.chance[column])),
-        (panel.source_class, (np.minimum(topic, _MOST_TOPIC) * plain)[column]),
-        (panel.overlap.statement[column] * n_classes + cells.label, shared[column]),
+    at = np.flatnonzero(selection.anchors)
+    anchors, worth = panel.rows.take(at), selection.anchors[at, None]
+    held = softmax(anchors.spread(weights))
+
+    def pull_back(table: Array, anchored: Array, power: int = 1) -> Array:
+        by_cell = labeled.total(table) + anchors.total(anchored * worth)
+        moved = (transposed if power == 1 else transposed.power(2)) @ by_cell
+        picked = np.append(table.sum(axis=0), np.vdot(table, selection.guesses))
+        return np.concatenate([moved, picked * free**power])
+
+    precision = np.append(precision, np.ones(len(free)))
+
+    def objective(point: Array) -> tuple[float, Array]:
+        shift, offsets = point[: -len(free)], free * point[-len(free) :]
+        logits = labeled.spread(moved := centre + basis @ shift)
+        logits += offsets[:-1] + offsets[-1] * selection.guesses
+        probs, normaliser = softmax_with_normaliser(logits)
+        pull = precision * point
+        value = labeled.weights @ (normaliser - logits[at_gold]) + pull @ point / 2
+        logits = anchors.spread(moved)
+        others, normaliser = softmax_with_normaliser(logits)
+        value += worth[:, 0] @ (normaliser - (held * logits).sum(axis=1))
+        return value, pull_back((probs - gold) * counts, others - held) + pull
+
+    halfway = (guess + gold) / 2
+    curvature = precision + pull_back(halfway * (1 - halfway) * counts, held * (1 - held), 2)
+    for here in islice(descend(objective, np.zeros(len(curvature)), curvature), _MOST_STEPS):
+        tick("estimating")
+        if here.gradient @ (here.gradient / curvature) < _SETTLED:
+            break
+    return centre + basis @ here.point[: -len(free)]
+
+
+def _basis(panel: Panel, weights: Array, doubt: float) -> Sparse:
+    """Families of directions side by side. In each, a cell has a direction's number and a size."""
+    cells, n_classes, column = panel.rows.cells, panel.n_classes, panel.column
+    source = panel.source[column]
+    # Duplicates move independently, so each has a share of the variance. Soft outputs vary less
+    # than hard ones, so their weights must move further.
+    root = (
+        np.sqrt(panel.distinct * np.where(panel.meaningful, panel.voice > 0, 1))
+        if len(source)
+        else np.zeros(0)
+    )
+    voice = root / np.sqrt(1 - 0.99 * panel.blur)
+    plain = doubt * voice * ~panel.indirect
+    pack = max(panel.coverage @ panel.indirect, 1)
+    cell = np.where(
+        panel.indirect, C.L_ATTR * class_scale(n_classes) / pack**0.25 * voice, C.L_CELL * plain
+    )
+    own = weights[panel.own_cells]
+    own = doubt * (own - panel.by_column(own)[column] / n_classes)
+    spoken = panel.votes * panel.distinct[panel.source]
+    breadth = np.log(panel.votes)
+    breadth = (breadth - spoken @ breadth / (spoken.sum() + TINY)) * (panel.votes > TINY)
+    same = (panel.spoken * panel.by_source(panel.habit**2) - 1) / np.maximum(panel.spoken - 1, 1)
+    narrow = np.log(np.clip(same * n_classes, 1, n_classes)) / np.log(n_classes)
+    turnout = max(spoken.sum() / (panel.voted_counts.sum() + TINY), 1)
+    topic = np.minimum(C.L_TOPIC * (n_classes / 2) ** 0.9 * (np.e / turnout) ** 0.75 * narrow, 2.5)
+    shared = C.L_SHARED * np.exp(1.5 * (panel.unipolar - 0.5)) * root * plain
+    skill = C.L_SOURCE * voice * np.sqrt(panel.voice) * doubt**C.UNT
+    everything = np.zeros(len(column), int)
+    each = panel.weights(cell[source], C.L_CLASS * doubt)
+    each[cells.silence] = C.L_SILENT * doubt
+    families = [
+        (everything, C.L_BREADTH * own * breadth[column]),
+        (source, C.L_SCALE * own / root[source].clip(1e-6)),
+        (source, skill[source] * (panel.meaning - panel.chance[column])),
+        (source * n_classes + panel.label, (topic * plain)[source]),
+        (statements(cells)[column] * n_classes + panel.label, shared[source]),
     ]
+    # Each cell's own direction comes first, and has the cell's number.
+    numbers = np.zeros((len(cells), 3 + len(families)), int)
+    sizes = np.zeros(numbers.shape)
+    numbers[:, 0], sizes[:, 0], sizes[:, 1] = np.arange(len(cells)), each, C.L_ALL * weights
+    for at, (number, size) in enumerate(families, 2):
+        numbers[panel.own_cells, at], sizes[panel.own_cells, at] = number, size
+    numbers[cells.silence, -1] = numbers[cells.balance, -1] = np.arange(n_classes)
+    sizes[cells.silence, -1], sizes[cells.balance, -1] = -C.L_VOTED * doubt, C.L_VOTED * doubt
+    widths = numbers.max(axis=0) + 1
+    numbers += np.cumsum(widths) - widths
+    width = int(widths.sum())
+    if width > numbers.size:  # With many classes, most numbers are unused.
+        used, numbers = np.unique(numbers, return_inverse=True)
+        width = len(used)
+    starts = np.arange(0, sizes.size + 1, sizes.shape[1])
+    return sp.csr_array((sizes.ravel(), numbers.ravel(), starts), shape=(len(sizes), width))
 
 
-def _relevance(labeled: Design, residuals: Array, vague: Array) -> float:
-    """From 0 to 1: whether vague outputs bear on what the prior gets wrong, by a score test."""
+def _relevance(labeled: Design, residuals: Array, tested: Array) -> float:
+    """From 0.1 to 1: whether these cells bear on what the prior gets wrong, by a score test."""
     cells, counts = labeled.cells, labeled.weights[:, None]
     residuals = residuals - labeled.share @ residuals
     scores = labeled.total(residuals * counts) ** 2
@@ -125,24 +146,5 @@ def _relevance(labeled: Design, residuals: Array, vague: Array) -> float:
     squares, mean = residuals**2 * counts, labeled.mass[cells.column]
     by_chance = replace(labeled, matrix=labeled.matrix.power(2)).total(squares)
     by_chance += mean * (mean * squares.sum(axis=0)[cells.label] - 2 * labeled.total(squares))
-    tested = vague[cells.column]
-    ratio = scores @ tested / max(by_chance @ tested, 1e-9)
-    return max(ramp(ratio, *_RELEVANT), _LEAST_RELEVANCE)
-
-
-def _basis(families: list[tuple[Array, Array]]) -> Sparse:
-    """(cells, directions), with the families side by side."""
-    numbers, sizes = (np.stack(part, axis=1) for part in zip(*families, strict=True))
-    widths = numbers.max(axis=0) + 1
-    numbers += np.cumsum(widths) - widths
-    width = int(widths.sum())
-    if width > numbers.size:  # With many classes, most numbers are unused.
-        used, numbers = np.unique(numbers, return_inverse=True)
-        width = len(used)
-    starts = np.arange(0, sizes.size + 1, len(families))
-    return sp.csr_array((sizes.ravel(), numbers.ravel(), starts), shape=(len(sizes), width))
-
-
-def prior_directions(rows: Design, weights: Array) -> Sparse:
-    """(cells, directions): labels move `weights` by this times a standard normal vector."""
-    return LabelPrior(Panel(rows), weights, belief=0.0).basis
+    ratio = scores[tested].sum() / max(by_chance[tested].sum(), 1e-9)
+    return float(np.clip((ratio - 1) / 0.7, 0.1, 1))

@@ -6,142 +6,147 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._data.columns import OWN, SHARED
+from ..._data.columns import OWN
 from ..._data.design import Design
-from ..._data.overlap import Overlap
 from ..._utils.arrays import Array
+from .. import constants
+from ..duplicates import correlated_pairs
 
-TINY = 1e-300
-_ONE_SIDED_POWER = 20  # A source that gives one output 97% of the time is half one-sided.
-_CONSTANT_POWER = 32  # A one-sided source that speaks on 98% of the rows is half constant.
-_LEAST_VOICE = 0.02  # What a constant source counts for, beside one that varies.
-_SOFT_FROM = 0.01  # The blur from which a source is wholly soft.
-_SOFT_STRICTNESS = 7  # Soft sources correlate more than their votes do, without being copies.
-_LEAST_CONTRAST = 0.1
+TINY = 1e-12
 
 
 class Panel:
-    """The sources together. Arrays are by used column unless their names say otherwise.
+    """The sources that have a used column, and those columns, without the two shared ones.
 
-    Every trait is a degree that is read off the values, so none depends on a source's kind.
+    Every trait is read off the values, so none depends on the form that a source came in.
     """
 
-    def __init__(self, rows: Design) -> None:
-        self.rows, self.cells = rows, rows.cells
-        cells, mass = rows.cells, rows.mass
-        self.n_classes = cells.n_classes
-        self.n_sources = int(cells.source[-1]) + 1  # With `silent` and `constant`.
-        self.overlap = Overlap.of(rows)
-        # For each cell, a number that it shares with those of the same source and class.
-        self.source_class = cells.source[cells.column] * self.n_classes + cells.label
+    def __init__(self, rows: Design, balance: Array | None = None) -> None:
+        self.rows, self.balance, cells = rows, balance, rows.cells
+        self.n_classes, self.size = cells.n_classes, rows.size
+        self.counts = rows.share * self.size  # How many independent rows each row is worth.
+        self.own_cells = slice(cells.silence.start)
+        self.column, self.label = cells.column[self.own_cells], cells.label[self.own_cells]
+        self.meaning = cells.meaning[self.own_cells]
+        opens = np.ones(len(cells.source[OWN]), bool)
+        opens[1:] = cells.source[OWN][1:] != cells.source[OWN][:-1]
+        self.starts, self.source = np.flatnonzero(opens), np.cumsum(opens) - 1
+        self.numbers = cells.source[self.starts]  # Each source's number in the layout.
 
-        # How well the output fits a class that is drawn evenly: 1 / classes for a vote.
-        self.chance = self.by_column(cells.meaning) / self.n_classes
-        self.meaningful = (self.by_source(self.chance) > 0)[cells.source]
-        # Whether some output of the source, as of an attribute, fits several classes or none.
-        names_one = np.abs(self.chance * self.n_classes - 1) < 0.5
-        self.vague = np.append(self.by_source(~names_one)[OWN] > 0, [False, False])[cells.source]
-        self.source_coverage = self.by_source(mass)
-        self.source_outputs = self.by_source(mass > 0)
-        self.coverage = self.source_coverage[cells.source]
-        self.habit = mass / np.maximum(self.coverage, TINY)  # Its share of what its source says.
+        # By column: its votes, and how well it fits a class that is drawn evenly.
+        self.votes = rows.mass[OWN] * self.size + TINY
+        self.chance = self.by_column(self.meaning) / self.n_classes
 
-        blur, (one_sided, constant) = self._blur(), self._monotony()
-        softness = np.clip(blur / _SOFT_FROM - 1e-6, 0, 1)
-        self.softness = softness[cells.source]  # 1 if the source's outputs are fractions.
-        self.ruleness = (one_sided - constant)[cells.source]  # 1 if it speaks by when it fires.
-        # The weight of a source's word: 1 / r for one of r copies, and little if it never varies.
-        varies = np.maximum((1 - constant) * (self.source_coverage > 0), _LEAST_VOICE)[OWN]
-        distinct = self.overlap.novelty(1 + _SOFT_STRICTNESS * softness)
-        self.source_novelty = np.append(distinct * varies / varies.max(initial=TINY), [0, 0])
-        self.novelty = self.source_novelty[cells.source]
-
-        # Vague sources come in packs that err together. Where p of them speak on a row, they stand
-        # for sqrt(2p) sources. One whose outputs mean nothing has no standing.
-        self.pack = max(float(mass @ (self.novelty * self.vague)), 1.0)
-        discount = np.where(self.vague, min(2 / self.pack, 1) ** 0.5, 1)
-        self.standing = self.novelty * self.meaningful * discount
-
-        self.rules_share = self.over_votes(self.ruleness)
-        self.soft_share = self.over_votes(self.softness)
-        # 1 for a hard source. For a soft one, how far all the soft outputs are from even.
-        soft_votes = self.source_coverage * self.source_novelty * softness
-        soft_blur = soft_votes @ blur / max(soft_votes.sum(), TINY)
-        self.contrast = np.sqrt(np.maximum(1 - soft_blur * self.softness, _LEAST_CONTRAST**2))
-
-        # For each row: how many distinct sources speak, and how many independent rows it is worth.
-        self.turnout = rows.operand @ self.standing
-        self.counts = rows.share * rows.size
-        self.voted_counts = self.counts * (self.turnout > 0)
-        # The column's mean among the rows that have a vote.
-        self.rate = mass * (self.novelty > 0) * rows.size / max(self.voted_counts.sum(), TINY)
-
-    @cached_property
-    def company(self) -> Array:
-        """How many distinct sources speak on the column's rows, on average."""
-        total = self.rows.transposed @ (self.rows.share * self.turnout)
-        return np.maximum(total / np.maximum(self.rows.mass, TINY), 1)
-
-    @cached_property
-    def narrowness(self) -> Array:
-        """1 if the source keeps to one output, and 0 if it has as many as there are classes."""
-        votes = self.source_coverage * self.rows.size
-        same = (votes * self.by_source(self.habit**2) - 1) / np.maximum(votes - 1, 1)
-        repeats = np.clip(same * self.n_classes, 1, self.n_classes)  # Relative to even outputs.
-        return (np.log(repeats) / np.log(max(self.n_classes, 2)))[self.cells.source]
+        # By source.
+        self.spoken = self.by_source(self.votes)
+        self.coverage = np.minimum(self.spoken / self.size, 1)
+        self.meaningful = self.by_source(self.chance) > 0
+        self.n_outputs = self.by_source(self.votes > TINY)
+        self.habit = self.votes / self.spoken[self.source]  # By column: its share of those votes.
+        self.unipolar, self.rule_credit = self._unipolarity()
+        # An output of an attribute fits several classes, or has no meaning.
+        self.indirect = self.by_source(np.abs(self.chance * self.n_classes - 1) > 0.5) > 0
 
     def by_source(self, values: Array) -> Array:
-        """Sum values on the columns over each source."""
-        return np.bincount(self.cells.source, values, self.n_sources)
+        """Sum values on the columns, or rows of a table, over each source."""
+        return np.add.reduceat(values, self.starts, axis=0, dtype=float)
 
     def by_column(self, values: Array) -> Array:
         """Sum values on the cells over each column."""
-        return np.bincount(self.cells.column, values, len(self.cells.columns))
+        return np.bincount(self.column, values, len(self.source))
 
     def by_class(self, values: Array) -> Array:
         """Sum values on the cells over each class."""
-        return np.bincount(self.cells.label, values, self.n_classes)
+        return np.bincount(self.label, values, self.n_classes)
 
-    def fitting(self, by_class: Array) -> Array:
-        """For each column, the sum of values on the classes, as far as its output fits each."""
-        return self.by_column(by_class[self.cells.label] * self.cells.meaning)
-
-    def on_meaning(self, table: Array) -> Array:
-        """For each column, the sum of a (rows, classes) table over its rows and those classes."""
-        return self.by_column(self.rows.total(table) * self.cells.meaning)
-
-    def over_votes(self, values: Array) -> float:
-        """The mean of values on the columns, over all the votes of distinct sources."""
-        spoken = self.rows.mass * self.standing
-        return float(spoken @ values / max(spoken.sum(), TINY))
-
-    def intercept(self, logits: Array | float, *, voted_only: bool = False) -> Array:
-        """Weights on the cells that add `logits` to every row, or to those that have a vote."""
-        weights = np.zeros(len(self.cells))
-        weights[self.cells.balance] = logits
+    def weights(
+        self, own: Array, intercept: Array | float = 0.0, voted_only: bool = False
+    ) -> Array:
+        """Weights on all the cells. The intercept is every row's, or that of those with a vote."""
+        weights, cells = np.zeros(len(self.rows.cells)), self.rows.cells
+        weights[self.own_cells], weights[cells.balance] = own.ravel(), intercept
         if voted_only:
-            weights[self.cells.silence] = -logits
+            weights[cells.silence] = -intercept
         return weights
 
-    def known(self, balance: Array | None) -> Array:
-        """Weights on the cells that give every row the `balance`, or even odds without one."""
-        return self.intercept(0.0 if balance is None else np.log(balance))
+    def ballots(self, weight: Array) -> Array:
+        """On the sources' cells: each output's meaning, times a weight for each source."""
+        return weight[self.source][self.column] * self.meaning
 
-    def _blur(self) -> Array:
+    def over_rows(self, by_column: Array) -> Array:
+        """For each row, the sum of values on its sources' columns."""
+        return self.rows.operand @ np.append(by_column, [0, 0])
+
+    @cached_property
+    def voice(self) -> Array:
+        """What each source's word counts for in a vote.
+
+        A source that always says the same counts for next to nothing. Attributes describe one
+        thing from many sides and err together, so p of them on a row count as the root of p.
+        """
+        constant = (self.n_outputs == 1) * (self.spoken / (self.size + 1)) ** (
+            constants.LIKENESS / 2
+        )
+        voice = (1 - constant) * (1 - self.unipolar * (1 - self.rule_credit)) * self.meaningful
+        return voice / np.where(self.indirect, max(self.coverage @ self.indirect / 2, 1) ** 0.5, 1)
+
+    @cached_property
+    def pairs(self) -> tuple[Array, Array, Array]:
+        """Both orders of each two sources that may be duplicates, and their correlation."""
+        found = correlated_pairs(self.rows, constants.DUPLICATE**2)
+        first, second = (np.searchsorted(self.numbers, at) for at in (found.first, found.second))
+        return first, second, found.correlation * (1 - 0.5**self.size)  # Few rows agree by chance.
+
+    def novelty(self, likeness: Array) -> Array:
+        """1 for a source that is like no other, and 1 / r for one of r duplicates."""
+        return 1 / (1 + np.bincount(self.pairs[0], likeness, len(self.starts)))
+
+    @cached_property
+    def distinct(self) -> Array:
+        """`novelty`, where every near copy counts as a duplicate."""
+        return self.novelty(
+            self.pairs[2] ** (constants.LIKENESS * (1 + 7 * self.softness[self.pairs[0]]))
+        )
+
+    @cached_property
+    def blur(self) -> Array:
         """For each source: 0 if its outputs are one-hot, and 1 if they are always even."""
-        squares = np.append(self.overlap.agreement.diagonal(), self.source_coverage[SHARED])
-        impurity = np.maximum(self.source_coverage - squares, 0)
-        even = 1 - 1 / np.maximum(self.source_outputs, 2)
-        return impurity / np.maximum(self.source_coverage * even, TINY)
+        matrix = self.rows.matrix
+        if (matrix.data == 1).all():
+            return np.zeros(len(self.starts))
+        squares = self.by_source((self.rows.share @ matrix.power(2))[OWN])
+        even = 1 - 1 / np.maximum(self.n_outputs, 2)
+        return np.clip((1 - squares / self.coverage) / even, 0, 1) * (self.n_outputs > 0)
 
-    def _monotony(self) -> tuple[Array, Array]:
-        """For each source: how nearly it has one output, and how nearly it always gives that."""
-        one_sided, size = np.zeros(self.n_sources), self.rows.size
-        np.maximum.at(one_sided, self.cells.source, self.habit**_ONE_SIDED_POWER)
-        coverage = np.minimum(self.source_coverage, 1) * (size / (size + 1))
-        return one_sided, one_sided * coverage**_CONSTANT_POWER
+    @cached_property
+    def softness(self) -> Array:
+        """From 0 to 1: how far each source gives probabilities rather than votes."""
+        return np.minimum(self.blur / constants.SOFT, 1)
 
+    @cached_property
+    def voted_counts(self) -> Array:
+        """`counts`, but 0 on a row where no source with a meaning speaks."""
+        return self.counts * (self.over_rows(self.meaningful[self.source]) > 0)
 
-def ramp(value: float, none: float, full: float) -> float:
-    """0 up to `none`, and rising to 1 at `full`."""
-    return float(min(max((value - none) / (full - none), 0), 1))
+    def _unipolarity(self) -> tuple[Array, float]:
+        """The chance that each source only ever names one class, and what such a source is worth.
+
+        One that chooses among the classes may also give a few equal answers. And in a large crowd,
+        a worker who always gives one answer is more likely idle than a rule.
+        """
+        lone = self.n_outputs == 1
+        if not lone.any():
+            return np.zeros(len(lone)), 1.0
+        shares = self.balance
+        if shares is None:
+            shares = self.by_class(self.votes[self.column] * self.meaning) + 1
+        skill = constants.SKILL
+        usual = skill * self.by_column(self.meaning * (shares / shares.sum())[self.label])
+        repeat = self.by_source(self.habit * (usual + (1 - skill) * self.chance))
+        by_chance, share = self.n_classes * np.minimum(repeat, 1) ** self.spoken, 0.5
+        for _ in range(3):
+            unipolar = lone * share / (share + (1 - share) * by_chance)
+            share = (unipolar.sum() + 0.5) / (len(lone) + 1)
+        breadth = self.n_outputs / np.clip(self.spoken, 1, self.n_classes)
+        rules, workers = unipolar.sum(), (1 - unipolar) @ np.minimum(breadth, 1)
+        return unipolar, min((2 * rules + constants.CROWD) / (rules + workers + TINY), 1.0)

@@ -1,0 +1,93 @@
+"""Which sources say nearly the same, at a cost that follows the number of votes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._data.columns import OWN
+from .._data.design import Cells, Design
+from .._utils.arrays import Array, Matrix, dense, scramble
+
+_BLOCK = 256  # Sources that are compared with each other. More are first sorted by similarity.
+_DENSE_ABOVE = 1 / 40  # The share of entries from which BLAS beats a sparse product.
+_MOST_DENSE = 1 << 23
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Pairs of sources, by their numbers in the layout. Each is listed in both orders."""
+
+    first: Array
+    second: Array
+    correlation: Array
+
+
+def statements(cells: Cells) -> Array:
+    """A number for each source's column, shared by the columns that say the same.
+
+    Columns with no meaning are matched by their place in their source.
+    """
+    salts = scramble(np.arange(1, cells.n_classes + 1, dtype=np.uint64)).astype(float)
+    prints = np.bincount(cells.column, cells.meaning * salts[cells.label])[OWN]
+    place = cells.columns[OWN] - cells.layout.starts[cells.source[OWN]]
+    prints = np.where(prints > 0, prints, -place)
+    return np.searchsorted(np.unique(prints), prints)
+
+
+def correlated_pairs(rows: Design, least: float) -> Pairs:
+    """The pairs of sources whose outputs have a correlation above `least`."""
+    matrix, statement = rows.matrix, statements(rows.cells)
+    sources, source = np.unique(rows.cells.source[OWN], return_inverse=True)
+    n_statements = statement.max(initial=0) + 1
+    # Each source is a vector, with an entry for each row and statement.
+    own = np.flatnonzero(matrix.indices < len(source))
+    row, column = np.repeat(np.arange(len(rows)), np.diff(matrix.indptr))[own], matrix.indices[own]
+    values, place = matrix.data[own] * np.sqrt(rows.share)[row], row * n_statements
+    place += statement[column]
+
+    def compare(members: Array, slot: Array, entries: Array | slice, columns: Array) -> list[Array]:
+        shape = len(rows) * n_statements, len(members)
+        vectors = _table(values[entries], place[entries], slot[column[entries]], shape)
+        means = _table(
+            rows.mass[columns], statement[columns], slot[columns], (n_statements, shape[1])
+        )
+        squares = dense(vectors.T @ vectors)
+        covariance = squares - dense(means.T @ means)
+        spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-9 * squares.diagonal() + 1e-300))
+        correlation = np.minimum(covariance / spread / spread[:, None], 1)
+        np.fill_diagonal(correlation, 0)
+        first, second = np.nonzero(correlation > least)
+        return [members[first], members[second], correlation[first, second]]
+
+    if len(sources) <= _BLOCK:
+        return Pairs(*compare(sources, source, slice(None), np.arange(len(source))))
+    # Along a Cauchy projection, sources that differ on few rows lie near each other.
+    direction = np.tan(scramble(place.astype(np.uint64) + np.uint64(1)) * (np.pi / 2.0**64))
+    order = np.argsort(np.bincount(source[column], direction * matrix.data[own], len(sources)))
+    block, slot = np.divmod(np.argsort(order)[source], _BLOCK)
+    groups = zip(_split(block[column], block.max()), _split(block, block.max()), strict=True)
+    found = [
+        compare(sources[order[at * _BLOCK :][:_BLOCK]], slot, entries, columns)
+        for at, (entries, columns) in enumerate(groups)
+    ]
+    return Pairs(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _split(block: Array, last: int) -> list[Array]:
+    """The positions that have each block's number."""
+    order = np.argsort(block.astype(np.min_scalar_type(last)), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(block, minlength=last + 1))[:-1])
+
+
+def _table(values: Array, row: Array, column: Array, shape: tuple[int, int]) -> Matrix:
+    """The matrix that sums these entries, dense if products with it are then faster."""
+    entries = int(shape[0]) * int(shape[1])
+    if entries <= min(len(values) / _DENSE_ABOVE + 4000, _MOST_DENSE):
+        return np.bincount(row * shape[1] + column, values, entries).reshape(shape)
+    if shape[0] > 4 * len(values):  # Most rows are empty.
+        row = np.unique(row, return_inverse=True)[1]
+        shape = len(values), shape[1]
+    return sp.csr_array((values, (row, column)), shape=shape)

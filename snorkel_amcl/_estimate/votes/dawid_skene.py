@@ -1,0 +1,118 @@
+"""The model for sources that are independent given the class (Dawid and Skene, 1979)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._data.columns import CONSTANT, OWN
+from ..._data.design import Design
+from ..._utils.arrays import Array, by_column, softmax
+from ..._utils.progress import tick
+from .. import constants
+from .confusion import Confusion, prior_strength
+from .panel import TINY, Panel
+
+
+@dataclass(frozen=True, eq=False)
+class Independent:
+    novelty: Array  # By source: the power to which its likelihood is raised.
+    weights: Array  # On the cells.
+    probs: Array  # The posterior of the panel's rows.
+    seen: Array  # (used columns, classes): the counts that those imply.
+
+
+def fit_independent(panel: Panel, novelty: Array) -> Independent:
+    """Expectation maximisation from a majority vote, until a step is within sampling error."""
+    rows, counts = panel.rows, panel.counts[:, None]
+    votes = by_column(rows.spread(panel.weights(panel.ballots(np.sqrt(novelty) * panel.voice))))
+    votes *= constants.VOTE * 1.25 / np.sqrt(np.maximum(votes.sum(axis=1, keepdims=True), 1))
+    probs, maximise = softmax(votes), Maximiser(panel, novelty)
+    seen, settled = rows.transposed @ (probs * counts), constants.SETTLED / np.sqrt(panel.size)
+    for _ in range(constants.PASSES):
+        tick("estimating")
+        weights = maximise(seen)
+        probs, before = softmax(rows.spread(weights)), probs
+        seen = rows.transposed @ (probs * counts)
+        moved = panel.counts @ np.abs(probs - before) / (seen[CONSTANT] + 1)
+        if moved.sum() / 2 < max(settled, 3e-3):
+            break
+    return Independent(novelty, weights, probs, seen)
+
+
+def teach(panel: Panel, fitted: Independent, labeled: Design) -> Array:
+    """The weights once the counts of some of the rows follow their labels."""
+    maximise, weights = Maximiser(panel, fitted.novelty), fitted.weights
+    gold = np.eye(panel.n_classes)[labeled.labels]
+    worth = panel.size / panel.rows.weights.sum() * labeled.weights[:, None]
+    seen = fitted.seen
+    for turn in range(3):
+        if turn:
+            seen = panel.rows.transposed @ (
+                softmax(panel.rows.spread(weights)) * panel.counts[:, None]
+            )
+        guessed = labeled.transposed @ (softmax(labeled.spread(weights)) * worth)
+        weights = maximise(np.maximum(seen - guessed, 0) + labeled.transposed @ (gold * worth))
+    return weights
+
+
+class Maximiser:
+    """From the expected counts of each column and class to the weights on the cells."""
+
+    def __init__(self, panel: Panel, novelty: Array) -> None:
+        self.panel, self.novelty = panel, novelty * panel.meaningful
+        self.choosing = self.novelty * (1 - panel.unipolar)
+        self.ruling = self.novelty * panel.unipolar
+        self.confusion = Confusion(panel, self.choosing) if self.choosing.max() > 1e-6 else None
+        self.abstaining = self.confusion is not None and panel.coverage.min() < 1 - 1e-9
+        meaning = panel.meaning.reshape(-1, panel.n_classes)
+        self.named = panel.by_source(panel.habit[:, None] * meaning) if self.ruling.any() else None
+
+    def __call__(self, seen: Array) -> Array:
+        panel, class_rows = self.panel, seen[CONSTANT] + TINY
+        exposure, balance = panel.by_source(seen[OWN]), panel.balance
+        if balance is None:
+            balance = class_rows + constants.CLASS_ROWS
+            balance = balance / balance.sum()
+        own, intercept = np.zeros((len(panel.source), panel.n_classes)), np.log(balance)
+        speaking = []
+        if self.confusion:
+            tables = self.confusion.tables(seen[OWN], exposure)
+            own += self.choosing[panel.source, None] * np.log(tables)
+        if self.abstaining:
+            speaking.append((self.choosing, self._coverage(exposure, class_rows)))
+        if self.named is not None:
+            speaking.append((self.ruling, self._firing(self.named, exposure, class_rows, balance)))
+        for weight, rates in speaking:
+            silence = np.log(np.maximum(1 - rates, 0) + 1e-9)
+            own += (weight[:, None] * (np.log(rates) - silence))[panel.source]
+            intercept = intercept + weight @ silence
+        return panel.weights(own, intercept)
+
+    def _coverage(self, exposure: Array, class_rows: Array) -> Array:
+        """P(it speaks | class) for a source that chooses: all alike, unless the counts differ."""
+        coverage = self.panel.coverage[:, None]
+        expected = coverage * class_rows
+        variance = expected * (1 - coverage)
+        tested = self.choosing[:, None] * (variance > 1)
+        misfit = (tested * (exposure - expected) ** 2 / (variance + TINY)).sum()
+        freedom = tested.sum(axis=0) * (1 - 1 / len(class_rows))
+        strength = prior_strength(misfit, freedom.sum(), freedom @ class_rows)
+        prior = np.maximum(strength, constants.CELL_VOTES / coverage)
+        return (exposure + prior * coverage) / (class_rows + prior)
+
+    def _firing(self, named: Array, exposure: Array, class_rows: Array, balance: Array) -> Array:
+        """P(it fires | class) for a rule, shrunk toward firing more on the class that it names."""
+        panel = self.panel
+        share = np.clip(named @ balance, 1e-9, 1 - 1e-9)
+        rate = (panel.spoken + 1) / (panel.size + 1 / (constants.RULE_RECALL * share))
+        rate = np.minimum(rate, 1 - 1 / (panel.size + 2))
+        lift = (1 + constants.RULE_LIFT * (1 / share - 1) ** constants.RARITY) ** panel.rule_credit
+        # The two rates that have this odds ratio, and average to the rule's own.
+        middle = 1 + (lift - 1) * (share - rate)
+        false = 2 * rate / (middle + np.sqrt(middle**2 + 4 * (1 - share) * (lift - 1) * rate))
+        recall = lift * false / (1 + (lift - 1) * false)
+        usual = false[:, None] + named * (recall - false)[:, None]
+        prior = constants.RULE_VOTES / np.sqrt(usual * recall[:, None])
+        return (exposure + prior * usual) / (class_rows + prior)

@@ -1,0 +1,162 @@
+"""A weighted majority vote, for sources that may depend on each other in any way."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+import numpy as np
+
+from ..._data.columns import OWN
+from ..._data.scale import Scale
+from ..._utils.arrays import Array, by_column, softmax, softmax_with_normaliser
+from ..._utils.descent import descend
+from ..._utils.progress import tick
+from .. import constants
+from .confusion import Confusion
+from .panel import TINY, Panel
+
+
+def class_scale(n_classes: int) -> float:
+    """How much larger log odds are among this many classes than among two."""
+    return 1 + constants.KP * float(np.log(n_classes / 2))
+
+
+def majority_weights(panel: Panel) -> Array:
+    """On the cells. A row with no vote gets even odds."""
+    rows, source, counts = panel.rows, panel.source, panel.voted_counts
+    weight = panel.distinct * panel.voice
+    weight /= weight.max() + TINY
+    rule = panel.unipolar
+    if constants.HAB:
+        rule = np.maximum(
+            rule,
+            panel.by_source(panel.habit**constants.HAB)
+            * (1 - panel.coverage)
+            * (panel.n_outputs > 1),
+        )
+    rates = panel.votes / (counts.sum() + TINY)
+    # Votes that come together are partly the same evidence.
+    turnout = panel.over_rows(weight[source])
+    beside = np.maximum((rows.transposed @ (counts * turnout))[OWN] / panel.votes, 1)
+    vote = constants.VOTE * class_scale(panel.n_classes) * weight[source] / np.sqrt(beside)
+    if rule.max() > 0.1:
+        vote *= _merits(panel, weight, rule, rates)
+    fixed = np.maximum(rule, panel.softness)
+    ballots = (vote / np.sqrt(1 - 0.99 * panel.blur[source]))[panel.column] * panel.meaning
+    weights = _with_intercept(panel, ballots, rates)
+    choosing = weight * (1 - fixed)
+    if (share := panel.spoken @ choosing / (panel.spoken @ weight + TINY)) > 1e-3:
+        kept = _with_intercept(panel, ballots * fixed[source][panel.column], rates)
+        confusion = Confusion(panel, choosing)
+        known = panel.weights(0 * ballots, 0.0 if panel.balance is None else np.log(panel.balance))
+        undone = (
+            (panel.spoken @ panel.distinct) / (panel.spoken @ (panel.distinct * panel.voice) + TINY)
+            if panel.indirect.any()
+            else 1
+        )
+        for _ in range(constants.CIT):
+            tick("estimating")
+            probs = softmax(rows.spread(constants.SHARPNESS * undone * weights + known))
+            seen = rows.total(probs * counts[:, None])
+            evidence = _log_likelihoods(panel, confusion, seen[panel.own_cells])
+            shares = np.log(seen[rows.cells.balance] + constants.CLASS_ROWS) * (
+                panel.balance is None
+            )
+            own = constants.TEMPER * choosing[source][panel.column] * evidence
+            weights = kept + panel.weights(
+                own, constants.CPI * share * shares / undone, voted_only=True
+            )
+    return weights * _confidence(panel, weights, weight)
+
+
+def _log_likelihoods(panel: Panel, confusion: Confusion, seen: Array) -> Array:
+    """On the sources' cells. With very many classes, a source has a skill and no table."""
+    floor = constants.FLOOR / panel.n_classes
+    if panel.rows.cells.full:
+        seen = seen.reshape(-1, panel.n_classes)
+        return np.log(confusion.tables(seen, panel.by_source(seen)) + floor).ravel()
+    skill = np.clip(confusion.skills(panel.by_column(seen * panel.meaning)), 0, 1)[panel.source]
+    odds = skill / confusion.spread / ((1 - skill) * confusion.guess + floor)
+    return np.log1p(odds[panel.column] * panel.meaning)
+
+
+def _with_intercept(panel: Panel, ballots: Array, rates: Array) -> Array:
+    """A class with somewhat more votes has broader sources; one with far more is common."""
+    mean = panel.by_class(ballots * (rates * (1 - panel.softness[panel.source]))[panel.column])
+    surplus = np.maximum(mean - constants.DOMINANT * mean.sum(), 0)
+    intercept = constants.DOM_PULL * surplus - constants.LEAN * mean
+    return panel.weights(ballots, intercept, voted_only=True)
+
+
+def _merits(panel: Panel, weight: Array, rule: Array, rates: Array) -> Array:
+    """A factor for each column: above 1 for a rule that holds back where others back a rival.
+
+    Agreement says little, since rules that fire together are as often redundant as right.
+    """
+    rows, counts, rule = panel.rows, panel.counts[:, None], rule[panel.source]
+
+    def on_meaning(table: Array) -> Array:
+        return panel.by_column(rows.total(table * counts)[panel.own_cells] * panel.meaning)
+
+    def of_class(values: Array) -> Array:
+        fits = panel.by_column(values[panel.label] * panel.meaning)
+        return fits / np.maximum(panel.chance * panel.n_classes, 1)
+
+    votes = by_column(rows.spread(panel.weights(panel.ballots(weight))))
+    deficit = votes.max(axis=1, keepdims=True) - votes
+    false_alarms, opposed = on_meaning(np.minimum(deficit, 1)), np.clip(deficit - 1, 0, 1)
+    held_back = np.maximum(of_class(panel.counts @ opposed) - on_meaning(opposed), 0)
+    expected = panel.votes / panel.size * (false_alarms + held_back)
+    restraint = np.log((expected + 1) / (false_alarms + 1))
+    spoken = rates * weight[panel.source] * rule + TINY
+    by_cell = spoken[panel.column] * panel.meaning
+    by_class = panel.by_class(by_cell * restraint[panel.column]) / (
+        panel.by_class(by_cell) + 1e-300
+    )
+    merit = constants.RESTRAINT * (restraint + of_class(by_class)) - constants.BR * np.log(rates)
+    merit -= spoken @ merit / spoken.sum()
+    factor = np.clip(np.exp(merit * rule), 0.5, 2)
+    # A rule that fires where two others back a rival, and never with two allies, is reversed.
+    backed = np.clip(votes - 1, 0, 1)
+    support, usual = on_meaning(backed), rates * of_class(panel.counts @ backed)
+    against = (rows.transposed @ (panel.counts * backed.sum(axis=1)))[OWN] - support
+    opposed_more = against > rates * (panel.counts @ backed).sum() - usual
+    refuted = (rule > 0.5) & opposed_more & (20 * (support + 1) < usual)
+    return np.where(refuted, -factor, factor)
+
+
+def _confidence(panel: Panel, weights: Array, weight: Array) -> float:
+    """The factor that keeps sources that err together from adding up to certainty.
+
+    Soft sources say how sure they are, so with those the vote is about as sure as their average.
+    """
+    logits = by_column(panel.rows.spread(weights))
+    share = panel.voted_counts / (panel.voted_counts.sum() + TINY)
+    lead = share @ (logits.max(axis=1) - logits.mean(axis=1))
+    if lead < 1e-9:
+        return 1.0
+    factor = min(1.0, (constants.CAP + 1.6 * np.log(panel.n_classes)) / lead)
+    if (soft := (panel.spoken * weight) @ panel.softness / (panel.spoken @ weight)) > 0:
+        ballots = panel.ballots(weight) / np.maximum(panel.chance, 1e-9)[panel.column]
+        average = by_column(panel.rows.spread(panel.weights(ballots)))
+        average = average**2 if panel.rows.cells.layout.scale is Scale.ROOT else average
+        average /= average.sum(axis=1, keepdims=True) + TINY
+        claimed = _nearest_scale(logits / lead, average, share) / lead
+        factor += soft * (max(claimed, 0.75 * factor) - factor)
+    return float(factor)
+
+
+def _nearest_scale(logits: Array, target: Array, share: Array) -> float:
+    """The multiple of `logits` whose softmax has the least cross-entropy to `target`."""
+    share = share * target.sum(axis=1)  # A row without a meaningful output has no target.
+    wanted = (share @ (target * logits)).sum()
+
+    def objective(scale: Array) -> tuple[float, Array]:
+        probs, normaliser = softmax_with_normaliser(scale[0] * logits)
+        slope = (share @ (probs * logits)).sum() - wanted
+        return share @ normaliser - scale[0] * wanted, np.array([slope])
+
+    for here in islice(descend(objective, np.ones(1), 0.1), 12):
+        if abs(here.gradient[0]) < 1e-4:
+            break
+    return float(here.point[0])
