@@ -1,22 +1,32 @@
 """Time each interface that users call, on a small input and on a large one.
 
 python -m benchmarks.interfaces [WORD ...]    # only the lines that hold one of the words
+python -m benchmarks.interfaces --crowds      # long tables beside Crowd-Kit (install it first)
 """
 
 import argparse
 import subprocess
 import sys
 import timeit
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import scipy.sparse as sp
 
-from benchmarks.speed import best_time, label, make_votes
+from benchmarks.common import best_time
+from benchmarks.speed import label, make_votes
 from snorkel_amcl import AMCLLabelModel, Sources
 
 SIZES = 2_000, 1_000_000
 N_SOURCES, N_CLASSES = 20, 3
+CLASSES = ["cat", "dog", "fox"]
+CROWDS = [  # Items, workers, answers on each item, and classes.
+    (800, 160, 10, 2),
+    (20_000, 1_000, 5, 3),
+    (200_000, 10_000, 5, 3),
+]
 COLD = (
     "import numpy as np; from {} as Model; L = np.random.default_rng(0).integers(-1, 2, (2000, 10))"
     "; model = Model(verbose=False); model.fit(L, progress_bar=False); model.predict_proba(L)"
@@ -43,7 +53,16 @@ def jobs(n_rows):
         return np.where(np.arange(n_rows) < min(count, n_rows // 2), gold, -1)
 
     def words():
-        return pd.DataFrame(np.array(["cat", "dog", "fox", None])[votes])
+        return pd.DataFrame(np.array([*CLASSES, None])[votes])
+
+    def answers():
+        forms = ["{}", "{}.", "**{}**", "Answer: {}", '{{"label": "{}"}}']
+        texts = [[form.format(name) for form in forms] for name in [*CLASSES, "I can't tell"]]
+        return pd.DataFrame(np.array(texts, object)[votes, rng.integers(5, size=votes.shape)])
+
+    def samples():
+        drawn = np.array([*CLASSES, "unsure"], object)[votes[:, :15].reshape(-1, 3, 5)]
+        return {f"judge {at}": drawn[:, at].tolist() for at in range(3)}
 
     def soft():
         noise = rng.dirichlet(np.ones(N_CLASSES), size=(n_rows, 5))
@@ -71,6 +90,15 @@ def jobs(n_rows):
         ("Frame of floats with NaN", lambda: pd.DataFrame(votes).where(votes >= 0), both),
         ("Frame of categories", lambda: words().astype("category"), both),
         ("Frame of words", words, both),
+        ("Polars frame of integers", lambda: pl.DataFrame(votes), both),
+        ("Polars frame of words", lambda: pl.from_pandas(words()), both),
+        ("Arrow table of words", lambda: pl.from_pandas(words()).to_arrow(), both),
+        ("`from_text`", answers, lambda frame: both(Sources.from_text(frame, CLASSES))),
+        (
+            "`from_text`, 3 sources of 5 samples",
+            samples,
+            lambda cells: both(Sources.from_text(cells, CLASSES)),
+        ),
         ("Soft votes, 5 sources", soft, both),
         ("Soft attributes", attributes, both),
         (
@@ -79,6 +107,11 @@ def jobs(n_rows):
             lambda matrix: both(Sources.from_sparse(matrix, first_class=1)),
         ),
         ("Long table", long, lambda frame: both(Sources.from_long(frame))),
+        (
+            "Long table in Polars",
+            lambda: pl.from_pandas(long()),
+            lambda f: both(Sources.from_long(f)),
+        ),
         ("With `class_balance`", lambda: [1, 1, 1], lambda b: both(votes, class_balance=b)),
         ("With 300 labels", few, lambda Y: both(votes, Y_train=Y)),
         (
@@ -102,6 +135,41 @@ def jobs(n_rows):
     ]
 
 
+def make_crowd(n_items, n_workers, n_answers, n_classes):
+    """A shuffled export with names in words, as Crowd-Kit takes it, and the gold by task."""
+    rng = np.random.default_rng(0)
+    gold, item = rng.integers(n_classes, size=n_items), np.repeat(np.arange(n_items), n_answers)
+    worker = (n_workers * rng.random(len(item)) ** 2).astype(int)  # A few do much of the work.
+    knows = rng.random(len(item)) < rng.uniform(0.1, 0.9, n_workers)[worker]
+    vote = np.where(knows, gold[item], rng.integers(n_classes, size=len(item)))
+    names, tasks = np.array(CLASSES), np.char.add("t", np.arange(n_items).astype(str))
+    lines = {"task": tasks[item], "worker": np.char.add("w", worker.astype(str))}
+    table = pd.DataFrame(lines | {"label": names[vote]}).drop_duplicates(["task", "worker"])
+    return table.sample(frac=1, random_state=0, ignore_index=True), pd.Series(names[gold], tasks)
+
+
+def crowds():
+    """From the table to labels, beside Crowd-Kit's Dawid-Skene with its default settings."""
+    from crowdkit.aggregation import DawidSkene
+
+    def ours(table):
+        crowd = Sources.from_long(table, "task", "worker", "label")
+        return AMCLLabelModel(verbose=False).fit(crowd).predict(crowd, tie_break_policy="random")
+
+    print("| Answers | Workers | Ours | Crowd-Kit | Ratio | Our error | Its error |")
+    print("|--:" * 7 + "|")
+    for shape in CROWDS:
+        table, gold = make_crowd(*shape)
+        runs = [best_time(partial(run, table)) for run in (ours, DawidSkene().fit_predict)]
+        times = " | ".join(f"{1e3 * seconds:,.0f} ms" for seconds, _ in runs)
+        errors = " | ".join(
+            f"{(found.astype(str)[gold.index] != gold).mean():.1%}" for _, found in runs
+        )
+        print(
+            f"| {len(table):,} | {shape[1]:,} | {times} | {runs[1][0] / runs[0][0]:.0f} | {errors} |"
+        )
+
+
 def one_row():
     votes = make_votes(2_000, N_SOURCES, N_CLASSES, 0.3)[0]
     model = fitted(votes)
@@ -120,7 +188,11 @@ def cold_start():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
-    words = parser.parse_args().words
+    parser.add_argument("--crowds", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.crowds:
+        return crowds()
+    words = arguments.words
     print("| Job | " + " | ".join(f"{size:,} rows" for size in SIZES) + " |\n|---|--:|--:|")
     for line in zip(*map(jobs, SIZES), strict=True):
         if any(word in line[0][0] for word in words):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 from .classes import ABSTAIN, Classes, abstains
@@ -46,7 +47,9 @@ class AnswerReader:
     """Reads an answer as a class's position, as ABSTAIN, or as None if it cannot be read."""
 
     def __init__(self, classes: Classes, aliases: Mapping[Any, Any]) -> None:
-        self.classes, self._known = classes, dict[Hashable, int | None]()
+        self.classes = classes
+        self.read = lru_cache(None, typed=True)(self._read)
+        self.read_token = cache(self._read_token)
         self._exact: dict[Any, int] = {}
         for alias, name in aliases.items():
             if (position := classes.position(name)) is None:
@@ -64,13 +67,7 @@ class AnswerReader:
             rf"(?<=\d) ?(/|out of) ?{high}\b|(?:scale (?:of|from) |\(){low} ?(to|-|–) ?{high}\b"
         )
 
-    def read(self, answer: Any) -> int | None:
-        key = type(answer), answer  # True and 1 are different answers.
-        if key not in self._known:
-            self._known[key] = self._read(answer)
-        return self._known[key]
-
-    def read_token(self, token: Any) -> int | None:
+    def _read_token(self, token: Any) -> int | None:
         """A first token may also be the start of a name, if no other class starts so."""
         position, start = self.read(token), "".join(_tokens(_tidy(token)))
         if position is not None or len(start) < 2 or not start.isalpha():

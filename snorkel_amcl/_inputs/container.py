@@ -62,6 +62,8 @@ class Sources:
     <Sources: 2 rows; vote: 2, exclusion: 1>
     """
 
+    unparsed: Counter[Any]  # The answers that `from_text` could not read.
+
     def __new__(
         cls, votes: Any = None, soft: Any = None, attributes: Any = None, *more: Any, **named: Any
     ) -> Any:
@@ -117,7 +119,7 @@ class Sources:
         tables = [table if table is leader else _aligned(table, leader) for table in tables]
         self.features: Features | None = None if features is None else tables.pop()
         self.parts: list[Part] = tables
-        self.unparsed: Counter[Any] = Counter()  # The answers that `from_text` could not read.
+        self.unparsed = Counter()
         return self
 
     @classmethod

@@ -69,7 +69,12 @@ def from_long(
         levels = [items.get_level_values(at)[first] for at in range(items.nlevels)]
         items = pd.MultiIndex.from_arrays([*levels, names[second]])
 
-    told = {"cast": cast, "order": order, "repeats": repeats, "backend": backend_of(table)}
+    told: dict[str, Any] = {
+        "cast": cast,
+        "order": order,
+        "repeats": repeats,
+        "backend": backend_of(table),
+    }
     empty, lines = sp.coo_array((len(items), len(sources))), Lines(table, rows, items)
     part = SparseVotes(empty, "vote", sources.tolist(), items, lines=lines, **told)
     if min(rows.min(initial=0), columns.min(initial=0)) < 0:
@@ -96,12 +101,14 @@ def _identify(column: Any, votes: Array, cast: Array) -> tuple[Array, Any]:
     ids, names = column.factorize()
     if isinstance(names, pd.CategoricalIndex):
         names = names.astype(names.categories.dtype)
-    if names.dtype.kind in "OU":
-        given = names.tolist()
-        tidy = [(name.strip() or None) if isinstance(name, str) else name for name in given]
-        if tidy != given:
-            merged, names = pd.Index([*tidy, None], object, tupleize_cols=False).factorize()
-            ids = merged[ids]
+    if names.dtype == object:
+        stripped = [name.strip() if isinstance(name, str) else name for name in names.tolist()]
+        tidy = pd.Index(stripped, object, tupleize_cols=False)
+    else:
+        tidy = names.str.strip() if names.dtype.type is str else names
+    if tidy is not names and (not tidy.equals(names) or (tidy == "").any()):
+        merged, names = tidy.where(tidy != "").factorize()
+        ids = np.append(merged, -1)[ids]
     if ids.min(initial=0) < 0:
         spoken = ~np.array([abstains(vote) for vote in cast])
         for row in np.flatnonzero((ids < 0) & spoken[votes])[:1]:
@@ -130,7 +137,11 @@ def join_long(earlier: Any, later: Any) -> SparseVotes:
         pieces.append((rows[entries.row[lines.row]], columns[entries.col[lines.row]], lines.data))
         rows, columns = rows[len(part.index) :], columns[part.n_sources :]
     cast = np.fromiter(positions, float if earlier.numeric and later.numeric else object)
-    told = {"order": later.order, "classes": later.classes, "backend": later.backend}
+    told: dict[str, Any] = {
+        "order": later.order,
+        "classes": later.classes,
+        "backend": later.backend,
+    }
     empty, items = sp.coo_array((len(items), len(sources))), items.set_names(later.index.names)
     part = SparseVotes(
         empty, "vote", list(sources), items, cast=cast, repeats=later.repeats, **told

@@ -112,7 +112,7 @@ def as_floats(values: Any, argument: str) -> Array:
 def categories_of(dtypes: Iterable[Any]) -> tuple[Any, ...] | None:
     """The longest list of ordered categories among the dtypes, if the others follow its order."""
     orders = [d.categories.tolist() for d in dtypes if getattr(d, "ordered", False)]
-    longest = max(orders, key=len, default=[])
+    longest: list[Any] = max(orders, key=len, default=[])
     agree = all([name for name in longest if name in order] == order for order in orders)
     return tuple(longest) if longest and agree else None
 

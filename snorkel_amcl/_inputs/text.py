@@ -34,7 +34,8 @@ def text_parts(
     if (classes := Classes.given(None, names)) is None:
         raise ValueError("from_text needs the classes' names, as in classes=['ham', 'spam'].")
     reading = _Reading(AnswerReader(classes, aliases or {}))
-    parts = [reading.part(part) for part in getattr(answers, "parts", None) or _split(answers)]
+    parts = getattr(answers, "parts", None) or _split(answers)
+    parts = [reading.part(part) for part in parts if part.n_sources]
     unparsed = Counter(dict(reading.unparsed.most_common()))
     if unparsed and unknown == "error":
         raise ValueError(
@@ -86,11 +87,22 @@ class _Reading:
             return self._votes(part.coded())
         if not isinstance(part, _Cells):
             return part
-        table = np.zeros((len(part.values), 1, self.classes.count))
-        for row, cell in enumerate(part.values[:, 0]):
-            table[row, 0] = self._shares(cell, partial(part.locate, "answers", slice(None), row))
-        told = {"outputs": self.classes.labels, "classes": self.classes, "backend": part.backend}
-        return Distributions(table, "soft", part.names, part.index, **told)
+        cells, first = part.values[:, 0].tolist(), dict[Any, int]()
+        rows = np.array([first.setdefault(_key(cell), row) for row, cell in enumerate(cells)], int)
+        table = np.zeros((len(cells), 1, self.classes.count))
+        for row, count in zip(
+            first.values(), np.bincount(rows)[list(first.values())].tolist(), strict=True
+        ):
+            place, unread = partial(part.locate, "answers", slice(None), row), list[Any]()
+            table[row, 0] = self._shares(cells[row], place, unread)
+            for answer in unread:
+                self.unparsed[answer] += count
+        told: dict[str, Any] = {
+            "outputs": self.classes.labels,
+            "classes": self.classes,
+            "backend": part.backend,
+        }
+        return Distributions(table[rows], "soft", part.names, part.index, **told)
 
     def _votes(self, part: CodedVotes) -> CodedVotes:
         for _, counts in part.words():
@@ -106,11 +118,11 @@ class _Reading:
         cast = np.fromiter(map(name, part.cast.tolist()), object)
         return replace(part, cast=cast, classes=self.classes)
 
-    def _shares(self, cell: Any, place: Place) -> list[float]:
-        """A cell's probabilities, which are all 0 if it abstains."""
+    def _shares(self, cell: Any, place: Place, unread: list[Any]) -> list[float]:
+        """A cell's probabilities, all 0 if it abstains. Adds to `unread` what it cannot read."""
         shares = [0.0] * self.classes.count
         if (pair := _as_pair(cell)) is not None:
-            if (position := self._position(pair[0])) != ABSTAIN:
+            if (position := self._position(pair[0], unread)) != ABSTAIN:
                 # A doubt about an answer is no evidence against it.
                 sure = max(_confidence(pair[1], place), 1 / len(shares))
                 shares = [(1 - sure) / (len(shares) - 1)] * len(shares)
@@ -118,24 +130,31 @@ class _Reading:
             return shares
         if tokens := _as_tokens(cell, place):
             for token, probability in tokens:
-                if (position := self.reader.read_token(token)) not in (None, ABSTAIN):
-                    shares[position] += probability
+                if (named := self.reader.read_token(token)) is not None and named != ABSTAIN:
+                    shares[named] += probability
             if 2 * sum(shares) <= sum(probability for _, probability in tokens):
-                self.unparsed[max(tokens, key=lambda pair: pair[1])[0]] += 1
+                unread.append(max(tokens, key=lambda pair: pair[1])[0])
                 return [0.0] * len(shares)
         else:
             for sample in cell if isinstance(cell, (*_LISTS, Mapping)) else [cell]:
-                if (position := self._position(sample)) != ABSTAIN:
+                if (position := self._position(sample, unread)) != ABSTAIN:
                     shares[position] += 1
         total = sum(shares) or 1.0
         return [share / total for share in shares]
 
-    def _position(self, answer: Any) -> int:
+    def _position(self, answer: Any, unread: list[Any]) -> int:
         answer = answer if isinstance(answer, Hashable) else str(answer)
         position = self.reader.read(answer)
         if position is None:
-            self.unparsed[answer] += 1
+            unread.append(answer)
         return ABSTAIN if position is None else position
+
+
+def _key(cell: Any) -> Hashable:
+    """What cells that say the same have in common, so that they are read once."""
+    if isinstance(cell, list | tuple) and set(map(type, cell)) == {str}:
+        return tuple(cell)
+    return cell if isinstance(cell, str) else id(cell)
 
 
 def _as_pair(cell: Any) -> tuple[Any, Any] | None:

@@ -94,7 +94,7 @@ class NameIndex:
 
     @cached_property
     def _loose(self) -> list[tuple[Callable[[Any], str], dict[str, int]]]:
-        loose = []
+        loose: list[Any] = []
         for form in (trimmed, folded):
             forms = [(form(name), at) for name, at in self._exact.items()]
             shared = set(repeated(text for text, _ in forms))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -15,6 +15,7 @@ from .._utils.arrays import Array, Selection
 from .._utils.optional import backend_of, is_frame
 from .._utils.threads import in_threads
 from .classes import Classes
+from .frames import code_text, text_columns
 from .parts import ARRAY_BLOCK, FRAME_BLOCK, Kind, Part
 from .tables import Place, as_table, categories_of, factorize, own_index
 from .values import as_list, meaning
@@ -40,14 +41,15 @@ class Votes(Part):
     def coded(self, argument: str = "L") -> CodedVotes:
         """The same votes as positions among their distinct values."""
         ids, distinct = factorize(self.values, self.place(argument, slice(None)))
-        return self._coded(_small(ids, len(distinct)).reshape(self.values.shape), distinct)
+        ids = ids.astype(np.min_scalar_type(len(distinct))).reshape(self.values.shape)
+        cast = np.fromiter(
+            [np.nan, *distinct], float if self.values.dtype.kind in "biuf" else object
+        )
+        return self._coded(np.add(ids, 1, out=ids), cast)
 
-    def _coded(self, ids: Array, distinct: Any, order: tuple[Any, ...] | None = None) -> CodedVotes:
-        dtypes = self.values.dtypes if is_frame(self.values) else [self.values.dtype]
-        numeric = all(dtype.kind in "biuf" for dtype in dtypes)
-        cast = np.fromiter([np.nan, *distinct], float if numeric else object)
-        told = {"classes": self.classes, "backend": self.backend}
-        return CodedVotes(ids, self.kind, self.names, self.index, cast=cast, order=order, **told)
+    def _coded(self, ids: Array, cast: Array, order: tuple[Any, ...] | None = None) -> CodedVotes:
+        told: dict[str, Any] = {"order": order, "classes": self.classes, "backend": self.backend}
+        return CodedVotes(ids, self.kind, self.names, self.index, cast=cast, **told)
 
 
 class FrameVotes(Votes):
@@ -64,8 +66,8 @@ class FrameVotes(Votes):
         ]
 
     @cached_property
-    def dtypes(self) -> set[Any]:
-        return set(self.values.dtypes.tolist())
+    def dtypes(self) -> list[Any]:
+        return list({id(dtype): dtype for dtype in self.values.dtypes.tolist()}.values())
 
     @cached_property
     def _plain(self) -> bool:
@@ -83,19 +85,10 @@ class FrameVotes(Votes):
         )
 
     def coded(self, argument: str = "L") -> CodedVotes:
-        def code(source: int) -> tuple[Array, Any]:
-            place = partial(self.locate, argument, slice(None), source=source)
-            ids, distinct = factorize(columns[source], place)
-            return _small(ids, len(distinct)), distinct
-
-        columns, positions = self._columns, dict[Any, int]()
-        each = in_threads if len(self.values) > 1 << 15 else map
-        found = list(each(code, range(self.n_sources)))
-        tables = [[0, *(positions.setdefault(v, len(positions) + 1) for v in d)] for _, d in found]
-        ids = np.empty(self.values.shape, np.min_scalar_type(len(positions)), order="F")
-        for target, table, (own, _) in zip(ids.T, tables, found, strict=True):
-            np.array(table, ids.dtype).take(own, out=target, mode="clip")  # "raise" would buffer.
-        return self._coded(ids, positions, categories_of(self.dtypes))
+        place = partial(self.locate, argument, slice(None))
+        ids, cast = _code_columns(self._columns, place)
+        numeric = all(dtype.kind in "biuf" for dtype in self.dtypes)
+        return self._coded(ids, cast.astype(float) if numeric else cast, categories_of(self.dtypes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,10 +152,36 @@ class CodedVotes(Votes):
         return replace(self, cast=np.fromiter(cast, self.cast.dtype), order=order)
 
 
-def _small(ids: Array, n_distinct: int) -> Array:
-    """`factorize`'s numbers plus one, in the smallest type that holds them."""
-    small = ids.astype(np.min_scalar_type(n_distinct))
-    return np.add(small, 1, out=small)
+def _code_columns(columns: list[Any], place: Callable[..., str]) -> tuple[Array, Array]:
+    """The values and the `cast` of `CodedVotes`."""
+
+    def code(source: int) -> tuple[Array, list[Any]]:
+        column = columns[source]
+        if hasattr(column, "categories"):
+            return column.codes, column.categories.tolist()
+        if hasattr(column, "__arrow_array__") and _is_arrow_text(column.dtype):
+            column = column.__arrow_array__()
+        if backend_of(column):
+            ids, distinct = code_text(column)
+        else:
+            ids, distinct = factorize(column, partial(place, source=source))
+        return ids.astype(np.min_scalar_type(-1 - len(distinct))), distinct
+
+    found = list((in_threads if len(columns[0]) > 1 << 15 else map)(code, range(len(columns))))
+    positions: dict[Any, int] = {None: 0}
+    tables = [[*(positions.setdefault(v, len(positions)) for v in own), 0] for _, own in found]
+    ids = np.empty((len(columns[0]), len(columns)), np.min_scalar_type(len(positions)), order="F")
+    for target, table, (own, _) in zip(ids.T, tables, found, strict=True):
+        target[:] = np.array(table, ids.dtype).take(own)
+    return ids, np.fromiter([np.nan, *list(positions)[1:]], object)
+
+
+def _is_arrow_text(dtype: Any) -> bool:
+    return (
+        getattr(dtype, "storage", None) == "pyarrow"
+        and dtype.type is str
+        and "dictionary" not in dtype.name
+    )
 
 
 def vote_part(values: Any, kind: Kind, argument: str) -> Votes:
@@ -173,6 +192,9 @@ def vote_part(values: Any, kind: Kind, argument: str) -> Votes:
             "Sources.from_sparse(L, first_class=0) if a stored 0 is a vote for class 0, or "
             "first_class=1 if classes are stored as 1, 2, ... An absent entry abstains in both."
         )
+    if columns := text_columns(values):  # Going through pandas would take several times as long.
+        ids, cast = _code_columns(list(columns.values()), str)
+        return CodedVotes(ids, kind, list(columns), cast=cast, backend=backend_of(values))
     table = as_table(values, argument)
     if is_frame(table):
         names, index = table.columns.tolist(), own_index(values, table)

@@ -31,7 +31,7 @@ _NO_ANSWER = re.compile(
     r"|not? (vote|answer|response|label|opinion|idea|sure|applicable|available)(e?d)?)\b.*"
 )
 _COMMON = 10  # Beside a word used this often, one used once is as likely a slip as a class.
-_SAMPLE = 1 << 16  # Votes on which agreement is measured.
+_SAMPLE = 1 << 15  # Votes on which agreement is measured.
 _NO_AGREEMENT = 0.08  # A kappa below this is as good as none.
 
 
@@ -45,11 +45,14 @@ def refuse(reason: str) -> NoReturn:
 
 def spelled(words: Words) -> Words:
     """Only the values that are words, without stray spaces, and the sources that use any."""
+    values = {
+        value for counts in words.values() for value in counts if isinstance(value, str | bytes)
+    }
+    tidy = {v: trimmed(v) for v in values if as_number(v) is None and not abstains(v)}
     found: Words = defaultdict(Counter)
     for source, counts in words.items():
-        for value, count in counts.items():
-            if isinstance(value, str | bytes) and as_number(value) is None and not abstains(value):
-                found[source][trimmed(value)] += count
+        for value in filter(tidy.__contains__, counts):
+            found[source][tidy[value]] += counts[value]
     return found
 
 
