@@ -165,9 +165,8 @@ def crowds():
         errors = " | ".join(
             f"{(found.astype(str)[gold.index] != gold).mean():.1%}" for _, found in runs
         )
-        print(
-            f"| {len(table):,} | {shape[1]:,} | {times} | {runs[1][0] / runs[0][0]:.0f} | {errors} |"
-        )
+        ratio = runs[1][0] / runs[0][0]
+        print(f"| {len(table):,} | {shape[1]:,} | {times} | {ratio:.0f} | {errors} |")
 
 
 def one_row():
@@ -191,7 +190,8 @@ def main():
     parser.add_argument("--crowds", action="store_true")
     arguments = parser.parse_args()
     if arguments.crowds:
-        return crowds()
+        crowds()
+        return
     words = arguments.words
     print("| Job | " + " | ".join(f"{size:,} rows" for size in SIZES) + " |\n|---|--:|--:|")
     for line in zip(*map(jobs, SIZES), strict=True):

@@ -1,7 +1,7 @@
 """pandas, Polars and Arrow: tables in, and results out in the same form.
 
-Inside the package a frame is always pandas'. One from another library is converted at the door,
-through narwhals, and only that library's name (its *backend*) is kept for the results.
+Inside the package a frame is always pandas'. One from another library is converted as it is read,
+and only that library's name (its *backend*, as narwhals says) is kept for the results.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ class Form(Protocol):
 
     @property
     def backend(self) -> str | None:
-        """ "polars" or "pyarrow", or None for pandas and NumPy."""
+        """The library, "polars" or "pyarrow", or None for pandas and NumPy."""
 
 
 def index_of(table: Any) -> Any:
@@ -183,11 +183,11 @@ def _native(column: Any, name: str, backend: Any) -> Any:
         return nw.from_native(pa.chunked_array([pa.array(column)]), series_only=True).alias(name)
     if column.dtype == "category":
         names = column.cat.categories.tolist()
-        worded = not all(isinstance(name, int | float) for name in names)
-        names = list(map(str, names)) if worded else names
-        named = nw.new_series(
-            name, [None, *names], nw.Enum(names) if worded else None, backend=backend
-        )
+        ranked = column.cat.ordered and all(isinstance(name, str) for name in names)
+        dtype = nw.Enum(names) if ranked else None  # An Enum would claim an order.
+        mixed = len({isinstance(name, str) for name in names}) > 1
+        names = [None, *(map(str, names) if mixed else names)]
+        named = nw.new_series(name, names, dtype, backend=backend)
         return named[column.cat.codes.to_numpy(np.intp) + 1]
     if isinstance(column.dtype, np.dtype) and column.dtype != object:
         return nw.new_series(name, column.to_numpy(), backend=backend)
