@@ -80,7 +80,7 @@ def certify_loss(
     A missing label must count as the most loss that it could give.
     """
     check_promise(delta, held_out, len(keys), len(unlabeled_sizes))
-    training, tested = split_sample(keys, TRAINING_SHARE * (learn and not held_out))
+    training, tested, _ = split_sample(keys, TRAINING_SHARE * (learn and not held_out))
     losses, model, labels = test(training)
     # A few long units would widen the range for all, so what passes a cap is counted as lost.
     pooled = np.concatenate([sizes, unlabeled_sizes])

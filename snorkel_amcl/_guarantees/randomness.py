@@ -1,133 +1,120 @@
 """A test of whether the labeled rows are a random sample, from their votes alone.
 
-Sets of rows are fixed from the pooled votes. In a random sample, the number of labeled rows in each
-is hypergeometric, and the level is split among the sets.
+They are mixed with some unlabeled rows, and sets of rows are fixed from the mixture's votes. In a
+random sample the number of labeled rows in each set is hypergeometric.
 """
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._data.columns import OWN, SILENT
-from .._data.design import Design
+from .._data.distinct import group, read_matrix, row_keys, stack
 from .._data.layout import Layout
-from .._estimate import Estimate
-from .._utils.arrays import Array, Sparse, by_column, softmax
+from .._data.reader import Reader
+from .._utils.arrays import Array, Sparse, dense
 from ..errors import warn
-from .hypergeometric import far_lower_tail
-from .pool import Pool
+from .counts import lower_tail
 
 LEVEL = 1e-4
+_COMPARED = 20, 500, 20_000  # Unlabeled rows for each labeled one, the least and the most.
 _QUANTILES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
-_ROUNDING = (
-    1e-6  # Equal rows must fall on the same side of a threshold, whatever block they are in.
-)
-_TRAITS = ("the smallest margins", "the fewest votes", "the rarest patterns of votes")
+_ROUNDING = 1e-6  # Keeps equal rows on the same side of a threshold.
 
 
-@dataclass(frozen=True, eq=False)
-class RandomnessTest:
-    pool: Pool
-    pooled: Design  # The pool's sample.
-    pilot: Estimate  # Label-free.
-    thresholds: list[Array]  # For each trait.
-    balance: Array  # The pilot's mean probabilities.
+def check_randomness(
+    reader: Reader, counts: Array, sample_reader: Reader, sampled: Array, gold: Array
+) -> None:
+    """Raise ValueError if the sampled rows plainly differ from the unlabeled ones."""
+    rng, ends, layout = np.random.default_rng(0), np.cumsum(counts), reader.layout
+    ratio, least, most = _COMPARED
+    drawn = min(len(sampled), most)
+    n_others = int(min(np.clip(ratio * drawn, least, most), ends[-1]))
+    others = np.sort(rng.choice(int(ends[-1]), n_others, replace=False))
+    parts = (
+        (sample_reader, rng.choice(sampled, drawn, replace=False)),
+        (reader, np.searchsorted(ends, others, side="right")),
+    )
+    matrix = stack([read_matrix(*part) for part in parts])
+    pattern = group(np.concatenate([row_keys(*part) for part in parts]))[1]
+    votes = dense(matrix @ layout.meaning) + _ROUNDING
+    shares = votes / votes.sum(axis=1, keepdims=True)
 
-    @classmethod
-    def of(cls, pool: Pool, pooled: Design, pilot: Estimate) -> RandomnessTest:
-        probs = softmax(pilot.logits(pooled))
-        traits = _traits(probs, _voters(pooled), pool.frequency(pool.sample.keys))
-        thresholds = [_thresholds(trait, pooled.share) for trait in traits]
-        return cls(pool, pooled, pilot, thresholds, pooled.share @ probs)
+    families = _families(matrix, shares, np.bincount(pattern)[pattern], layout)
+    is_labeled, total = 1.0 * (np.arange(len(shares)) < drawn), len(shares)
+    labeled, marked = (
+        np.concatenate([weights @ sets for sets in families])
+        for weights in (is_labeled, np.ones(total))
+    )
+    sizes = [sets.shape[1] for sets in families]
+    family = np.repeat(np.arange(len(sizes)), sizes)
+    tested = (marked > 0) & (marked < total)
+    n_sets = np.bincount(family, tested)
+    n_tests = 2 * np.count_nonzero(n_sets) * n_sets[family]
+    # A set whose count is within two of its mean cannot be unlikely enough.
+    at = np.flatnonzero(tested & (np.abs(labeled - marked * drawn / total) > 2))
+    too_few = lower_tail(labeled[at], drawn, marked[at], total)
+    too_many = lower_tail(marked[at] - labeled[at], n_others, marked[at], total)
+    adjusted = n_tests[at] * np.minimum(too_few, too_many)
+    if len(at) and adjusted.min() <= LEVEL:
+        worst = at[adjusted.argmin()]
+        trait = _describe(family[worst], worst - sum(sizes[: family[worst]]), layout)
+        raise ValueError(
+            f"The labeled rows are not a random sample: {labeled[worst] / drawn:.1%} of them "
+            f"{trait}, against about {(marked - labeled)[worst] / n_others:.1%} of L's unlabeled "
+            f"rows (p < {LEVEL:g}). Rows that were picked, as by suggest_rows, can be used in fit; "
+            "for a guarantee, label rows drawn uniformly at random from the same data as L."
+        )
+    _warn_of_one_class(gold[gold >= 0], shares[drawn:].mean(axis=0), layout)
 
-    def tally(self, rows: Design, keys: Array) -> Array:
-        """How many of `rows` lie in each set: silent, by class, trait, source and output."""
-        probs, voters = by_column(softmax(self.pilot.logits(rows))), _voters(rows)
-        traits = _traits(probs, voters, self.pool.frequency(keys))
-        pairs = zip(traits, self.thresholds, strict=True)
-        by_trait = [(trait < thresholds[:, None]) @ rows.weights for trait, thresholds in pairs]
-        by_class = rows.weights @ (probs > self.balance + _ROUNDING)
-        by_output = rows.weights @ (rows.matrix > 0.5 + _ROUNDING)
-        by_source = (rows.weights @ voters)[OWN]
-        return np.concatenate([by_output[[SILENT]], by_class, *by_trait, by_source, by_output[OWN]])
 
-    def check(self, labeled: Array, unlabeled: Array) -> None:
-        """Raise ValueError if these tallies are too far apart."""
-        drawn, n_unlabeled = len(self.pool.labeled), self.pool.n_unlabeled
-        marked, total = labeled + unlabeled, drawn + n_unlabeled
-        too_few = far_lower_tail(labeled, drawn, marked, total)
-        too_many = far_lower_tail(drawn - labeled, drawn, total - marked, total)
-        # The families are silence, the classes, the traits, and the sources with their outputs.
-        ends = np.cumsum([1, len(self.balance), sum(map(len, self.thresholds))])
-        family = np.searchsorted(ends, np.arange(len(marked)), side="right")
-        tested = (marked > 0) & (marked < total)
-        tested[2] &= len(self.balance) > 2  # The second of two classes would repeat the first.
-        sizes = np.bincount(family, tested)
-        n_tests = 2 * np.count_nonzero(sizes) * sizes[family]
-        adjusted = np.where(tested, n_tests * np.minimum(too_few, too_many), 1)
-        if adjusted[worst := int(adjusted.argmin())] <= LEVEL:
-            raise ValueError(
-                f"The labeled rows are not a random sample: {labeled[worst] / drawn:.1%} of them "
-                f"{self._describe(worst, self.pool.reader.layout)}, against "
-                f"{unlabeled[worst] / n_unlabeled:.1%} of L's unlabeled rows (p < {LEVEL:g}). Rows "
-                "that were picked, as by suggest_rows, can be used in fit; to certify, label rows "
-                "drawn uniformly at random from the same data as L."
-            )
-        self._warn_of_one_class()
+def _families(matrix: Sparse, shares: Array, frequency: Array, layout: Layout) -> list[Sparse]:
+    """Tables of (rows, sets), in the order of `_describe`."""
+    columns = np.arange(layout.n_columns + 1)
+    by_source = sp.csr_array((np.ones(layout.n_columns), layout.source, columns))
+    voters = (matrix @ by_source)[:, OWN] > 0
+    outputs = matrix > 0.5 + _ROUNDING
+    second, first = np.partition(shares, -2, axis=1)[:, -2:].T
+    n_votes = voters.sum(axis=1)
+    return [
+        outputs[:, [SILENT]],
+        shares > shares.mean(axis=0) + _ROUNDING,
+        voters,
+        outputs[:, OWN],
+        *map(_lowest, ((first - second) * n_votes, n_votes, frequency)),
+    ]
 
-    def _warn_of_one_class(self) -> None:
-        """The votes may not show it, and the data may truly be so, so this is no refusal."""
-        labels = self.pool.labeled.labels
-        if (labels == labels[0]).all() and self.balance[labels[0]] < LEVEL ** (1 / len(labels)):
-            name = self.pool.reader.layout.classes.labels[labels[0]]
-            warn(
-                UserWarning(
-                    f"All {len(labels):,} labels are {name!r}, though the votes suggest that class "
-                    f"for only {self.balance[labels[0]]:.0%} of the rows. If the labeled rows were "
-                    "picked by their class the certificate is void: label rows drawn at random."
-                )
-            )
 
-    def _describe(self, at: int, layout: Layout) -> str:
-        cells = self.pooled.cells
-        sets = ["have no vote", *(f"lean to the class {name!r}" for name in layout.classes.labels)]
-        sets += [
-            f"are among the rows with {trait}"
-            for trait, thresholds in zip(_TRAITS, self.thresholds, strict=True)
-            for _ in thresholds
-        ]
-        sets += [f"have a vote from the source {name!r}" for name in layout.names]
-        if at < len(sets):
-            return sets[at]
-        column, source = cells.columns[at - len(sets)], cells.source[at - len(sets)]
-        output = layout.outputs(source)[column - layout.starts[source]]
+def _lowest(trait: Array) -> Array:
+    """(rows, sets): the rows below each quantile, with and without those that equal it."""
+    values = np.unique(np.quantile(trait, _QUANTILES, method="lower"))
+    sets = trait[:, None] < np.concatenate([values - _ROUNDING, values + _ROUNDING])
+    return sets[:, np.unique(sets.sum(axis=0), return_index=True)[1]]
+
+
+def _describe(family: int, at: int, layout: Layout) -> str:
+    if family == 0:
+        return "have no vote"
+    if family == 1:
+        return f"lean to the class {layout.classes.labels[at]!r}"
+    if family == 2:
+        return f"have a vote from the source {layout.names[at]!r}"
+    if family == 3:
+        source = layout.source[at]
+        output = layout.outputs(source)[at - layout.starts[source]]
         return f"have the output {output!r} from the source {layout.names[source]!r}"
+    traits = "the closest votes", "the fewest votes", "the rarest patterns of votes"
+    return f"are among the rows with {traits[family - 4]}"
 
 
-def _voters(rows: Design) -> Sparse:
-    """CSR, (rows, sources): 1 where the source has a vote. The last two columns are empty."""
-    source = rows.cells.source
-    entries = 1.0 * (source < source[SILENT]), source, np.arange(len(source) + 1)
-    voters = rows.matrix @ sp.csr_array(entries)
-    voters.eliminate_zeros()
-    voters.data[:] = 1
-    return voters
-
-
-def _traits(probs: Array, voters: Sparse, frequency: Array) -> list[Array]:
-    """For each of `_TRAITS`, a number that is low on the rows that it names."""
-    second, first = np.log(np.partition(probs, -2, axis=1)[:, -2:] + 1e-300).T
-    return [first - second, np.diff(voters.indptr), np.maximum(frequency, 1)]
-
-
-def _thresholds(trait: Array, share: Array) -> Array:
-    """Cuts on both sides of each quantile, just clear of the value there."""
-    order = np.argsort(trait)
-    values = trait[order[np.searchsorted(np.cumsum(share[order]), _QUANTILES + _ROUNDING)]]
-    cuts = np.sort(np.concatenate([values - _ROUNDING, values + _ROUNDING]))
-    below = (trait < cuts[:, None]) @ share
-    # Of two cuts with next to no rows between them, one is enough.
-    return cuts[(np.diff(below, prepend=0) > 0.005) & (below < 0.999)]
+def _warn_of_one_class(labels: Array, balance: Array, layout: Layout) -> None:
+    """The votes may not show it, and the data may truly be so, so this is no refusal."""
+    if (labels == labels[0]).all() and balance[labels[0]] < LEVEL ** (1 / len(labels)):
+        warn(
+            UserWarning(
+                f"All {len(labels):,} labels are {layout.classes.labels[labels[0]]!r}, though that "
+                f"class has only {balance[labels[0]]:.0%} of the votes. If the labeled rows were "
+                "picked by their class the guarantee is void: label rows drawn at random."
+            )
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +15,21 @@ TRAINING_SHARE = 0.25
 LEAST_TO_SPLIT = 24
 
 
-def split_sample(keys: Array, share: float = TRAINING_SHARE) -> tuple[Array, Array]:
-    """Positions to learn from, and positions to test on. A key hashes a unit and its label.
+class Split(NamedTuple):
+    training: Array  # Positions in the sample.
+    tested: Array
+    tie: float  # A uniform draw that makes a test on a count exact; 1 if nothing is split off.
+
+
+def split_sample(keys: Array, share: float = TRAINING_SHARE) -> Split:
+    """Shuffle the sample, and cut off this share. A key hashes a unit and its label.
 
     The shuffle is seeded by the sorted keys alone. Neither the order in which the units came nor
     any unlabeled unit changes it, and there is no seed to choose.
     """
     order = np.argsort(keys, kind="stable")
     digest = hashlib.sha256(keys[order].astype("<u8").tobytes()).digest()
-    order = np.random.default_rng(list(digest)).permutation(order)
+    rng = np.random.default_rng(list(digest))
+    order = rng.permutation(order)
     n_training = int(share * len(keys)) if len(keys) >= LEAST_TO_SPLIT else 0
-    return order[:n_training], order[n_training:]
+    return Split(order[:n_training], order[n_training:], 1 - rng.random() if n_training else 1.0)
