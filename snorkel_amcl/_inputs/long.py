@@ -50,7 +50,7 @@ def from_long(
     import pandas as pd
 
     check_choice("repeats", repeats, ("error", "last", "first", "share"))
-    *keys, workers, votes = _columns(table, [*as_list(item), source, vote])
+    *keys, workers, votes = long_columns(table, [*as_list(item), source, vote])
     ids, distinct = factorize(votes.array, lambda at: f"Row {listed([votes.index[at]])}")
     cast = np.fromiter([np.nan, *distinct], float if votes.dtype.kind in "biuf" else object)
     ids, order = ids + np.int32(1), categories_of([votes.dtype])
@@ -59,10 +59,10 @@ def from_long(
         cast[[meaning(value) in silent for value in cast]] = np.nan
         order = order and tuple(value for value in order if meaning(value) not in silent)
 
-    columns, sources = _identify(workers, ids, cast)
-    rows, items = _identify(keys[0], ids, cast)
+    columns, sources = identify(workers, ids, cast)
+    rows, items = identify(keys[0], ids, cast)
     for key in keys[1:]:
-        more, names = _identify(key, ids, cast)
+        more, names = identify(key, ids, cast)
         pairs = rows.astype(np.int64) * len(names) + more
         rows, found = pd.factorize(pd.arrays.IntegerArray(pairs, (rows < 0) | (more < 0)))
         first, second = np.divmod(found.to_numpy(np.int64), len(names))
@@ -82,7 +82,7 @@ def from_long(
     return assemble(part, rows, columns, ids)
 
 
-def _columns(table: Any, names: list[Hashable]) -> list[Any]:
+def long_columns(table: Any, names: list[Hashable]) -> list[Any]:
     """The named columns as Series. A level of a pandas index may stand for one."""
     frame = as_table(to_pandas(table, only=names), "the long table")
     if not is_frame(frame):
@@ -94,7 +94,7 @@ def _columns(table: Any, names: list[Hashable]) -> list[Any]:
     return [frame.iloc[:, at] for at in wanted]
 
 
-def _identify(column: Any, votes: Array, cast: Array) -> tuple[Array, Any]:
+def identify(column: Any, votes: Array, cast: Array) -> tuple[Array, Any]:
     """Number the items or the sources in order of appearance, despite stray spaces."""
     import pandas as pd
 
