@@ -8,13 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._data.evidence import gather_evidence
 from ._game.intervals.frames import to_frame
 from ._game.options import Options
 from ._guarantees.methods import GuaranteeMethods
 from ._model import source_tables
 from ._model.fitting import fit_game
 from ._model.state import State
+from ._predict.end_model import training_set
+from ._predict.results import expectations_of
 from ._reports.methods import ReportMethods
 from ._snorkel import keywords as snorkel_keywords
 from ._snorkel.module import TorchModule
@@ -102,7 +103,6 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         self.solver, self.delta, self.tol, self.max_iter = solver, delta, tol, max_iter
         self.lp_solver, self.lp_options = lp_solver, lp_options
         self.verbose, self.device = verbose, device
-        self._state: State | None = None
         if not isinstance(ordinal, bool | np.bool_):
             raise ValueError(f"ordinal={ordinal!r}, but it must be True or False.")
         snorkel_keywords.check_device(device)
@@ -113,11 +113,12 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
     def fit(
         self,
         L_train: Any,
-        Y_dev: Any = None,
+        y: Any = None,
         class_balance: Any = None,
         progress_bar: bool = True,
         *,
         L_dev: Any = None,
+        Y_dev: Any = None,
         Y_train: Any = None,
         sample_weight: Any = None,
         **kwargs: Any,
@@ -129,14 +130,17 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         L_train
             A matrix or frame of votes, (rows, sources, classes) soft votes, `Sources`, or a Dask
             array or frame.
-        Y_dev
-            The labels of `L_dev`. Alone, a sample of labels that only tells the class balance.
+        y
+            `Y_train`, as scikit-learn passes it, if there is one for each row of `L_train` and they
+            are related to its votes. Otherwise `Y_dev`, as Snorkel's programs pass it.
         class_balance
             The classes' shares: the estimate's prior. In the paper's game, a hard constraint.
         progress_bar
             Whether a long fit shows one.
         L_dev
             The sources' outputs on a labeled sample.
+        Y_dev
+            The labels of `L_dev`. Alone, a sample of labels that only tells the class balance.
         Y_train
             Labels on some rows of `L_train`.
         sample_weight
@@ -145,44 +149,69 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
             Snorkel's training keywords. They are checked, and only `mu_eps` has an effect: it is
             the floor of `get_conditional_probs`.
         """
-        data = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train, "sample_weight": sample_weight}
-        return self._fit(L_train, progress_bar, kwargs, class_balance=class_balance, **data)
+        labels = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train}
+        data = labels | {"class_balance": class_balance, "sample_weight": sample_weight}
+        return self._fit(L_train, y, progress_bar, kwargs, data)
 
     def partial_fit(
         self,
         L_train: Any,
-        Y_dev: Any = None,
+        y: Any = None,
         class_balance: Any = None,
         progress_bar: bool = True,
         *,
         L_dev: Any = None,
+        Y_dev: Any = None,
         Y_train: Any = None,
         sample_weight: Any = None,
         **kwargs: Any,
     ) -> Self:
-        """Add a batch of rows or labels to all that were fitted so far. Arguments as for `fit`."""
+        """Add a batch of rows or labels to all that were fitted so far. Arguments as for `fit`.
+
+        An item of a long table may get its votes and its label in several batches.
+        """
         if self._state and self._state.evidence is None:
             raise ValueError(
-                "partial_fit cannot go on from a loaded model, since a saved file holds no "
-                "training rows. Call fit on all the data, or partial_fit on a new model."
+                "partial_fit cannot go on from this model, because it was loaded without its "
+                "training rows. Call fit on all the data. To pause between batches, use "
+                "partial_fit from the first batch on, and pickle the model."
             )
-        data = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train, "sample_weight": sample_weight}
+        labels = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train}
+        data = labels | {"class_balance": class_balance, "sample_weight": sample_weight}
         data |= {"streaming": True, "earlier": self._state.evidence if self._state else None}
-        return self._fit(L_train, progress_bar, kwargs, class_balance=class_balance, **data)
+        return self._fit(L_train, y, progress_bar, kwargs, data)
 
-    def _fit(self, L: Any, progress_bar: bool, keywords: dict[str, Any], **data: Any) -> Self:
+    def _fit(
+        self, L: Any, y: Any, progress_bar: bool, keywords: dict[str, Any], data: dict[str, Any]
+    ) -> Self:
         snorkel_keywords.check_keywords(keywords)
         options = Options.of(self)
         with showing_progress(progress_bar and self.verbose):
-            evidence = gather_evidence(
-                self._given_classes(), L, scale=options.scale, ordinal=self.ordinal, **data
-            )
+            evidence = self._gather(L, y, scale=options.scale, ordinal=self.ordinal, **data)
             snorkel_keywords.check_prec_init(keywords, evidence.layout.n_sources)
             fit = fit_game(evidence, options)
-        mu_eps = keywords.get("mu_eps")
-        mu_eps = snorkel_keywords.default_mu_eps(fit.n_rows) if mu_eps is None else float(mu_eps)
-        self._state = State(fit, mu_eps, evidence)
+        self._state = State(fit, snorkel_keywords.mu_eps_of(keywords, fit.n_rows), evidence)
         return self
+
+    # Beyond `predict` and `predict_proba`
+
+    def predict_expected(self, L: Any, *, Y: Any = None) -> Any:
+        """Each row's expected rating. Classes that are words count as 0, 1, 2, ..."""
+        if not self._labeling.layout.classes.ordinal:
+            raise ValueError("Only ratings have a mean. Fit the model with ordinal=True.")
+        return self._predicted(expectations_of, L, Y)
+
+    def training_set(
+        self, X: Any, L: Any, Y: Any = None, *, min_weight: float = 0.0
+    ) -> tuple[Any, Array, Array]:
+        """Rows of `X`, their classes and `sample_weight`, to fit any end model on.
+
+        A row appears once for each class whose probability is above `min_weight`, with that
+        probability as its weight. A row that has a label in `Y` appears once, with that label.
+        Rows with no vote are kept only if the model knows something of their class.
+        """
+        fit = self._fitted.fit
+        return training_set(fit.predictor, fit.prior, X, L, Y, min_weight)
 
     # What was fitted
 

@@ -1,10 +1,10 @@
-"""The two passes of `rows.sampling`, as Dask graphs. Only their summaries leave the workers."""
+"""The two passes of `_data.sampling`, as Dask graphs. Only their summaries leave the workers."""
 
 from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,9 @@ import dask
 import numpy as np
 from dask.callbacks import Callback
 
+from .._data.batches import Counted
 from .._data.distinct import Rows, merge, row_keys
+from .._data.evidence import Partitioned
 from .._data.labeled import split_labeled
 from .._data.layout import Layout
 from .._data.reader import Reader
@@ -20,27 +22,70 @@ from .._data.sampling import MOST_BUCKET_BITS, Census, gather, settle, take_cens
 from .._data.scale import Scale
 from .._inputs.classes import Classes
 from .._inputs.container import as_sources
+from .._inputs.features import Features
 from .._inputs.inference import Words, count_labels, count_words, infer_classes
+from .._utils.arrays import Array
 from .._utils.limits import MAX_LABELED, check_size
 from .._utils.optional import is_dask
 from .._utils.progress import tick
-from .splitting import alongside, no_rows, partitions, reduced, whole_rows
+from .blocks import blocks_of, holds_vectors, no_rows, reduced
+from .partitions import Partitions, Piece
 
 
-def layout_of(L: Any, classes: Classes | None, labels: Mapping[str, Any], scale: Scale) -> Layout:
-    """Words whose classes were not given take a pass of their own."""
-    L = whole_rows(L)
-    sources, words = as_sources(no_rows(L), "L_train"), None
-    if not (classes and classes.names):
-        if count_words(sources):
-            counts = [dask.delayed(_count_words)(partition) for partition in partitions(L)]
-            words = reduced(_add_words, counts).compute()
-        labels = {name: _label_words(Y, name) if is_dask(Y) else Y for name, Y in labels.items()}
-    return Layout.of(sources, infer_classes(classes, sources, labels, words), scale)
+@dataclass(frozen=True, eq=False)
+class _Summary:
+    """What the first pass finds. Those of partitions add up."""
+
+    census: Census
+    labeled: Rows
+    checksum: float  # Of which rows have which labels and weights.
+
+    def __add__(self, other: _Summary) -> _Summary:
+        labeled = merge([self.labeled, other.labeled])
+        check_size(len(labeled), MAX_LABELED, "distinct labeled rows", "Pass a sample of them.")
+        return _Summary(self.census + other.census, labeled, self.checksum + other.checksum)
 
 
-def _count_words(partition: Any) -> Words:
-    return count_words(as_sources(partition, "L_train"))
+class DaskRows(Partitioned):
+    def __init__(self, L: Any, Y: Any, sample_weight: Any) -> None:
+        self._L, self._Y = L, Y
+        self._partitions = Partitions(L, "L_train", Y_train=Y, sample_weight=sample_weight)
+
+    def layout(self, classes: Classes | None, Y_dev: Any, scale: Scale, ordinal: bool) -> Layout:
+        """Classes that were not named, and that the columns' types do not show, take a pass."""
+        features, width = self._partitions.tables.get("features"), None
+        if holds_vectors(features):
+            width = Features.of(features.head(1, npartitions=-1)).columns.width
+        sources, words = as_sources(self._partitions.empty(width).L, "L_train"), None
+        labels = {"Y_train": self._Y, "Y_dev": Y_dev}
+        if not (classes and classes.names):
+            if count_words(sources, ordinal=ordinal):
+                counts = Partitions(self._L, "L_train").tasks(partial(_count_words, ordinal))
+                words = _compute(reduced(_add_words, counts))
+            labels["Y_train"] = _distinct_labels(self._Y, ordinal)
+        classes = infer_classes(classes, sources, labels, words, ordinal=ordinal)
+        return Layout.of(sources, classes, scale)
+
+    def counted(self, layout: Layout) -> Counted:
+        partitions = self._partitions
+        bits = min(15 + partitions.count.bit_length(), MOST_BUCKET_BITS)
+        first = _compute(
+            reduced(operator.add, partitions.tasks(partial(_first_pass, layout, bits)))
+        )
+        second = partitions.tasks(partial(_second_pass, layout), first.census)
+        rows, checksum = _compute(reduced(_add_second_passes, second))
+        if partitions.by_position and not np.isclose(checksum, first.checksum, rtol=1e-11):
+            raise ValueError(
+                "The rows of L_train come in another order each time that it is computed, as "
+                "after a merge or a shuffle, so labels, weights or features cannot be matched to "
+                "them by position. Make them columns of the same Dask frame, or persist it first."
+            )
+        sample = settle(rows, first.census, layout.classes.count)
+        return Counted(sample, first.labeled, first.census.buckets.sum())
+
+
+def _count_words(ordinal: bool, piece: Piece) -> Words:
+    return count_words(as_sources(piece.L, piece.name), ordinal=ordinal)
 
 
 def _add_words(first: Words, second: Words) -> Words:
@@ -49,30 +94,16 @@ def _add_words(first: Words, second: Words) -> Words:
     }
 
 
-def _label_words(Y: Any, argument: str) -> Any:
-    """The distinct words among the labels."""
-    if getattr(Y, "dtype", np.dtype(object)).kind in "biuf":
-        return None
-    counts = [dask.delayed(count_labels)(partition, argument) for partition in partitions(Y)]
-    return np.array(list(reduced(operator.add, counts).compute()), object)
-
-
-def summarise(L: Any, layout: Layout, Y: Any, sample_weight: Any) -> tuple[Rows, Rows, float]:
-    """The sample of the unlabeled rows, the labeled rows, and the number of the unlabeled."""
-    L = whole_rows(L)
-    columns = (
-        partitions(L),
-        alongside(L, Y, "Y_train"),
-        alongside(L, sample_weight, "sample_weight"),
-    )
-    pieces = [(number, *piece) for number, piece in enumerate(zip(*columns, strict=True))]
-    bits = min(15 + len(pieces).bit_length(), MOST_BUCKET_BITS)
-    first = [dask.delayed(partial(_first_pass, layout, bits))(*piece) for piece in pieces]
-    census, labeled = _compute(reduced(_add_first_passes, first))
-    shared = dask.delayed(census, traverse=False)
-    second = [dask.delayed(partial(_second_pass, layout))(shared, *piece) for piece in pieces]
-    sample = settle(_compute(reduced(_merge_two, second)), census, layout.classes.count)
-    return sample, labeled, census.buckets.sum()
+def _distinct_labels(Y: Any, ordinal: bool) -> Any:
+    """As much of the labels as can name the classes, in memory."""
+    if not is_dask(Y):
+        return Y
+    dtype: Any = getattr(Y, "dtype", np.dtype(object))
+    if (dtype.kind in "biuf" and not ordinal) or (getattr(dtype, "ordered", False) and Y.cat.known):
+        return no_rows(Y)
+    count = dask.delayed(partial(count_labels, ordinal=ordinal))
+    counts = [count(block, "Y_train") for block in blocks_of(Y)]
+    return np.array(list(_compute(reduced(operator.add, counts))), object)
 
 
 def _compute(delayed: Any) -> Any:
@@ -83,28 +114,26 @@ def _compute(delayed: Any) -> Any:
     return result
 
 
-def _first_pass(
-    layout: Layout, bits: int, number: int, L: Any, Y: Any, sample_weight: Any
-) -> tuple[Census, Rows]:
-    reader = Reader(L, layout, f"Partition {number} of L_train")
-    labeled, weights = split_labeled(reader, Y, sample_weight)
-    return take_census(reader, weights, bits)[0], labeled
+def _read(layout: Layout, piece: Piece) -> tuple[Reader, Rows, Array | None]:
+    reader, beside = Reader(piece.L, layout, piece.name), piece.beside
+    return reader, *split_labeled(reader, beside.get("Y_train"), beside.get("sample_weight"))
 
 
-def _second_pass(
-    layout: Layout, census: Census, number: int, L: Any, Y: Any, sample_weight: Any
-) -> Rows:
-    reader = Reader(L, layout, f"Partition {number} of L_train")
-    return gather(reader, split_labeled(reader, Y, sample_weight)[1], census, row_keys(reader))
+def _checksum(keys: Array, weights: Array | None, labeled: Rows) -> float:
+    return np.sum(keys * (1.0 if weights is None else weights)) + labeled.keys @ labeled.weights
 
 
-def _add_first_passes(
-    first: tuple[Census, Rows], second: tuple[Census, Rows]
-) -> tuple[Census, Rows]:
-    labeled = _merge_two(first[1], second[1])
-    check_size(len(labeled), MAX_LABELED, "distinct labeled rows", "Pass a sample of the labels.")
-    return first[0] + second[0], labeled
+def _first_pass(layout: Layout, bits: int, piece: Piece) -> _Summary:
+    reader, labeled, weights = _read(layout, piece)
+    census, keys = take_census(reader, weights, bits)
+    return _Summary(census, labeled, _checksum(keys, weights, labeled))
 
 
-def _merge_two(first: Rows, second: Rows) -> Rows:
-    return merge([first, second])
+def _second_pass(layout: Layout, piece: Piece, census: Census) -> tuple[Rows, float]:
+    reader, labeled, weights = _read(layout, piece)
+    keys = row_keys(reader)
+    return gather(reader, weights, census, keys), _checksum(keys, weights, labeled)
+
+
+def _add_second_passes(first: tuple[Rows, float], second: tuple[Rows, float]) -> tuple[Rows, float]:
+    return merge([first[0], second[0]]), first[1] + second[1]

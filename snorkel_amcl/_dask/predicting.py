@@ -1,73 +1,53 @@
-"""Lazy predictions, a partition at a time."""
+"""Lazy predictions and filters, a partition at a time."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._data.reader import Reader
-from .._predict.decisions import decide, probabilities
-from .._predict.outputs import labels_like, probs_like
-from .._predict.predictor import Labeling
-from .._utils.arrays import Array
-from .splitting import is_array, no_rows, whole_rows
+from .._data.layout import Layout
+from .._utils.optional import is_dask
+from .blocks import collected, is_array, no_rows
+from .frames import boxed, series_of
+from .partitions import Partitions, Piece
 
 
-def lazy_probabilities(labeling: Labeling, L: Any) -> Any:
-    L, work = whole_rows(L), partial(_probabilities, labeling)
-    meta = work(no_rows(L))  # Columns that do not match are an error now, not at compute time.
-    if not is_array(L):
-        return L.map_partitions(work, meta=meta)
-    chunks = L.chunks[0], (meta.shape[1],)
-    return L.map_blocks(work, chunks=chunks, drop_axis=range(2, L.ndim), meta=meta)
+def lazy_prediction(
+    predict: Callable[..., Any], layout: Layout, L: Any, Y: Any, positions: bool = False
+) -> Any:
+    """The collection of `predict(L, Y, argument, first_row)` on each partition."""
+    partitions, work = Partitions(L, Y=Y), partial(_predicted, predict)
+    # Columns that do not match are an error now, and not when the result is computed.
+    meta = work(partitions.empty(layout.features.width if layout.features else None))
+    return partitions.map(work, meta, positions)
 
 
-def lazy_labels(labeling: Labeling, L: Any, policy: str) -> Any:
-    L, work = whole_rows(L), partial(_labels, labeling, policy)
-    meta = work(no_rows(L))
-    # "random" breaks a tie by the row's position in the whole data.
-    ends = [_ends(L)] if policy == "random" else []
-    if not is_array(L):
-        return L.map_partitions(work, *ends, meta=meta, align_dataframes=False)
-    import dask.array as da
-
-    axes, by_row = "rsc"[: L.ndim], [item for end in ends for item in (end, "r")]
-    labels = da.blockwise(
-        work, "r", L, axes, *by_row, concatenate=True, align_arrays=False, meta=meta
-    )
-    return da.Array(labels.dask, labels.name, L.chunks[:1], meta=meta)
+def _predicted(predict: Callable[..., Any], piece: Piece) -> Any:
+    return predict(piece.L, piece.beside.get("Y"), piece.name, piece.first_row)
 
 
-def _ends(L: Any) -> Any:
-    """A collection with one number in each partition: how many rows there are up to its end."""
-    if not is_array(L):
-        return L.map_partitions(_length_series, meta=(None, "int64")).cumsum()
-    import dask.array as da
-
-    if not np.isnan(L.shape[0]):
-        return da.from_array(np.cumsum(L.chunks[0]), chunks=1)
-    chunks, rest = ((1,) * L.numblocks[0],), range(1, L.ndim)
-    return L.map_blocks(_length, chunks=chunks, drop_axis=rest, dtype=np.int64).cumsum(axis=0)
-
-
-def _length(partition: Any) -> Array:
-    return np.array([len(partition)])
-
-
-def _length_series(partition: Any) -> Any:
-    import pandas as pd
-
-    return pd.Series(_length(partition))
+def lazy_filter(keep: Callable[..., Any], X: Any, y: Any, L: Any) -> tuple[Any, Any]:
+    """The two collections of `keep(X, y, L)` on each partition."""
+    for argument, table in (("X", X), ("y", y)):
+        if not is_dask(table):
+            raise ValueError(f"L is a Dask collection, so {argument} must be one too.")
+    partitions, metas = Partitions(L, X=X, y=y), list(enumerate(map(no_rows, (X, y))))
+    if is_array(X) or is_array(y):
+        pairs = partitions.tasks(partial(_kept, keep))
+        X, y = (collected([pair[at] for pair in pairs], meta) for at, meta in metas)
+    else:  # As two views of one collection, they can be combined again.
+        boxes = partitions.tasks(partial(boxed, partial(_kept, keep)))
+        both = collected(boxes, series_of(np.empty(0, object)), X)
+        X, y = (both.map_partitions(_unboxed, at, meta=meta) for at, meta in metas)
+    return X, y
 
 
-def _probabilities(labeling: Labeling, L: Any) -> Any:
-    reader = Reader(L, labeling.layout, "A partition of L")
-    return probs_like(probabilities(labeling, reader), reader)
+def _kept(keep: Callable[..., Any], piece: Piece) -> tuple[Any, Any]:
+    return keep(piece.beside["X"], piece.beside["y"], piece.L)
 
 
-def _labels(labeling: Labeling, policy: str, L: Any, end: Any = ()) -> Any:
-    reader = Reader(L, labeling.layout, "A partition of L")
-    first_row = int(np.sum(end)) - reader.n_rows
-    return labels_like(decide(labeling, reader, policy, False, first_row)[0], reader)
+def _unboxed(box: Any, at: int) -> Any:
+    return box.iloc[0][at]

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._inputs.classes import Classes
-from .._inputs.container import Sources, as_sources
+from .._inputs.container import as_sources
 from .._inputs.inference import infer_classes
 from .._inputs.labels import read_balance, read_labels
 from .._inputs.votes import is_long
 from .._utils.arrays import Array
-from .._utils.optional import is_dask
+from .batches import Batches, Counted
 from .distinct import Rows, merge
-from .labeled import split_labeled
 from .layout import Layout
-from .reader import Reader
-from .sampling import absorb, sample_of, sample_rows
+from .reader import new_workers
+from .sampling import sample_of
 from .scale import Scale
 
 
@@ -32,6 +31,7 @@ class Evidence:
     balance: Array | None  # The user's `class_balance`.
     n_rows: float = 0.0  # How many rows there are, labeled or not. A sample only estimates that.
     sampled: bool = True  # Whether `held` is already the sample.
+    batches: Batches | None = None  # What `partial_fit` adds to.
 
     @cached_property
     def unlabeled(self) -> Rows:
@@ -54,10 +54,15 @@ class Evidence:
         counts = np.maximum(counts + self.loose_labels, 0.5)
         return counts / counts.sum()
 
-    def widened(self, layout: Layout) -> Evidence:
-        """The same in a layout to which sources were added."""
-        held, labeled = (rows.widened(layout.n_columns) for rows in (self.held, self.labeled))
-        return replace(self, layout=layout, held=held, labeled=labeled)
+
+class Partitioned:
+    """Training rows that are not in memory, with their labels and weights."""
+
+    def layout(self, classes: Classes | None, Y_dev: Any, scale: Scale, ordinal: bool) -> Layout:
+        raise NotImplementedError
+
+    def counted(self, layout: Layout) -> Counted:
+        raise NotImplementedError
 
 
 def gather_evidence(
@@ -77,54 +82,40 @@ def gather_evidence(
     """Read the arguments of `fit`. If `streaming`, add them to the `earlier` evidence, if any."""
     if L_dev is not None and Y_dev is None:
         raise ValueError("L_dev is given without Y_dev. Pass the labels of its rows too.")
-    if earlier and earlier.layout.scale != scale:
-        raise ValueError("partial_fit cannot go on with another kind of game. Call fit instead.")
-    given_labels = {"Y_train": Y_train, "Y_dev": Y_dev}
-    if is_dask(L_train):
-        from .._dask.fitting import layout_of, summarise
-
-        layout = earlier.layout if earlier else layout_of(L_train, classes, given_labels, scale)
-        layout = (
-            replace(layout, classes=replace(layout.classes, ordinal=True)) if ordinal else layout
-        )
-        held, labeled, n_rows = summarise(L_train, layout, Y_train, sample_weight)
-        held = merge([earlier.held, held]) if earlier else held
-    else:
-        sources = as_sources(L_train, "L_train")
-        if earlier:
-            layout = earlier.layout
-        else:
-            layout = Layout.of(sources, infer_classes(classes, sources, given_labels), scale)
-        if ordinal:
-            layout = replace(layout, classes=replace(layout.classes, ordinal=True))
-        if layout.named and _is_long_table(sources):  # New workers keep turning up.
-            for table in filter(_is_long_table, (sources, L_dev)):
-                layout = layout.with_voters(table.names)
-            earlier = earlier and earlier.widened(layout)
-        reader = Reader(sources, layout, "L_train")
-        labeled, weights = split_labeled(reader, Y_train, sample_weight)
-        n_rows = reader.n_rows if weights is None else weights.sum()
-        if streaming:
-            held = absorb(earlier.held if earlier else None, reader, weights)
-        else:
-            held = sample_rows(reader, weights)
-
-    loose = np.zeros(layout.classes.count)
-    if L_dev is not None:
-        dev = split_labeled(Reader(L_dev, layout, "L_dev"), Y_dev, None, "Y_dev")[0]
-        labeled = merge([labeled, dev]) if len(labeled) else dev
-    elif Y_dev is not None:
-        labels = read_labels(Y_dev, layout.classes, "Y_dev")
-        loose += np.bincount(labels[labels >= 0], minlength=len(loose))
-    balance = read_balance(class_balance, layout.classes)
-    n_rows += labeled.weights.sum() + (earlier.n_rows if earlier else 0)
+    if earlier and (earlier.layout.scale, earlier.layout.classes.ordinal) != (scale, ordinal):
+        raise ValueError("partial_fit cannot go on with another kind of model. Call fit instead.")
+    lazy = isinstance(L_train, Partitioned)
+    train = L_train if lazy else as_sources(L_train, "L_train")
+    dev = None if L_dev is None else as_sources(L_dev, "L_dev")
     if earlier:
-        labeled, loose = merge([earlier.labeled, labeled]), loose + earlier.loose_labels
-        balance = earlier.balance if balance is None else balance
-    if not len(held) and (Y_train is None and not earlier or not len(labeled)):
+        layout = earlier.layout
+    elif lazy:
+        layout = train.layout(classes, Y_dev, scale, ordinal)
+    else:
+        labels = {"Y_train": Y_train, "Y_dev": Y_dev}
+        layout = Layout.of(train, infer_classes(classes, train, labels, ordinal=ordinal), scale)
+    if not lazy and any(map(is_long, train.parts)):  # New workers keep turning up.
+        for table in ([train] if earlier else []) + ([] if dev is None else [dev]):
+            layout = layout.with_voters(new_workers(table, layout))
+
+    batches = earlier.batches.widened(layout) if earlier and earlier.batches else Batches(layout)
+    if lazy:
+        batches = batches.with_counted(train.counted(layout))
+    else:
+        batches = batches.with_rows(train, Y_train, sample_weight, False, streaming)
+    loose = earlier.loose_labels if earlier else np.zeros(layout.classes.count)
+    if dev is not None:
+        batches = batches.with_rows(dev, Y_dev, None, True, streaming)
+    elif Y_dev is not None:
+        given = read_labels(Y_dev, layout.classes, "Y_dev")
+        loose = loose + np.bincount(given[given >= 0], minlength=len(loose))
+    balance = read_balance(class_balance, layout.classes)
+    balance = earlier.balance if earlier and balance is None else balance
+
+    rows = batches.counted()
+    if not len(rows.unlabeled) and (Y_train is None and not earlier or not len(rows.labeled)):
         raise ValueError("L_train is empty: it needs at least one row, with a weight above 0.")
-    return Evidence(layout, held, labeled, loose, balance, float(n_rows), sampled=not streaming)
-
-
-def _is_long_table(L: Any) -> bool:
-    return isinstance(L, Sources) and all(map(is_long, L.parts))
+    n_rows = float(rows.n_unlabeled + rows.labeled.weights.sum())
+    return Evidence(
+        layout, rows.unlabeled, rows.labeled, loose, balance, n_rows, not streaming, batches
+    )

@@ -1,28 +1,28 @@
-"""What every label model here does once it is fitted: Snorkel's prediction interface."""
+"""What every label model here has in common: it reads `fit`'s arguments, predicts and scores."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Hashable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from .._data.reader import Reader
+from .._data.evidence import Evidence, gather_evidence
+from .._data.labeled import follow_the_votes
+from .._inputs.alignment import n_rows_of
 from .._inputs.classes import Classes
-from .._inputs.labels import read_labels
-from .._predict.decisions import decide, probabilities
-from .._predict.outputs import labels_like, probs_like
+from .._inputs.container import as_sources
+from .._inputs.frames import index_of
+from .._predict import results
 from .._predict.predictor import Labeling
+from .._snorkel.scoring import metric_names, scores
 from .._utils.optional import is_dask
-from ..errors import NotFittedError
+from .sklearn import Estimator, asked_by_sklearn
 
 
-class Labeler:
-    """A subclass fits, and then gives its fitted `Labeling` from `_fitted_labeling`.
-
-    Its constructor stores each argument under the same name, as scikit-learn expects.
-    """
+class Labeler(Estimator):
+    """A subclass fits, and then gives its fitted `Labeling` from `_fitted_labeling`."""
 
     def __init__(
         self, cardinality: int | None = None, classes: Sequence[Hashable] | None = None
@@ -36,8 +36,9 @@ class Labeler:
     def _given_classes(self) -> Classes | None:
         return Classes.given(self._cardinality, self.classes)
 
-    def _not_fitted(self) -> NotFittedError:
-        return NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+    def _input(self, L: Any) -> Any:
+        """What this model reads of `L`."""
+        return L
 
     @property
     def _labeling(self) -> Labeling:
@@ -58,40 +59,74 @@ class Labeler:
     @property
     def classes_(self) -> Any:
         """The classes, in the order of the probabilities' columns."""
-        classes = self._labeling.layout.classes
-        return np.array(classes.labels, None if classes.names is None else object)
+        return results.class_array(self._labeling.layout.classes.labels)
 
     @property
     def source_names_(self) -> list[Hashable]:
         """The sources, in the order of the weights."""
         return list(self._labeling.layout.names)
 
-    def predict_proba(self, L: Any) -> Any:
-        """Each row's probability of each class: a frame if `L` has an index, lazy for Dask."""
-        labeling = self._labeling
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as they were given."""
+        return super().get_params() | {"cardinality": self._cardinality}
+
+    def _gather(self, L: Any, y: Any, **data: Any) -> Evidence:
+        """Read the arguments of `fit`. `y` is scikit-learn's, or else Snorkel's `Y_dev`."""
+        L = self._input(L if is_dask(L) else as_sources(L, "L_train"))
+        data["L_dev"] = self._input(data["L_dev"])
+        if y is None:
+            return self._evidence(L, **data)
+        if data["Y_dev"] is not None or is_dask(y):
+            if data["Y_train"] is not None:
+                raise TypeError("The labels of L_train are given both as y and as Y_train.")
+            return self._evidence(L, **data | {"Y_train": y})
+        if data["L_dev"] is None and data["Y_train"] is None and _on_the_same_rows(y, L):
+            found = self._evidence(L, **data | {"Y_train": y})
+            if found.layout.features or follow_the_votes(found.labeled, found.layout):
+                return found
+        return self._evidence(L, **data | {"Y_dev": y})
+
+    def _evidence(self, L: Any, **data: Any) -> Evidence:
         if is_dask(L):
-            from .._dask.predicting import lazy_probabilities
+            from .._dask.fitting import DaskRows
 
-            return lazy_probabilities(labeling, L)
-        reader = Reader(L, labeling.layout)
-        return probs_like(probabilities(labeling, reader), reader)
+            L = DaskRows(L, data["Y_train"], data["sample_weight"])
+        return gather_evidence(self._given_classes(), L, **data)
 
-    def predict(self, L: Any, return_probs: bool = False, tie_break_policy: str = "abstain") -> Any:
+    def _predicted(self, work: Callable[..., Any], L: Any, Y: Any, positions: bool = False) -> Any:
+        labeling, L = self._labeling, self._input(L)
+        if not is_dask(L):
+            return work(labeling, L, Y)
+        from .._dask.predicting import lazy_prediction
+
+        return lazy_prediction(partial(work, labeling), labeling.layout, L, Y, positions)
+
+    def predict_proba(self, L: Any, *, Y: Any = None) -> Any:
+        """Each row's probability of each class, in the form of `L`: lazily for Dask.
+
+        A row that has a label in `Y` keeps it, with probability 1.
+        """
+        plain = asked_by_sklearn()
+        return self._predicted(partial(results.probabilities_of, plain=plain), L, Y)
+
+    def predict(
+        self,
+        L: Any,
+        return_probs: bool = False,
+        tie_break_policy: str = "abstain",
+        *,
+        Y: Any = None,
+    ) -> Any:
         """Each row's most probable class, and with `return_probs` the probabilities too.
 
+        Of ratings (`ordinal=True`) it is the median. A row that has a label in `Y` keeps it.
         Ties give -1 (a missing value, with named classes) under the policy "abstain". "random"
         picks by a hash of the row's position, and "true-random" with NumPy's global generator.
         """
-        labeling = self._labeling
-        if is_dask(L):
-            from .._dask.predicting import lazy_labels
-
-            lazy = lazy_labels(labeling, L, tie_break_policy)
-            return (lazy, self.predict_proba(L)) if return_probs else lazy
-        reader = Reader(L, labeling.layout)
-        labels, probs = decide(labeling, reader, tie_break_policy, return_probs)
-        shaped = labels_like(labels, reader)
-        return shaped if probs is None else (shaped, probs_like(probs, reader))
+        apart = return_probs and is_dask(L)  # A lazy result is one collection.
+        work = partial(results.labels_of, policy=tie_break_policy, both=return_probs and not apart)
+        found = self._predicted(work, L, Y, positions=tie_break_policy == "random")
+        return (found, self.predict_proba(L, Y=Y)) if apart else found
 
     def score(
         self,
@@ -99,33 +134,24 @@ class Labeler:
         Y: Any,
         metrics: Sequence[str] | None = ("accuracy",),
         tie_break_policy: str = "abstain",
-    ) -> dict[str, float]:
-        """Snorkel's metrics. All but coverage leave out rows whose label or prediction is -1."""
-        from snorkel.analysis import Scorer
+    ) -> Any:
+        """A dict of Snorkel's metrics. All but coverage leave out unlabeled rows and abstentions.
 
-        names = [metrics] if isinstance(metrics, str) else list(metrics or [])
-        scorer, labeling = Scorer(metrics=names), self._labeling
-        reader = Reader(L, labeling.layout)
-        gold = read_labels(Y, labeling.layout.classes, "Y", reader)
-        labels, probs = decide(labeling, reader, tie_break_policy, "roc_auc" in names)
-        if set(names) - {"coverage"} and not ((gold >= 0) & (labels >= 0)).any():
-            raise ValueError(
-                "No row has both a label in Y and a prediction, so there is nothing to score. "
-                "Label some rows, or pass tie_break_policy='random'."
-            )
-        return scorer.score(gold, labels, probs)
+        scikit-learn's tools get one number instead: the accuracy on all the labeled rows, with
+        ties broken at random, so that a model gains nothing by abstaining.
+        """
+        labeling, L = self._labeling, self._input(L)
+        if asked_by_sklearn():
+            return scores(["accuracy"], *results.beside_gold(labeling, L, Y, "random"))["accuracy"]
+        names = metric_names(metrics, self.cardinality)
+        found = results.beside_gold(labeling, L, Y, tie_break_policy, "roc_auc" in names)
+        return scores(names, *found)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, as they were given."""
-        names = list(inspect.signature(type(self).__init__).parameters)[1:]
-        return {n: getattr(self, "_cardinality" if n == "cardinality" else n) for n in names}
 
-    def set_params(self, **params: Any) -> Self:
-        """Change arguments of the constructor. They take effect at the next fit."""
-        known = self.get_params()
-        if unknown := sorted(set(params) - set(known)):
-            raise ValueError(f"Invalid parameters {unknown}. Choose from {list(known)}.")
-        type(self)(**{**known, **params})  # Checks them before anything changes.
-        for name, value in params.items():
-            setattr(self, name, value)
-        return self
+def _on_the_same_rows(y: Any, L: Any) -> bool:
+    """Whether `y` is as long as `L` and, if both have an index, has the same one."""
+    n_rows = getattr(L, "shape", [None])[0]
+    if not isinstance(n_rows, int) or not np.iterable(y) or n_rows_of(y) != n_rows:
+        return False
+    own, wanted = index_of(y), index_of(L)
+    return own is None or wanted is None or own.equals(wanted) or bool(own.isin(wanted).all())

@@ -6,13 +6,7 @@ import inspect
 import sys
 from typing import Any, Self
 
-import numpy as np
-
-from .._data.distinct import Rows
-from .._data.layout import Layout
 from ..errors import NotFittedError
-
-_CHANCE = 0.01  # At most this often are labels of other rows taken for those of the given rows.
 
 
 class Estimator:
@@ -59,22 +53,3 @@ def asked_by_sklearn() -> bool:
     Snorkel's dict and a frame, and no one object can serve as both.
     """
     return sys._getframe(2).f_globals.get("__name__", "").startswith("sklearn.")
-
-
-def follow_the_votes(labeled: Rows, layout: Layout) -> bool:
-    """Whether these labels are related to their rows' votes, beyond what chance would give.
-
-    This tells scikit-learn's `y` from a Snorkel `Y_dev` that happens to be as long as `L`. It
-    counts agreement with majority vote, and bounds its tail by Chernoff's inequality.
-    """
-    votes = labeled.matrix @ layout.meaning
-    voted = votes.sum(axis=1) > 0
-    if not voted.any():  # Nothing speaks against the labels, and the sources need them.
-        return True
-    majority, weights = votes.argmax(axis=1)[voted], labeled.weights[voted]
-    shares = np.bincount(labeled.labels, labeled.weights, layout.classes.count)
-    hits = weights @ (majority == labeled.labels[voted])
-    chance = weights @ shares[majority] / shares.sum()
-    found, expected = (np.array([x, weights.sum() - x]) for x in (hits, chance))
-    seen = found > 1e-9
-    return bool(found[seen] @ np.log(found[seen] / expected[seen]) > -np.log(_CHANCE))

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
 from typing import Any
 
 import numpy as np
 
 from .._data.block import Block
-from .._data.reader import Reader
+from .._data.reader import Reader, new_workers
 from .._inputs.classes import ABSTAIN
+from .._inputs.container import as_sources
+from .._snorkel.ties import TIE, break_ties
 from .._utils.arrays import Array, by_column
-from .._utils.checks import check_choice
 from .._utils.limits import MAX_OUTPUT, check_size
 from .predictor import Labeling
 
-TIE = 1e-5  # Classes that are less than this below the top are tied.
+
+def reader_for(labeling: Labeling, L: Any, argument: str = "L") -> tuple[Labeling, Reader]:
+    """A reader of rows to predict, and the labeling, in which new workers are average ones."""
+    sources = as_sources(L, argument)
+    if workers := new_workers(sources, labeling.layout):
+        labeling = labeling.with_voters(workers)
+    return labeling, Reader(sources, labeling.layout, argument)
 
 
 def _allocate(reader: Reader) -> Array:
@@ -83,7 +89,7 @@ def decide(
 
     for rows, tied in reader.map(work):
         if rows.size:
-            labels[rows] = _break_ties(tied, first_row + rows, policy)
+            labels[rows] = break_ties(tied, first_row + rows, policy)
     return labels, probs
 
 
@@ -105,18 +111,3 @@ def top_class(probs: Array, ordinal: bool = False) -> Array:
     """Each row's predicted class, or -1 on a tie."""
     top = best_classes(probs, ordinal)
     return np.where(top.sum(axis=1) == 1, top @ np.arange(top.shape[1]), ABSTAIN)
-
-
-def _break_ties(tied: Array, positions: Array, policy: Any) -> Array | int:
-    check_choice("tie_break_policy", policy, ("abstain", "random", "true-random"))
-    if policy == "abstain":
-        return ABSTAIN
-    counts = tied.sum(axis=1)
-    if policy == "true-random":
-        picks = np.random.randint(counts)
-    else:
-        sha1, picks = hashlib.sha1, np.zeros_like(counts)
-        digests = b"".join([sha1(b"%d" % position).digest() for position in positions.tolist()])
-        for word in np.frombuffer(digests, ">u4").reshape(-1, 5).T:
-            picks = ((picks << 32) + word) % counts
-    return np.nonzero(tied)[1][np.cumsum(counts) - counts + picks]

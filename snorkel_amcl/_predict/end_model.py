@@ -7,53 +7,36 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._data.layout import Layout
 from .._data.reader import Reader
-from .._inputs.classes import ABSTAIN, Classes, Place, abstains
+from .._inputs.alignment import aligned
+from .._inputs.classes import ABSTAIN, Classes, abstains
 from .._inputs.container import Sources, as_sources
-from .._inputs.parts import as_floats
-from .._inputs.values import listed
+from .._inputs.frames import index_of, take_rows, to_pandas
+from .._inputs.tables import Place, as_floats
+from .._inputs.values import as_number, listed
 from .._utils.arrays import Array
-from .._utils.optional import is_dask, is_frame, is_series
+from .._utils.optional import backend_of, is_dask, is_frame
+from .decisions import TIE, probabilities
+from .predictor import Labeling
+from .results import class_array, read_rows
 
 
-def filter_unlabeled(
-    X: Any, y: Any, L: Any, classes: Sequence[Hashable] | None = None
-) -> tuple[Any, Any]:
-    """Drop the rows of `X` and `y` on which every source of `L` abstains.
-
-    This is Snorkel's `filter_unlabeled_dataframe` for every form of `L`. Frames are matched by
-    index. `classes` is needed only if one is named "abstain", or -1 and `y` is no frame.
-
-    >>> filter_unlabeled(["a", "b", "c"], np.array([0, -1, 1]), [[0], [-1], [1]])
-    (['a', 'c'], array([0, 1]))
-    """
-    if classes is None and hasattr(y, "columns") and ABSTAIN in y.columns:
-        classes = y.columns.tolist()
-    if is_dask(L):
-        from .._dask.filtering import lazy_filter
-
-        return lazy_filter(X, y, L, lambda part: _voted(as_sources(part), classes))
-    sources = as_sources(L)
-    rows = np.flatnonzero(_voted(sources, classes))
-    X, y = _in_order({"L": sources, "y": y, "X": X})[:0:-1]
-    return _take(X, rows), _take(y, rows)
-
-
-def to_training_set(X: Any, probs: Any, min_weight: float = 0.0) -> tuple[Any, Array, Array]:
+def to_training_set(
+    X: Any, probs: Any, min_weight: float = 0.0, *, classes: Sequence[Hashable] | None = None
+) -> tuple[Any, Array, Array]:
     """Rows, classes and `sample_weight` that teach a scikit-learn classifier the probabilities.
 
     Each row of `X` appears once for each class whose probability is above `min_weight`, and that
-    probability is its weight. A weighted log loss is then the cross-entropy with `probs`.
+    probability is its weight. A weighted log loss is then the cross-entropy with `probs`. The
+    classes are those that came with `probs` from `predict_proba`, else `classes`, else 0, 1, ...
 
     >>> to_training_set(["a", "b"], [[0.25, 0.75], [1.0, 0.0]])
     (['a', 'a', 'b'], array([0, 1, 0]), array([0.25, 0.75, 1.  ]))
     """
-    if is_dask(X) or is_dask(probs):
-        raise ValueError("to_training_set works in memory. Compute X and probs, or a sample.")
-    table = as_floats(probs, "probs")
+    _check_in_memory("to_training_set", X, probs)
+    table = as_floats(to_pandas(probs), "probs")
     if table.ndim != 2:
         raise ValueError(
             f"probs has shape {table.shape}, but it must be (rows, classes), as predict_proba "
@@ -65,10 +48,74 @@ def to_training_set(X: Any, probs: Any, min_weight: float = 0.0) -> tuple[Any, A
             f"probs at position {row} is {listed(table[row])}, but each row must be "
             "probabilities that sum to 1, as predict_proba gives them."
         )
-    rows, labels = np.nonzero(table > min_weight)
-    y = np.array(probs.columns.tolist())[labels] if is_frame(probs) else labels
-    X = _in_order({"probs": probs, "X": X})[1]
-    return _take(X, rows), y, table[rows, labels]
+    names = _classes_of(probs) if classes is None else list(classes)
+    if names is not None and len(names) != table.shape[1]:
+        raise ValueError(f"classes has {len(names)} names, but probs has {table.shape[1]} columns.")
+    X = aligned(X, "X", probs, "probs")
+    return _weighted_rows(X, table, names or range(table.shape[1]), min_weight)
+
+
+def training_set(
+    labeling: Labeling, prior: Array, X: Any, L: Any, Y: Any, min_weight: float
+) -> tuple[Any, Array, Array]:
+    _check_in_memory("training_set", X, L)
+    labeling, reader, known = read_rows(labeling, L, Y)
+    X, probs = aligned(X, "X", reader.sources, "L"), probabilities(labeling, reader, known)
+    if not reader.layout.features:
+        silent = ~reader.voted() if known is None else ~reader.voted() & (known == ABSTAIN)
+        if silent.any() and not _silence_is_informative(probs, silent, prior):
+            probs[silent] = 0
+    return _weighted_rows(X, probs, reader.layout.classes.labels, min_weight)
+
+
+def _silence_is_informative(probs: Array, silent: Array, prior: Array) -> bool:
+    """Whether the model knows something of the rows with no vote, which all get one answer."""
+    return bool(np.abs(probs[silent.argmax()] - prior).max() > TIE)
+
+
+def drop_silent_rows(
+    X: Any, y: Any, L: Any, classes: Sequence[Hashable] | None = None
+) -> tuple[Any, Any]:
+    """`filter_unlabeled` in memory."""
+    if classes is None and ABSTAIN in (names := _classes_of(y) or ()):
+        classes = names
+    sources = as_sources(L)
+    if index_of(sources) is not None:
+        X, y = aligned(X, "X", sources, "L"), aligned(y, "y", sources, "L")
+    elif aligned(aligned(X, "X", sources, "L"), "X", aligned(y, "y", sources, "L"), "y") is not X:
+        raise ValueError(
+            "X and y have different indexes, and L has none, so its rows could follow either. "
+            "Give X and y the same index, in the same order."
+        )
+    every = sources.features is not None
+    rows = np.arange(len(sources)) if every else np.flatnonzero(_voted(sources, classes))
+    return take_rows(X, rows), take_rows(y, rows)
+
+
+filter_unlabeled = drop_silent_rows
+
+
+def _weighted_rows(
+    X: Any, probs: Array, classes: Sequence[Hashable], min_weight: float
+) -> tuple[Any, Array, Array]:
+    rows, labels = np.nonzero(probs > max(min_weight, 0))
+    return take_rows(X, rows), class_array(classes)[labels], probs[rows, labels]
+
+
+def _classes_of(probs: Any) -> list[Hashable] | None:
+    if not is_frame(frame := to_pandas(probs)):
+        return getattr(probs, "classes", None)
+    names = frame.columns.tolist()
+    if backend_of(probs):  # Their headers are always text.
+        numbers: list[Any] = [as_number(name) for name in names]
+        if None not in numbers:
+            return numbers if any(number % 1 for number in numbers) else list(map(int, numbers))
+    return names
+
+
+def _check_in_memory(function: str, *tables: Any) -> None:
+    if any(map(is_dask, tables)):
+        raise ValueError(f"{function} works in memory. Compute its arguments, or a sample of rows.")
 
 
 @dataclass(frozen=True)
@@ -90,41 +137,3 @@ def _voted(sources: Sources, names: Sequence[Hashable] | None) -> Array:
         classes = known or _AnyClass(max(part.n_outputs or 2, 2))
         voted |= Reader(own, Layout.of(own, classes)).voted()
     return voted
-
-
-def _in_order(tables: dict[str, Any]) -> list[Any]:
-    """The tables with their rows in one order: that of the first index among them."""
-    indexes = {
-        name: table.index
-        for name, table in tables.items()
-        if is_frame(table)
-        or is_series(table)
-        or isinstance(table, Sources)
-        and table.index is not None
-    }
-    leader = next(iter(indexes), next(iter(tables)))
-    for name, own in indexes.items():
-        if own.equals(index := indexes[leader]):
-            continue
-        matched = own.is_unique and index.is_unique and index.isin(own).all()
-        if not matched or len(indexes) < len(tables):  # An array could follow either order.
-            raise ValueError(
-                f"The index of {name} ({listed(own[:3])}, ...) differs from that of {leader} "
-                f"({listed(index[:3])}, ...). Give them the same index, in the same order."
-            )
-        tables[name] = tables[name].loc[index]
-    sizes = {name: np.shape(t)[0] if hasattr(t, "shape") else len(t) for name, t in tables.items()}
-    for name, size in sizes.items():
-        if size != sizes[leader]:
-            raise ValueError(
-                f"{name} has {size} rows, but {leader} has {sizes[leader]}. Pass the same rows."
-            )
-    return list(tables.values())
-
-
-def _take(values: Any, rows: Array) -> Any:
-    if is_frame(values) or is_series(values):
-        return values.iloc[rows]
-    if isinstance(values, list | tuple):
-        return [values[row] for row in rows]
-    return (values.tocsr() if sp.issparse(values) else values)[rows]

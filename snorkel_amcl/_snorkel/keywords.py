@@ -56,7 +56,10 @@ def check_prec_init(keywords: Mapping[str, Any], n_sources: int) -> None:
         )
 
 
-def default_mu_eps(n_rows: float) -> float:
+def mu_eps_of(keywords: Mapping[str, Any], n_rows: float) -> float:
+    """The floor of `get_conditional_probs`: as given, or else Snorkel's default."""
+    if keywords.get("mu_eps") is not None:
+        return float(keywords["mu_eps"])
     return float(min(0.01, 10 ** -np.ceil(np.log10(max(n_rows, 1)))))
 
 

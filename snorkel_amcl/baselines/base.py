@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
 
-from .._data.evidence import Evidence, gather_evidence
+from .._data.evidence import Evidence
 from .._data.layout import Layout
 from .._game.intervals.statistics import has_meaning
+from .._inputs.container import Sources
 from .._model.labeler import Labeler
 from .._predict.predictor import Labeling
+from .._utils.optional import LazySources
 from .._utils.progress import showing_progress
 from .._utils.threads import one_blas_thread
 
@@ -18,6 +21,8 @@ Fitted = TypeVar("Fitted", bound=Labeling)
 
 class Baseline(Labeler, Generic[Fitted]):
     """A subclass turns evidence into a `Labeling`, in `_learn`."""
+
+    _state: Fitted | None
 
     def __init__(
         self,
@@ -28,25 +33,25 @@ class Baseline(Labeler, Generic[Fitted]):
     ) -> None:
         super().__init__(cardinality, classes)
         self.verbose = verbose
-        self._state: Fitted | None = None
 
     @one_blas_thread
     def fit(
         self,
         L_train: Any,
-        Y_dev: Any = None,
+        y: Any = None,
         class_balance: Any = None,
         progress_bar: bool = True,
         *,
         L_dev: Any = None,
+        Y_dev: Any = None,
         Y_train: Any = None,
         sample_weight: Any = None,
     ) -> Self:
         """Fit afresh. The arguments are those of `AMCLLabelModel.fit`."""
         with showing_progress(progress_bar and self.verbose):
-            evidence = gather_evidence(
-                self._given_classes(),
+            evidence = self._gather(
                 L_train,
+                y,
                 Y_train=Y_train,
                 L_dev=L_dev,
                 Y_dev=Y_dev,
@@ -55,6 +60,18 @@ class Baseline(Labeler, Generic[Fitted]):
             )
             self._state = self._learn(evidence)
         return self
+
+    def _input(self, L: Any) -> Any:
+        """The sources without the rows' features, which a baseline does not use."""
+        if isinstance(L, LazySources):
+            return replace(L, tables={k: table for k, table in L.tables.items() if k != "features"})
+        if isinstance(L, Sources) and L.features is not None:
+            if not L.parts:
+                raise ValueError(
+                    f"{type(self).__name__} labels rows by their votes, but L has none."
+                )
+            return Sources.of_parts([replace(part, index=L.index) for part in L.parts])
+        return L
 
     def _learn(self, evidence: Evidence) -> Fitted:
         raise NotImplementedError

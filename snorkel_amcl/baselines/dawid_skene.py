@@ -1,7 +1,7 @@
 """Semi-supervised Dawid-Skene (Applied Statistics, 1979).
 
-This is the plain maximum-likelihood model. The pilot's differs on purpose: it discounts copies,
-shrinks each table toward one skill, and is given up where it does not fit.
+This is the plain maximum-likelihood model. `AMCLLabelModel`'s estimate adds priors, and allows for
+sources that depend on each other.
 """
 
 from __future__ import annotations

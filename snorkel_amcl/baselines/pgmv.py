@@ -17,7 +17,7 @@ from .._utils.limits import check_size
 from .._utils.progress import tick
 from .base import Baseline, check_labeled
 from .binary import BinaryVotes, check_binary, column_leanings, measured_errors
-from .voting import Tally
+from .voting import VoteShares
 
 _MOST_SOURCES = 200  # Each step of the search solves an LP for every pair.
 _LARGEST_SUBSET = 15  # Its LP has 2^15 variables.
@@ -25,7 +25,7 @@ _GAIN = 1e-6  # A pair joins if it lowers the bound by more than the LP's roundi
 
 
 @dataclass(frozen=True, eq=False)
-class _Committee(Tally):
+class _Committee(VoteShares):
     error_bound: float
 
 
@@ -80,8 +80,8 @@ class PGMV(Baseline[_Committee]):
 
         lean = column_leanings(layout) * np.append(signs, [0, 0])[layout.source]
         meaning = np.column_stack([1 - lean, 1 + lean]) / 2 * (lean != 0)[:, None]
-        tally = Tally.of(evidence, np.sort(chosen), meaning)
-        return _Committee(tally.counter, tally.prior, tally.voters, bound)
+        shares = VoteShares.of(evidence, np.sort(chosen), meaning)
+        return _Committee(shares.counter, shares.prior, shares.voters, bound)
 
 
 def _search(both_wrong: Array, most: int) -> tuple[list[int], float]:

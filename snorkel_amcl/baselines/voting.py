@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._data.block import Block
+from .._data.columns import OWN
 from .._data.design import Cells, Design
 from .._data.evidence import Evidence
 from .._data.layout import Layout
@@ -20,7 +21,7 @@ from .base import Baseline, check_labeled, check_meaningful
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class VoteShares:
     """Each class's share of the chosen sources' votes. A row with none gets the prior."""
 
     counter: Predictor
@@ -28,7 +29,7 @@ class Tally:
     voters: tuple[Hashable, ...]
 
     @classmethod
-    def of(cls, evidence: Evidence, chosen: Array, meaning: Matrix | None = None) -> Tally:
+    def of(cls, evidence: Evidence, chosen: Array, meaning: Matrix | None = None) -> VoteShares:
         layout = evidence.layout
         counted = sp.diags_array(np.isin(layout.source, chosen).astype(float))
         weights = sp.csr_array(counted @ (layout.meaning if meaning is None else meaning))
@@ -39,13 +40,22 @@ class Tally:
     def layout(self) -> Layout:
         return self.counter.layout
 
+    def with_voters(self, names: Sequence[Hashable]) -> VoteShares:
+        """A new worker has one vote like the others, unless only some of those were chosen."""
+        old, counter = self.counter, self.counter.with_voters(names)
+        if len(self.voters) < old.layout.n_sources:
+            own = sp.csr_array(old.weights)[OWN]
+            own.resize(counter.weights.shape)
+            counter = Predictor.of(counter.layout, own, "identity")
+        return replace(self, counter=counter)
+
     def probabilities(self, block: Block) -> Array:
         votes = self.counter.scores(block)
         votes[~votes.any(axis=1)] = self.prior
         return self.counter.linked(votes)
 
 
-class MajorityVote(Baseline[Tally]):
+class MajorityVote(Baseline[VoteShares]):
     """Each class's share of the votes. An output counts for every class that it fits.
 
     Labels and `class_balance` only set the prior, which rows with no vote get.
@@ -57,12 +67,12 @@ class MajorityVote(Baseline[Tally]):
     array([ 0,  1, -1])
     """
 
-    def _learn(self, evidence: Evidence) -> Tally:
+    def _learn(self, evidence: Evidence) -> VoteShares:
         check_meaningful(evidence.layout, "MajorityVote")
-        return Tally.of(evidence, np.arange(evidence.layout.n_sources))
+        return VoteShares.of(evidence, np.arange(evidence.layout.n_sources))
 
 
-class BestSource(Baseline[Tally]):
+class BestSource(Baseline[VoteShares]):
     """The one source that is right on most labeled rows. Where it abstains, the prior speaks."""
 
     @property
@@ -70,7 +80,7 @@ class BestSource(Baseline[Tally]):
         """The chosen source's name, or its position if it has none."""
         return self._fitted.voters[0]
 
-    def _learn(self, evidence: Evidence) -> Tally:
+    def _learn(self, evidence: Evidence) -> VoteShares:
         layout, rows = evidence.layout, evidence.labeled
         check_meaningful(layout, "BestSource")
         check_labeled(evidence, "BestSource")
@@ -81,6 +91,6 @@ class BestSource(Baseline[Tally]):
             top = near_top(opinions[:, source].reshape(len(rows), -1))
             return rows.weights @ (top[np.arange(len(rows)), rows.labels] / top.sum(axis=1))
 
-        return Tally.of(
+        return VoteShares.of(
             evidence, np.array([max(np.flatnonzero(has_meaning(layout)), key=accuracy)])
         )

@@ -1,0 +1,114 @@
+"""Probabilities, labels and expected ratings for an input in memory, in that input's form."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._data.reader import Reader
+from .._inputs.frames import like_input
+from .._inputs.labels import read_labels
+from .._inputs.values import as_number
+from .._utils.arrays import Array
+from .decisions import decide, probabilities, reader_for
+from .outputs import labels_like, probs_like
+from .predictor import Labeling
+
+
+class ClassProbabilities(np.ndarray):
+    """(rows, classes), for classes that are not 0, 1, 2, ... `to_training_set` reads their names.
+
+    Selecting or copying rows keeps the names. Arithmetic gives a plain array.
+    """
+
+    classes: Sequence[Hashable] | None = None
+
+    def __array_finalize__(self, parent: Any) -> None:
+        if self.ndim == 2 and self.shape[1:] == np.shape(parent)[1:]:
+            self.classes = getattr(parent, "classes", None)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array
+
+    def __getitem__(self, key: Any) -> Any:
+        found = np.asarray(self)[key]
+        columns = key[1:] if isinstance(key, tuple) else ()
+        whole = all(isinstance(at, slice) and at == slice(None) for at in columns)
+        return _with_classes(found, self.classes) if whole and np.ndim(found) == 2 else found
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def class_array(labels: Sequence[Hashable]) -> Array:
+    """Numbers as numbers, which scikit-learn needs, and words as objects."""
+    return np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
+
+
+def probabilities_of(
+    labeling: Labeling, L: Any, Y: Any, argument: str = "L", first_row: int = 0, *, plain: bool
+) -> Any:
+    labeling, reader, known = read_rows(labeling, L, Y, argument)
+    probs = probabilities(labeling, reader, known)
+    return probs if plain else _shaped(probs, reader)
+
+
+def labels_of(
+    labeling: Labeling,
+    L: Any,
+    Y: Any,
+    argument: str = "L",
+    first_row: int = 0,
+    *,
+    policy: str,
+    both: bool,
+) -> Any:
+    """The labels, or `both` those and the probabilities."""
+    labeling, reader, known = read_rows(labeling, L, Y, argument)
+    labels, probs = decide(labeling, reader, policy, both, first_row, known)
+    shaped = labels_like(labels, reader)
+    return shaped if probs is None else (shaped, _shaped(probs, reader))
+
+
+def expectations_of(
+    labeling: Labeling, L: Any, Y: Any, argument: str = "L", first_row: int = 0
+) -> Any:
+    """The mean rating: of the classes themselves if they are numbers, else of their positions."""
+    labeling, reader, known = read_rows(labeling, L, Y, argument)
+    values = [as_number(label) for label in labeling.layout.classes.labels]
+    scale = np.arange(len(values)) if None in values else np.array(values)
+    return like_input(probabilities(labeling, reader, known) @ scale, "expected", reader)
+
+
+def beside_gold(
+    labeling: Labeling, L: Any, Y: Any, policy: str, with_probs: bool = False
+) -> tuple[Array, Array, Array | None]:
+    """The gold and the predicted classes' positions, and perhaps the probabilities."""
+    labeling, reader = reader_for(labeling, L)
+    gold = read_labels(Y, labeling.layout.classes, "Y", reader)
+    return gold, *decide(labeling, reader, policy, with_probs)
+
+
+def read_rows(
+    labeling: Labeling, L: Any, Y: Any, argument: str = "L"
+) -> tuple[Labeling, Reader, Array | None]:
+    """`reader_for`, and each row's known class or -1."""
+    labeling, reader = reader_for(labeling, L, argument)
+    known = None if Y is None else read_labels(Y, labeling.layout.classes, "Y", reader)
+    return labeling, reader, known
+
+
+def _shaped(probs: Array, reader: Reader) -> Any:
+    shaped, classes = probs_like(probs, reader), reader.layout.classes
+    if shaped is probs and classes.names:
+        names = labels_like(np.arange(classes.count), reader).tolist()
+        return probs if names == list(range(classes.count)) else _with_classes(probs, names)
+    return shaped
+
+
+def _with_classes(probs: Array, classes: Sequence[Hashable] | None) -> Array:
+    named = probs.view(ClassProbabilities)
+    named.classes = classes
+    return named

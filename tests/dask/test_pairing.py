@@ -1,0 +1,179 @@
+"""Labels, weights, features and results stay with their rows, whatever a frame went through."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+
+from snorkel_amcl import AMCLLabelModel, Sources, filter_unlabeled
+from tests.synthetic import fitted, make_votes
+
+dask = pytest.importorskip("dask")
+da, dd = map(pytest.importorskip, ["dask.array", "dask.dataframe"])
+
+L, GOLD = make_votes(900, 4, 2, 0.5)
+VOTES, FEATURES = list("abcd"), ["x0", "x1", "x2"]
+X = np.random.default_rng(0).normal(GOLD[:, None], size=(900, 12))
+TABLE = pd.DataFrame(L, columns=VOTES).join(pd.DataFrame(X).add_prefix("x"))
+TABLE = TABLE.assign(
+    id=np.arange(900), y=np.where(TABLE.index % 5, -1, GOLD), n=1 + TABLE.index % 3
+)
+LABELS = TABLE.loc[TABLE.y >= 0, ["id", "y"]]
+MODEL = fitted(TABLE[VOTES])
+
+STEPS = {
+    "projection": lambda frame: frame,
+    "merge": lambda frame: frame.drop(columns="y").merge(
+        dd.from_pandas(LABELS, npartitions=3), on="id", how="left"
+    ),
+    "shuffle": lambda frame: frame.shuffle("id"),
+    "filter": lambda frame: frame[frame.id % 7 > 0],
+    "cast": lambda frame: frame.astype({"a": "int8", "y": float}),
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("table")
+    dd.from_pandas(TABLE, npartitions=6).to_parquet(path, write_index=False)
+    return path
+
+
+@pytest.fixture(params=[*STEPS, "merge in memory"])
+def lazy(request, folder):
+    step = request.param.split()[0]
+    in_memory = step != request.param
+    return STEPS[step](
+        dd.from_pandas(TABLE, npartitions=6) if in_memory else dd.read_parquet(folder)
+    )
+
+
+def same(model, expected, rows=TABLE[VOTES]):
+    assert_allclose(model.predict_proba(rows), expected.predict_proba(rows), atol=1e-6)
+
+
+def test_columns_of_one_frame_fit_as_in_memory(lazy):
+    tables = lazy, lazy.compute()
+    same(*(fitted(t[VOTES], Y_train=t.y, sample_weight=t.n) for t in tables))
+
+
+def test_votes_that_a_function_of_the_whole_frame_gives(lazy):
+    votes, table = lazy.map_partitions(lambda part: part[VOTES]), lazy.compute()
+    same(fitted(votes, Y_train=lazy.y), fitted(table[VOTES], Y_train=table.y))
+    found = MODEL.predict_proba(votes, Y=lazy.y).compute()
+    expected = MODEL.predict_proba(table[VOTES], Y=table.y)
+    assert_allclose(np.sort(found[1]), np.sort(expected[1]))
+
+
+def test_only_the_columns_that_are_needed_are_read(folder, monkeypatch):
+    from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine as Engine
+
+    columns, read = set(), Engine.read_partition
+
+    def noting(*arguments, **keywords):
+        columns.update(part := read(*arguments, **keywords))
+        return part
+
+    monkeypatch.setattr(Engine, "read_partition", noting)
+    frame = dd.read_parquet(folder)
+    fitted(frame[VOTES], Y_train=frame.y)
+    assert columns == {*VOTES, "y"}
+
+
+def test_results_stay_with_their_rows(lazy):
+    labels = MODEL.predict(lazy[VOTES], tie_break_policy="random", Y=lazy.y)
+    found = lazy.assign(label=labels).compute().reset_index(drop=True)
+    expected = MODEL.predict(found[VOTES], tie_break_policy="random", Y=found.y)
+    assert_array_equal(found.label, expected)
+
+    kept = filter_unlabeled(lazy, MODEL.predict_proba(lazy[VOTES]), lazy[VOTES])
+    rows, probs = dask.compute(*kept)
+    assert len(rows) == (found[VOTES] >= 0).any(axis=1).sum()
+    assert_allclose(probs, MODEL.predict_proba(rows[VOTES]))
+    both = kept[0].assign(p=kept[1][1]).compute()
+    assert_allclose(both.p, MODEL.predict_proba(both[VOTES])[1])
+
+
+def test_labels_in_memory_are_found_by_index_after_a_shuffle():
+    votes, labels = dd.from_pandas(TABLE, npartitions=6).shuffle("id")[VOTES], LABELS.y[::-1]
+    same(fitted(votes, Y_train=labels), fitted(TABLE[VOTES], Y_train=labels))
+    found = MODEL.predict(votes, Y=labels.to_dict()).compute().sort_index()
+    assert_array_equal(found, MODEL.predict(TABLE[VOTES], Y=labels))
+
+
+def test_an_index_that_does_not_name_the_rows_is_refused(folder):
+    with pytest.raises(ValueError, match="index of the Dask frame repeats"):
+        fitted(dd.read_parquet(folder)[VOTES], Y_train=TABLE.y)
+    with pytest.raises(ValueError, match="Y_train has the index 5000, which the Dask frame lacks"):
+        fitted(dd.from_pandas(TABLE[VOTES], npartitions=2), Y_train={0: 1, 5000: 0})
+
+
+def test_collections_that_are_split_differently_go_by_position(folder):
+    expected, read = fitted(TABLE[VOTES], Y_train=TABLE.y), dd.read_parquet(folder)
+    for votes, labels in [
+        (read[VOTES], TABLE.y.to_numpy()),
+        (read[VOTES], da.from_array(TABLE.y.to_numpy(), chunks=200)),
+        (read[VOTES], dd.read_parquet(folder).persist().y),
+        (dd.from_pandas(TABLE[VOTES], npartitions=5), dd.from_pandas(TABLE.y, npartitions=2)),
+        (da.from_array(L, chunks=250), read.y),
+    ]:
+        same(fitted(votes, Y_train=labels), expected, L)
+        assert_array_equal(MODEL.predict(votes, Y=labels).compute(), MODEL.predict(L, Y=TABLE.y))
+    with pytest.raises(ValueError, match="Y_train has 899 rows, but L_train has 900"):
+        fitted(read[VOTES], Y_train=GOLD[1:])
+
+
+def test_positions_in_an_order_that_changes_are_refused():
+    seeds = itertools.count()
+    votes = dd.from_pandas(TABLE[VOTES], npartitions=3).map_partitions(
+        lambda part: part.sample(frac=1, random_state=next(seeds))
+    )
+    with pytest.raises(ValueError, match="another order each time"):
+        fitted(votes, Y_train=GOLD)
+
+
+def test_features_in_every_form(folder):
+    read, three = dd.read_parquet(folder), X[:, :3]
+    vectors = read.map_partitions(
+        lambda part: pd.Series(list(part[FEATURES].to_numpy()), part.index, object),
+        meta=("x", object),
+    )
+    in_memory = Sources(L, features=three)
+    expected = fitted(in_memory, Y_train=TABLE.y)
+    for votes, features in [
+        (read[VOTES], read[FEATURES]),
+        (read[VOTES], vectors),
+        (read[VOTES], da.from_array(three, chunks=(400, 2))),
+        (da.from_array(L, chunks=250), three),
+        (L, da.from_array(three, chunks=400)),
+    ]:
+        lazy = Sources(votes, features=features)
+        model = fitted(lazy, Y_train=read.y)
+        assert_allclose(
+            model.predict_proba(lazy).compute(), expected.predict_proba(in_memory), atol=1e-5
+        )
+        [alone] = dask.compute(model.predict_proba(Sources(features=features)))
+        assert_allclose(alone, expected.predict_proba(Sources(features=three)), atol=1e-5)
+
+
+def test_sparse_features():
+    counts = sp.csr_matrix(X * (X > 1))
+    lazy = Sources(
+        da.from_array(L, chunks=250), features=da.from_array(counts, (400, 12), asarray=False)
+    )
+    in_memory = Sources(L, features=counts)
+    expected = fitted(in_memory).predict_proba(in_memory)
+    assert_allclose(fitted(lazy).predict_proba(lazy).compute(), expected, atol=1e-5)
+
+
+def test_partial_fit_holds_a_bounded_number_of_rows(monkeypatch):
+    monkeypatch.setattr("snorkel_amcl._data.sampling._MOST_ROWS", 500)
+    model = AMCLLabelModel()
+    for seed in range(5):
+        model.partial_fit(da.from_array(make_votes(600, 20, 2, 0.5, seed=seed)[0], chunks=300))
+    evidence = model._state.evidence
+    assert len(evidence.held) <= 1100 and evidence.n_rows == 3000
+    assert evidence.held.weights.sum() == pytest.approx(3000, rel=0.15)
