@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.columns import OWN, SILENT
-from .._data.design import Cells, Design
+from .._data.design import FULL_GRID, Cells, Design
 from .._data.evidence import Evidence
 from .._game.intervals.build import cell_intervals, feasible_set, silence_counts
 from .._game.intervals.estimated import Doubt
@@ -201,7 +201,7 @@ def _on_all_columns(weights: Array, design: Design) -> Matrix:
     if len(cells.columns) == meaning.shape[0]:
         return cells.table(weights)
     average = _average_vote(weights, cells, design.mass)
-    if cells.full and meaning.shape[0] * meaning.shape[1] <= 4 * len(cells) + (1 << 16):
+    if cells.full and meaning.shape[0] * meaning.shape[1] <= 4 * FULL_GRID:
         table = average * meaning.toarray()
         table[cells.columns] = cells.table(weights)
         return table

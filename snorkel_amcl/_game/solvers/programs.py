@@ -21,6 +21,7 @@ Answer = TypeVar("Answer")
 _DEFAULTS = {"SCIPY": {"scipy_options": {"method": "highs-ipm"}}}
 _RESERVES = ("CLARABEL", "ECOS", "SCIPY")  # ECOS has no wheels for some platforms.
 _PATIENCE = 0.2  # Seconds between two signs of progress.
+_ECOS_INTERRUPTED = -4  # ECOS catches Ctrl-C itself, and cvxpy would report a failure.
 _installed = cache(cp.installed_solvers)
 
 
@@ -28,6 +29,8 @@ class Program(cp.Problem):
     """Gives no warning of an inaccurate answer, since `run` judges answers by their residuals."""
 
     def unpack_results(self, solution: Any, chain: Any, inverse_data: Any) -> None:
+        if chain.solver.name() == "ECOS" and solution["info"]["exitFlag"] == _ECOS_INTERRUPTED:
+            raise KeyboardInterrupt
         solution = chain.invert(solution, inverse_data)
         if solution.status in cp.settings.ERROR:
             raise cp.SolverError(f"its status is '{solution.status}'")
