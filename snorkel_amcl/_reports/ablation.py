@@ -110,13 +110,13 @@ def _least_useful(sample: Sample, positions: Array, kept: Array, cost: Array) ->
     """
     copies, staying = Copies.of(sample), kept[positions]
     guess, _, _, shift = _rough_sums(sample.thinned(), copies)
-    harm, batch = guess + _SHIFT * shift, list[int]()
+    harm, lists, batch = guess + _SHIFT * shift, copies.lists(), list[int]()
     size = min(int(_BATCH * kept.sum()), kept.sum() - _MOST_REFITTED)
     ranks = {
         at: _priority(harm[at], cost[positions[at]]) for at in np.flatnonzero(staying).tolist()
     }
     for at in sorted(ranks, key=ranks.__getitem__):
-        near = copies.lists[at]
+        near = lists[at]
         if len(batch) < size and (not len(near) or staying[near].any() or not batch):
             staying[at] = False
             batch.append(int(positions[at]))

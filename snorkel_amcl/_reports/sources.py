@@ -67,7 +67,7 @@ def source_figures(fit: Fit, predictor: Predictor, reader: Reader, Y: Any) -> di
         **{name: np.where(dead, np.nan, figure) for name, figure in figures.items()},
         "labeled": confusion.labeled,
         "influence": changed,
-        "near_copies": copies.lists,
+        "near_copies": copies.lists(),
         "flag": [", ".join(compress(flags, own)) for own in zip(*flags.values(), strict=True)],
         "keep": ~(dead | redundant),
     }

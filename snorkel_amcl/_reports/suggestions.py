@@ -27,7 +27,7 @@ from .._predict.predictor import Predictor
 from .._utils.arrays import Array, Matrix, Sparse, dense
 from .._utils.threads import one_blas_thread
 from .sample import Sample, read
-from .tables import gram, places
+from .tables import gram
 from .wording import check_count
 
 # The error after a few batches is flat around these three.
@@ -137,7 +137,8 @@ def _prior(sample: Sample, matrix: Sparse, features: Matrix | None, classes: Arr
 
     def logit(label: Array) -> Sparse:
         wanted = entries.col.astype(np.int64) * cells.n_classes + label[entries.row]
-        at, found = places(flat, wanted)
+        at = np.searchsorted(flat, wanted)
+        found = flat.take(at, mode="clip") == wanted
         parts = entries.data[found], (entries.row[found], at[found])
         return sp.csr_array(parts, shape=(len(classes), len(cells)))
 

@@ -45,9 +45,3 @@ def gram(matrix: Sparse, weights: Array) -> Matrix:
         block = common[start : start + step].toarray()
         total = block.T @ block + total
     return total
-
-
-def places(ordered: Array, wanted: Array, skip: Array | int = 0) -> tuple[Array, Array]:
-    """Where each wanted value is in a sorted array, `skip` repeats on, and whether it is there."""
-    at = np.searchsorted(ordered, wanted) + skip
-    return at, (at < len(ordered)) & (ordered.take(at, mode="clip") == wanted)

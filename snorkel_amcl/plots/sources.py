@@ -5,13 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from .._data.columns import OWN
+from .._data.design import Design
+from .._estimate.duplicates import statements
 from .._reports.accuracy import LEVEL
 from .._reports.copies import Copies
 from .._reports.sample import Sample, read
 from .._reports.sources import source_figures
 from .._reports.wording import check_count, counted
+from .._utils.arrays import Array
 from .._utils.threads import one_blas_thread
 from ..label_model import AMCLLabelModel
 from .canvas import BLUE, GREY, ORANGE, RED, Axes, as_percent, axes, called, fit_of, text
@@ -54,7 +59,7 @@ def plot_accuracy(
     ax.set_yticks(lines, names, fontsize="small")
     margin = ax.secondary_yaxis("right")
     shares = [
-        f"{100 * share:.3g}%" if share < 0.01 else f"{share:.0%}" for share in coverage[shown]
+        f"{100 * share:.2g}%" if share < 0.01 else f"{share:.0%}" for share in coverage[shown]
     ]
     margin.set_yticks(lines, shares, fontsize="small", color=GREY)
     margin.set_ylabel("Coverage", color=GREY)
@@ -78,15 +83,19 @@ def plot_accuracy(
 def plot_redundancy(
     model: AMCLLabelModel, L: Any, *, max_sources: int = 30, ax: Axes | None = None
 ) -> Axes:
-    """How much each two sources say the same, with like ones side by side and near-copies dotted.
+    """How much each two sources say the same, with like ones side by side and near copies dotted.
 
-    Of more than `max_sources` sources, it shows those that are most like another.
+    Of more than `max_sources` sources, it shows near copies, and then those that speak most.
     """
     check_count("max_sources", max_sources, least=1)
     predictor, reader = read(fit_of(model), L, of_sources=True)
-    copies = Copies.of(Sample.of(predictor, reader))
-    shown = copies.most_alike(max_sources)
-    similarity = copies.similarity(shown)
+    sample = Sample.of(predictor, reader)
+    copies, mass = Copies.of(sample), np.bincount(reader.layout.source, sample.design.mass)[OWN]
+    # Copies come first, each beside the first of its own, so that a cut leaves no copy alone.
+    group = np.full(len(mass), len(mass))
+    np.minimum.at(group, copies.source, np.minimum(copies.source, copies.copy))
+    shown = np.sort(np.lexsort([-mass, group])[:max_sources])
+    similarity = _similarity(sample.design, shown)
     if len(shown) > 2:
         distances = np.maximum(1 - similarity[np.triu_indices(len(shown), 1)], 0)
         order = leaves_list(linkage(distances, "average"))
@@ -99,12 +108,28 @@ def plot_redundancy(
     image = ax.imshow(similarity, cmap="Blues", vmin=0, vmax=1)
     scale = ax.inset_axes([1.04, 0, 0.04, 1])
     ax.figure.colorbar(image, cax=scale, label="Similarity of the outputs (cosine)")
-    rows, columns = np.nonzero([np.isin(shown, copies.lists[source]) for source in shown])
+    near = copies.lists()
+    rows, columns = np.nonzero([np.isin(shown, near[source]) for source in shown])
     ax.scatter(columns, rows, color=ORANGE, s=min(600 / len(shown), 60), linewidths=0)
     font = min(9, 650 / len(shown))
     ax.set_xticks(range(len(shown)), names, rotation=90, fontsize=font)
     ax.set_yticks(range(len(shown)), names, fontsize=font)
     total = counted(predictor.layout.n_sources, "source")
     title = total if len(shown) == predictor.layout.n_sources else f"{len(shown)} of {total}"
-    ax.set_title(f"{title}: {'dots mark' if len(rows) else 'no'} near-copies")
+    ax.set_title(f"{title}: {'dots mark' if len(rows) else 'no'} near copies")
     return ax
+
+
+def _similarity(design: Design, sources: Array) -> Array:
+    """The cosine between each two of the sorted `sources`: 1 if they always say the same."""
+    source = design.cells.source[OWN]
+    columns = np.flatnonzero(np.isin(source, sources))
+    said, entries = statements(design.cells)[columns], design.matrix[:, columns].tocoo()
+    # A source is a vector with an entry for each row and statement.
+    _, place = np.unique(entries.row * (said.max() + 1) + said[entries.col], return_inverse=True)
+    values = entries.data * np.sqrt(design.share)[entries.row]
+    cells = place, np.searchsorted(sources, source[columns])[entries.col]
+    vectors = sp.csr_array((values, cells), shape=(len(values), len(sources)))
+    products = (vectors.T @ vectors).toarray()
+    norms = np.sqrt(np.maximum(products.diagonal(), 1e-100))
+    return products / np.outer(norms, norms)
