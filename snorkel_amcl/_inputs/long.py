@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,8 @@ from .._utils.optional import backend_of, is_frame
 from .classes import abstains
 from .frames import to_pandas
 from .sparse import SparseVotes, assemble
-from .tables import as_table, categories_of, factorize
-from .values import NameIndex, as_list, listed, meaning
+from .tables import as_table, categories_of, factorize, one_of_each
+from .values import NameIndex, as_list, listed, meaning, trimmed
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,8 @@ def from_long(
 
     check_choice("repeats", repeats, ("error", "last", "first", "share"))
     *keys, workers, votes = long_columns(table, [*as_list(item), source, vote])
+    if not len(votes):
+        raise ValueError("The long table is empty: it needs at least one line.")
     ids, distinct = factorize(votes.array, lambda at: f"Row {listed([votes.index[at]])}")
     cast = np.fromiter([np.nan, *distinct], float if votes.dtype.kind in "biuf" else object)
     ids, order = ids + np.int32(1), categories_of([votes.dtype])
@@ -59,7 +61,7 @@ def from_long(
         cast[[meaning(value) in silent for value in cast]] = np.nan
         order = order and tuple(value for value in order if meaning(value) not in silent)
 
-    columns, sources = identify(workers, ids, cast)
+    columns, sources = identify(workers, ids, cast, trimmed)
     rows, items = identify(keys[0], ids, cast)
     for key in keys[1:]:
         more, names = identify(key, ids, cast)
@@ -94,20 +96,20 @@ def long_columns(table: Any, names: list[Hashable]) -> list[Any]:
     return [frame.iloc[:, at] for at in wanted]
 
 
-def identify(column: Any, votes: Array, cast: Array) -> tuple[Array, Any]:
+def identify(
+    column: Any, votes: Array, cast: Array, trim: Callable[[str], str] = str.strip
+) -> tuple[Array, Any]:
     """Number the items or the sources in order of appearance, despite stray spaces."""
     import pandas as pd
 
     ids, names = column.factorize()
     if isinstance(names, pd.CategoricalIndex):
         names = names.astype(names.categories.dtype)
-    if names.dtype == object:
-        stripped = [name.strip() if isinstance(name, str) else name for name in names.tolist()]
-        tidy = pd.Index(stripped, object, tupleize_cols=False)
-    else:
-        tidy = names.str.strip() if names.dtype.type is str else names
-    if tidy is not names and (not tidy.equals(names) or (tidy == "").any()):
-        merged, names = tidy.where(tidy != "").factorize()
+    if names.dtype == object or (names.dtype.type is str and _is_untidy(names)):
+        tidy = [(trim(name) or None) if isinstance(name, str) else name for name in names.tolist()]
+        # Files that were read one by one may have 7 in one and "7" in the next.
+        merged, texts = pd.factorize(np.array([n if n is None else str(n) for n in tidy], object))
+        names = pd.Index(tidy, object, tupleize_cols=False)[one_of_each(merged, len(texts))]
         ids = np.append(merged, -1)[ids]
     if ids.min(initial=0) < 0:
         spoken = ~np.array([abstains(vote) for vote in cast])
@@ -117,6 +119,10 @@ def identify(column: Any, votes: Array, cast: Array) -> tuple[Array, Any]:
                 "in, or drop the row."
             )
     return ids, names.infer_objects().rename(column.name)
+
+
+def _is_untidy(names: Any) -> bool:
+    return bool(names.str.contains("[^!-~]|^$").any())
 
 
 def join_long(earlier: Any, later: Any) -> SparseVotes:

@@ -53,7 +53,9 @@ def check_separator(frame: Any, argument: str) -> None:
         if mark == " ":
             split = counts == {str(header).count(mark)} and min(counts) > 1
         elif isinstance(header, str):
-            split = mark in header and max(counts) > 0
+            split = mark in header and (
+                max(counts) > 0 or "," not in header and frame.index.nlevels > 1
+            )
         else:
             split = mark != "," and len(counts) == 1 and min(counts) > 0
         if split:

@@ -71,6 +71,14 @@ def test_an_item_of_several_columns():
         Sources.from_long(table.assign(line=table.line.where(table.index != 3)), ["doc", "line"])
 
 
+def test_names_as_exports_spell_them():
+    table = {"item": [7, "7 ", "8"], "source": ["Ann Lee", "Bo", " Ann\xa0Lee"], "vote": [0, 1, 1]}
+    crowd = Sources.from_long(table)
+    assert crowd.names == ["Ann Lee", "Bo"] and crowd.to_numpy().tolist() == [[0, 1], [1, -1]]
+    with pytest.raises(ValueError, match="sep=';'"):
+        Sources(soft=pd.read_csv(io.StringIO("a;b\n0,5;0,25\n")))
+
+
 def test_gold_on_each_line():
     table = TABLE.assign(gold=TABLE.item.map(TRUTH))
     crowd = Sources.from_long(table)
