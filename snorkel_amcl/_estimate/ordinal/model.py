@@ -37,6 +37,7 @@ class Ordinal:
     balance: Array | None
     weights: Array  # On the cells.
     trust: float  # The probability that the raters are independent given the class.
+    feature_weights = None
 
     def logits(self, rows: Design) -> Array:
         return rows.spread(self.weights)

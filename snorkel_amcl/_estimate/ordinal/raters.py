@@ -5,11 +5,19 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.columns import CONSTANT, N_SHARED, OWN
+from ..._data.columns import CONSTANT, OWN
 from ..._data.design import Design
-from ..._data.overlap import Overlap
 from ..._utils.arrays import Array, Matrix
+from ..votes.panel import Panel
 from . import constants
+
+
+def novelty_of(rows: Design) -> Array:
+    """For each source of the layout: 1 if it is like no other, and 1 / r for one of r copies."""
+    novelty, panel = np.ones(rows.cells.layout.n_sources), Panel(rows)
+    if len(panel.numbers):
+        novelty[panel.numbers] = panel.distinct
+    return novelty
 
 
 class Raters:
@@ -28,8 +36,8 @@ class Raters:
         rates = np.isin(layout.kinds, ("vote", "soft")) & (outputs > 0)
         rates &= (outputs > 1) | (votes < constants.RULE_VOTES)
 
-        # Arrays by rater. One of r copies has a novelty of 1 / r.
-        novelty = Overlap.of(rows).novelty(np.ones(layout.n_sources + N_SHARED))
+        # Arrays by rater.
+        novelty = novelty_of(rows)
         self.novelty, self.n_ratings = novelty[rates], votes[rates]
         self.share = float(self.novelty @ self.n_ratings / max(novelty @ votes, 1e-300))
         # Arrays by column of a rater: its place among the used columns, its rater and its rating.

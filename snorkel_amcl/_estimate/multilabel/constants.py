@@ -1,0 +1,44 @@
+"""Every constant of the estimate for several labels. Spreads are standard deviations of logits."""
+
+# Samples. Data within these are used whole.
+MOST_ANSWERS = 4_000_000  # Held in memory.
+MOST_VOTES = 2_000_000  # Counted in each pass.
+QUOTA = (50, 20_000)  # The least and the most cells of each kind for one label.
+MOST_CELLS = 1 << 24  # In a table of (rows, labels) logits.
+MOST_TERMS = 3_000_000  # In a regression's matrix.
+
+# How often a source says yes, without and with the label.
+PASSES = 30
+SETTLED = 2e-3  # The change in the probabilities, over their sum, at which the passes stop.
+TYPICAL = (-2.0, 1.0)  # The logits that a panel is expected to have: 12% and 73%.
+PANEL_SPREAD = 2.0
+SOURCE_SPREAD = 0.8
+LABEL_SPREAD = 0.5
+PAIR_SPREAD = 0.3
+# Two votes on a cell cannot tell a label's share from its sources' errors, so the last two spreads
+# grow from a fifth to their full size over this range of votes.
+VOTES_TO_TELL = (2.0, 4.0)
+PREVALENCE_ROWS = 2.0  # Made-up rows, at the labels' mean share, in the estimate of each one's.
+
+# Rules.
+BY_CHANCE = 0.01  # A source is a rule if one-sided answers like its own are less likely than this.
+RULE_PRECISION = 0.6  # The least that is believed of rules where nothing else speaks.
+
+# Sources that err together. Their verdict is then wrong more often than their agreement suggests.
+DEPENDENT = 0.03  # The correlation of residuals from which that holds fully.
+MOST_NOISE = 1 / 3
+
+# How labels go together.
+NEIGHBOURS = 8
+LINK_SPREAD = 1.0
+COUNT_SPREAD = 3.0  # Of the weight on the log of how many other labels a row has.
+
+# Gold labels: how far each part of the label-free model may be off.
+GOLD_SCALE = 0.3  # All the logits, in proportion.
+GOLD_SHIFT = 0.5  # All the labels' intercepts together.
+GOLD_INTERCEPT = (0.3, 1.5)  # One label's, if the sources are independent and if they are not.
+GOLD_SOURCE = 0.3  # One source's weight on a yes or on a no.
+GOLD_PAIR = 0.2  # The same on one label.
+GOLD_LINK = 0.3
+GOLD_NOISE = 0.7
+LEAST_NOISE = 0.01  # What labels start from, so that they can raise it.
