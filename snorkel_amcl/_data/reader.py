@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import Any, TypeVar
@@ -40,12 +39,6 @@ class Reader:
         for part in self.sources.parts:
             own, positions = positions[: part.n_sources], positions[part.n_sources :]
             self._columns.append(_columns(part, own, layout, argument))
-
-    def indexed_by(self, index: Any) -> Reader:
-        """The same rows, under `index` if they have none of their own."""
-        twin = copy.copy(self)
-        twin.index = index if self.index is None else self.index
-        return twin
 
     def read(self, rows: Selection = slice(None)) -> Block:
         """Check some rows and convert them, all at once."""

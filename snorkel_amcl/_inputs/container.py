@@ -237,7 +237,7 @@ class Sources:
         if not self.parts:
             return np.empty(self.shape, np.int64)
         known = Classes.given(None, classes) or self.classes
-        if known is None and not all(getattr(part, "numeric", True) for part in self.parts):
+        if known is None and not all(part.numeric for part in self.parts):
             raise ValueError("The votes are not all numbers, so name the classes: classes=[...].")
         tables = [p.read(slice(None), known or Classes(MAX_CLASSES), "votes") for p in self.parts]
         codes = np.vstack([dense(table) for table in tables])

@@ -12,8 +12,7 @@ from .._utils.optional import is_series
 from .alignment import match_rows
 from .classes import ABSTAIN, Classes
 from .container import Sources
-from .tables import as_column as as_column
-from .tables import as_floats
+from .tables import as_column, as_floats
 from .values import as_number, listed
 from .votes import check_sorted_items
 
@@ -204,10 +203,3 @@ def _check_signs(
         f"If -1 is a class, write it as 0: ({argument} + 1) // 2, or pass classes=[-1, 1] if the "
         "votes are written so too. If only positives are labeled, write NaN for the other rows."
     )
-
-
-def by_index(
-    values: Array, index: Any, argument: str, wanted: Any, table: str, missing: float
-) -> Array:
-    positions = match_rows(index, argument, wanted, table, partial=True)
-    return values if positions is None else np.append(values, missing)[positions]

@@ -11,8 +11,6 @@ from .._utils.arrays import Matrix, Selection
 from .._utils.optional import is_frame
 from .classes import Classes
 from .tables import Place
-from .tables import as_array as as_array
-from .tables import as_floats as as_floats
 from .values import listed
 
 Kind = Literal["vote", "exclusion", "soft", "attribute"]
@@ -43,6 +41,11 @@ class Part:
     def n_outputs(self) -> int | None:
         """How many outputs each source has, if the table's shape shows it."""
         return None
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the input came in a type that holds only numbers, so that results should too."""
+        return True
 
     def block_rows(self, n_classes: int) -> int:
         """How many rows to read at a time."""

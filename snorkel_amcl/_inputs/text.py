@@ -50,6 +50,12 @@ class _Cells(Part):
     """One source's answers, some of which are more than a text."""
 
 
+class _SoftAnswers(Distributions):
+    @property
+    def numeric(self) -> bool:
+        return False
+
+
 def _split(answers: Any) -> list[Part]:
     """The sources that give only texts, and then each of the others."""
     import pandas as pd
@@ -102,7 +108,7 @@ class _Reading:
             "classes": self.classes,
             "backend": part.backend,
         }
-        return Distributions(table[rows], "soft", part.names, part.index, **told)
+        return _SoftAnswers(table[rows], "soft", part.names, part.index, **told)
 
     def _votes(self, part: CodedVotes) -> CodedVotes:
         for _, counts in part.words():

@@ -33,11 +33,6 @@ class Votes(Part):
     def _encode(self, block: Array, rows: Selection, classes: Classes, argument: str) -> Array:
         return np.ascontiguousarray(classes.encode(block, self.place(argument, rows)).T)
 
-    @property
-    def numeric(self) -> bool:
-        """Whether the votes came in a type that holds only numbers."""
-        return True
-
     def coded(self, argument: str = "L") -> CodedVotes:
         """The same votes as positions among their distinct values."""
         ids, distinct = factorize(self.values, self.place(argument, slice(None)))

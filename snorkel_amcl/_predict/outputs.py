@@ -9,7 +9,6 @@ import numpy as np
 from .._data.reader import Reader
 from .._inputs.classes import ABSTAIN
 from .._inputs.frames import like_input
-from .._inputs.votes import Votes
 from .._utils.arrays import Array
 
 
@@ -22,7 +21,7 @@ def labels_like(labels: Array, reader: Reader) -> Any:
     classes = reader.classes
     if reader.index is not None or reader.backend:
         return like_input(classes.named(labels), "label", reader)
-    worded = any(isinstance(part, Votes) and not part.numeric for part in reader.sources.parts)
+    worded = not all(part.numeric for part in reader.sources.parts)
     if not classes.names or (classes.positional and not worded):
         return labels
     whole = all(type(name) is int and name != ABSTAIN for name in classes.names)
