@@ -1,5 +1,7 @@
 """Settings, labels, progress and safety of `AMCLLabelModel`."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from snorkel_amcl import AMCLLabelModel, Sources
+from snorkel_amcl._utils import threads
 from tests.synthetic import fitted, make_votes, one_hot
 
 L, GOLD = make_votes()
@@ -126,6 +129,27 @@ def test_predicting_from_several_threads():
         results = list(pool.map(model.predict_proba, batches))
     for batch, result in zip(batches, results, strict=True):
         assert_array_equal(result, model.predict_proba(batch))
+
+
+def test_a_blas_that_loads_after_the_first_fit_is_limited_too():
+    program = """
+import runpy, sys, threadpoolctl
+one_blas_thread = runpy.run_path(sys.argv[1])["one_blas_thread"]  # Without NumPy and SciPy.
+
+def threads():
+    pools = threadpoolctl.threadpool_info()
+    return [pool["num_threads"] for pool in pools if pool["user_api"] == "blas"]
+
+with one_blas_thread:
+    pass
+import numpy
+threadpoolctl.threadpool_limits(2)
+before = threads()
+with one_blas_thread:
+    assert set(threads()) <= {1}, threads()
+assert threads() == before
+"""
+    subprocess.run([sys.executable, "-c", program, threads.__file__], check=True)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import pickle
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from snorkel_amcl import AMCLLabelModel, Sources
@@ -43,6 +45,22 @@ KINDS = {
     "accuracies": (L, {"cardinality": 3, "intervals": {0: 0.8, 2: (0.6, 0.7)}}, {}),
     "stated": (L, {"cardinality": 3, "intervals": STATED}, {}),
 }
+FEATURES = pd.DataFrame({"size": GOLD + np.sin(np.arange(21)), "noise": np.cos(np.arange(21))})
+FORMATS = dict.fromkeys(KINDS, 1) | dict.fromkeys(["features", "sparse", "ordinal", "reference"], 2)
+KINDS |= {
+    "features": (Sources(WORDS, features=FEATURES), {}, {}),
+    "sparse": (
+        Sources(L, features=sp.csr_array(FEATURES.clip(0))),
+        {"cardinality": 3},
+        {"y": GOLD},
+    ),
+    "ordinal": (np.where(L < 0, -1, L + 1), {"classes": [1, 2, 3], "ordinal": True}, {}),
+    "reference": (
+        L,
+        {"cardinality": 3, "intervals": {1: 0.8}, "reference": "estimate"},
+        {"class_balance": [3, 2, 2]},
+    ),
+}
 
 
 def fit_kind(kind):
@@ -53,7 +71,11 @@ def fit_kind(kind):
 
 
 def observed(model, sources):
+    alone = model._state.fit.predictor.layout.features and Sources(features=sources.features)
+    labels = np.asarray(model.predict(sources, tie_break_policy="random")).tolist()
     return {
+        "labels": [model.classes_.tolist().index(label) for label in labels],
+        "alone": np.asarray(model.predict_proba(alone)).tolist() if alone else [],
         "probs": np.asarray(model.predict_proba(sources))[:7].tolist(),
         "weights": model.get_weights().tolist(),
         "conditional": model.get_conditional_probs().tolist(),
@@ -86,13 +108,72 @@ def test_a_model_with_sparse_weights_survives(tmp_path):
     assert_array_equal(loaded(tmp_path / "model").predict_proba(votes), model.predict_proba(votes))
 
 
-@pytest.mark.parametrize("version", [1])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind, version", [*FORMATS.items(), ("words", 2)])
 def test_files_of_every_released_format_open(version, kind):
     expected = json.loads((FIXTURES / f"v{version}" / "expected.json").read_text())[kind]
     found = observed(loaded(FIXTURES / f"v{version}" / f"{kind}.amcl"), KINDS[kind][0])
     for name, values in expected.items():
         assert_allclose(found[name], values, atol=1e-9, err_msg=name)
+
+
+def test_a_file_of_format_1_has_the_settings_that_it_was_fitted_under():
+    model = loaded(FIXTURES / "v1" / "words.amcl")
+    assert (model.ordinal, model.reference) == (False, "auto")
+    assert_array_equal(model.predict_proba(L), model.predict_proba(WORDS))
+
+
+def test_what_the_classes_are_is_saved(tmp_path):
+    fit_kind("words").save(tmp_path / "model")
+    with pytest.raises(ValueError, match="inferred from words"):
+        loaded(tmp_path / "model").predict_proba(L)
+
+
+def test_a_file_holds_no_row_of_features(tmp_path):
+    votes, gold = make_votes(200)
+    X = np.random.default_rng(0).normal(gold[:, None], size=(200, 300))
+    fitted(Sources(votes, features=X), 3, Y_train=gold).save(tmp_path / "model")
+    arrays = files.read_file(tmp_path / "model", "AMCLLabelModel", lambda _, arrays: arrays)
+    numbers = np.concatenate(list(arrays.values()))
+    assert not np.isin(X, numbers).any() and len(numbers) < X.size / 20
+
+
+def test_a_file_of_another_model_is_named(tmp_path):
+    files.write_file(tmp_path / "model", "AMCLTagger", {}, {})
+    refused(tmp_path / "model", (tmp_path / "model").read_bytes(), "Open it with AMCLTagger().load")
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    (tmp_path / "model").write_bytes(b"older")
+    (tmp_path / "model").chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        BYSTANDER.save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"older"]
+
+
+@pytest.mark.skipif(not hasattr(os, "chown"), reason="needs POSIX owners")
+@pytest.mark.parametrize("may_change_owners", [True, False])
+def test_a_save_keeps_the_owner_the_mode_and_a_link(tmp_path, monkeypatch, may_change_owners):
+    def forbidden(*arguments):
+        raise PermissionError
+
+    path, link = tmp_path / "model", tmp_path / "link"
+    path.write_bytes(b"older" * 10_000)
+    path.chmod(0o660)
+    link.symlink_to(path)
+    if os.geteuid() == 0:
+        os.chown(path, 1234, 1234)
+    if not may_change_owners:
+        monkeypatch.setattr("os.chown", forbidden)
+    before = path.stat()
+    BYSTANDER.save(link)
+    after = path.stat()
+    assert (after.st_uid, after.st_gid, after.st_mode) == (
+        before.st_uid,
+        before.st_gid,
+        before.st_mode,
+    )
+    assert link.is_symlink() and len(list(tmp_path.iterdir())) == 2
+    assert_array_equal(loaded(path).predict_proba(L), BYSTANDER.predict_proba(L))
 
 
 def test_the_file_does_not_grow_with_the_rows(tmp_path):
@@ -188,9 +269,11 @@ def test_a_killed_save_leaves_the_older_file(tmp_path):
 
 if __name__ == "__main__":
     folder = FIXTURES / f"v{files.FORMAT_VERSION}"
-    folder.mkdir(parents=True)  # Fails if they exist: released fixtures never change.
+    folder.mkdir(exist_ok=True)
+    assert not (folder / "expected.json").exists(), "Released fixtures never change."
     results = {}
-    for name, (inputs, *_) in KINDS.items():
+    for name in ["words", *(kind for kind in KINDS if FORMATS[kind] == files.FORMAT_VERSION)]:
+        inputs = KINDS[name][0]
         fit_kind(name).save(folder / f"{name}.amcl")
         results[name] = observed(fit_kind(name), inputs)
     (folder / "expected.json").write_text(json.dumps(results))

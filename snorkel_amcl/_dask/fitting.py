@@ -53,9 +53,9 @@ class DaskRows(Partitioned):
 
     def layout(self, classes: Classes | None, Y_dev: Any, scale: Scale, ordinal: bool) -> Layout:
         """Classes that were not named, and that the columns' types do not show, take a pass."""
-        features, width = self._partitions.tables.get("features"), None
-        if holds_vectors(features):
-            width = Features.of(features.head(1, npartitions=-1)).columns.width
+        tables, width = self._partitions.tables, None
+        if holds_vectors(tables.get("features")):
+            width = Features.of(tables["features"].head(1, npartitions=-1)).columns.width
         sources, words = as_sources(self._partitions.empty(width).L, "L_train"), None
         labels = {"Y_train": self._Y, "Y_dev": Y_dev}
         if not (classes and classes.names):

@@ -20,6 +20,14 @@ def split_alike(tables: list[Any]) -> bool:
     return len({table.npartitions for table in tables}) == 1 and len(divisions) <= 1
 
 
+def with_all_columns(table: Any) -> Any:
+    """The same frame, behind a step that tells Dask's optimiser that every column is needed.
+
+    `map_partitions` does not tell it, so picking some columns elsewhere would double earlier steps.
+    """
+    return table.rename(columns={}) if table.ndim == 2 else table
+
+
 def survive_optimising(frames: list[Any]) -> bool:
     """Whether frames that are split alike are sure to be so after Dask's optimiser.
 
@@ -30,6 +38,7 @@ def survive_optimising(frames: list[Any]) -> bool:
     """
     if len(frames) == 1:
         return True
+    frames = list(map(with_all_columns, frames))
     joined = frames[0].map_partitions(_first, *frames[1:], meta=frames[0]._meta)
     before, after = _steps(joined), _steps(joined.simplify())
     return before[None] == _steps(frames[0])[None] and not after - before

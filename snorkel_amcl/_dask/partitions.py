@@ -33,7 +33,7 @@ from .blocks import (
     shared,
     whole_rows,
 )
-from .frames import boxed, series_of, split_alike, survive_optimising
+from .frames import boxed, series_of, split_alike, survive_optimising, with_all_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +103,10 @@ class Partitions:
 
     def empty(self, width: int | None) -> Piece:
         """A partition with no rows, which shows the columns. `width` is that of the features."""
-        parts = [
-            np.empty((0, width)) if key == "features" and width and holds_vectors(t) else no_rows(t)
-            for key, t in self.tables.items()
-        ]
-        return replace(self._recipe, by_index=()).piece(parts, self._recipe.argument)
+        parts = {key: no_rows(table) for key, table in self.tables.items()}
+        if width and holds_vectors(self.tables.get("features")):
+            parts["features"] = parts["features"].to_frame().reindex(columns=range(width))
+        return replace(self._recipe, by_index=()).piece([*parts.values()], self._recipe.argument)
 
     def tasks(self, work: Callable[..., Any], *common: Any, positions: bool = False) -> list[Any]:
         """A delayed `work(piece, *common)` for each partition."""
@@ -128,7 +127,9 @@ class Partitions:
         return collected(self.tasks(work, positions=positions), meta, self._leader)
 
     def _mapped(self, work: Any, meta: Any, positions: bool, *common: Any) -> Any:
-        leader, *others = (t if is_dask(t) else shared(t) for t in self.tables.values())
+        leader, *others = (
+            with_all_columns(t) if is_dask(t) else shared(t) for t in self.tables.values()
+        )
         end = leader.map_partitions(_length, meta=(None, "int64")).cumsum() if positions else None
         run = partial(self._recipe.run, work)
         return leader.map_partitions(run, end, *others, *common, meta=meta, enforce_metadata=False)

@@ -85,7 +85,7 @@ def gather_evidence(
     if earlier and (earlier.layout.scale, earlier.layout.classes.ordinal) != (scale, ordinal):
         raise ValueError("partial_fit cannot go on with another kind of model. Call fit instead.")
     lazy = isinstance(L_train, Partitioned)
-    train = L_train if lazy else as_sources(L_train, "L_train")
+    train: Any = L_train if lazy else as_sources(L_train, "L_train")
     dev = None if L_dev is None else as_sources(L_dev, "L_dev")
     if earlier:
         layout = earlier.layout

@@ -80,16 +80,18 @@ def drop_silent_rows(
     if classes is None and ABSTAIN in (names := _classes_of(y) or ()):
         classes = names
     sources = as_sources(L)
-    if index_of(sources) is not None:
-        X, y = aligned(X, "X", sources, "L"), aligned(y, "y", sources, "L")
-    elif aligned(aligned(X, "X", sources, "L"), "X", aligned(y, "y", sources, "L"), "y") is not X:
+    tables = {"L": sources, "y": y, "X": X}
+    indexed = [name for name, table in tables.items() if index_of(table) is not None]
+    leader = indexed[0] if indexed else "L"
+    ordered = {name: aligned(table, name, tables[leader], leader) for name, table in tables.items()}
+    if len(indexed) == 2 and ordered[indexed[1]] is not tables[indexed[1]]:
         raise ValueError(
-            "X and y have different indexes, and L has none, so its rows could follow either. "
-            "Give X and y the same index, in the same order."
+            f"The index of {indexed[1]} differs from that of {leader}, and the third argument has "
+            "none, so its rows could follow either. Give them the same index, in the same order."
         )
     every = sources.features is not None
     rows = np.arange(len(sources)) if every else np.flatnonzero(_voted(sources, classes))
-    return take_rows(X, rows), take_rows(y, rows)
+    return take_rows(ordered["X"], rows), take_rows(ordered["y"], rows)
 
 
 filter_unlabeled = drop_silent_rows

@@ -97,6 +97,12 @@ def test_results_stay_with_their_rows(lazy):
     assert_allclose(both.p, MODEL.predict_proba(both[VOTES])[1])
 
 
+def test_results_for_a_whole_frame_go_beside_some_of_its_columns():
+    votes = dd.from_pandas(TABLE[VOTES], npartitions=6).shuffle(["c", "d"])
+    found = votes.assign(label=MODEL.predict(votes))[["a", "label"]].compute().sort_index()
+    assert_array_equal(found.label, MODEL.predict(L))
+
+
 def test_labels_in_memory_are_found_by_index_after_a_shuffle():
     votes, labels = dd.from_pandas(TABLE, npartitions=6).shuffle("id")[VOTES], LABELS.y[::-1]
     same(fitted(votes, Y_train=labels), fitted(TABLE[VOTES], Y_train=labels))
