@@ -208,7 +208,8 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
 
         A row appears once for each class whose probability is above `min_weight`, with that
         probability as its weight. A row that has a label in `Y` appears once, with that label.
-        Rows with no vote are kept only if the model knows something of their class.
+        Rows with no vote are kept if the model knows their class: from features, or because
+        silence tells it, as where all the rules are for one class.
         """
         fit = self._fitted.fit
         return training_set(fit.predictor, fit.prior, X, L, Y, min_weight)

@@ -22,6 +22,10 @@ from .decisions import TIE, probabilities
 from .predictor import Labeling
 from .results import class_array, read_rows
 
+# How many times higher a class's odds must be on rows with no vote, for those to be trained on.
+# Rows that are like the rest only blur an end model, and a few labels can make odds seem to double.
+_TELLING = 3.0
+
 
 def to_training_set(
     X: Any, probs: Any, min_weight: float = 0.0, *, classes: Sequence[Hashable] | None = None
@@ -69,8 +73,11 @@ def training_set(
 
 
 def _silence_is_informative(probs: Array, silent: Array, prior: Array) -> bool:
-    """Whether the model knows something of the rows with no vote, which all get one answer."""
-    return bool(np.abs(probs[silent.argmax()] - prior).max() > TIE)
+    """Whether the rows with no vote, which all get one answer, show a class that the rest lack."""
+    answer = probs[silent.argmax()]
+    own, others = answer.max(), probs[~silent, answer.argmax()]
+    rest = others.mean() if len(others) else 0.0
+    return np.abs(answer - prior).max() > TIE and own * (1 - rest) > _TELLING * rest * (1 - own)
 
 
 def drop_silent_rows(

@@ -104,6 +104,10 @@ def test_the_training_set_drops_silent_rows_whose_class_is_unknown():
     rows, _, weights = fitted(votes).training_set(X, votes, {silent[0]: 1})
     assert set(rows) == set(votes.index) - set(silent[1:])
     assert weights.sum() == pytest.approx(rows.nunique())
+    informed = fitted(votes, Y_train=make_votes(500, 4, 2, 0.3)[1])
+    assert set(informed.training_set(X, votes)[0]) == set(votes.index) - set(silent)
+    with_features = Sources(votes, features=np.random.default_rng(0).normal(size=(500, 2)))
+    assert set(fitted(with_features).training_set(X, with_features)[0]) == set(votes.index)
 
 
 @pytest.mark.parametrize("library", ["polars", "pyarrow"])
