@@ -34,9 +34,14 @@ _CONFIDENCE = re.compile(
     r"""\b(?:confidence|probability)\b[\w\s"':=*]{0,12}?[\d.]+|(?<![\d.])[\d.]+ ?%"""
 )
 _TOKEN = re.compile(r"(?<!\w)[-+]?\d+(?:[.,]\d+)?|[^\W_]+(?:'[^\W_]+)?|(?<!\w)-|[^\w\s*`\"'-]|\n")
-_ENDS = set(".!?;\n")
-_NEGATIONS = {"no", "not", "non", "never", "neither", "nor", "none", "cannot", "unable", "without"}
-_DOUBTS = re.compile(r"(whether|if|unclear|unsure|except|hardly|unlikely|far from|anything but)\b")
+_NEGATION = r"(?:no|not|non|never|neither|nor|none|cannot|unable|without|\w+n't)"
+# Words that cast doubt on the rest of their sentence. A "No," at its start does not.
+_DOUBT = re.compile(
+    rf"\b(?:{_NEGATION}|whether|if|unclear|unsure|except|hardly|unlikely|far from|anything but)"
+    r"\b(?! ,)"
+)
+# What follows a name in "Spam?", "spam: false", "spam is not ..." and "4/10", on another scale.
+_DENIAL = re.compile(rf"\?|/ \d|\w+n't|(?::|=|is) (?:{_NEGATION}|false|0)$")
 # These, single letters and numbers are everyday words too. They name a class where no word
 # follows them, or one of the second list: "No, ..." and "B is right", but not "no way", "a cat".
 _EVERYDAY = {"no", "none", "other"}
@@ -60,6 +65,7 @@ class AnswerReader:
             tokens = _tokens(_tidy(label))
             self._names[tokens] = None if tokens in self._names else position
         self._names |= self._exact
+        self._starts = {tokens[0] for tokens in self._names if tokens}
         self._lengths = sorted({len(tokens) for tokens in self._names if tokens}, reverse=True)
         numbers = sorted(n for n in map(as_number, classes.labels) if n is not None) or [0, 0]
         low, high = (re.escape(f"{number:g}") for number in (numbers[0], numbers[-1]))
@@ -93,17 +99,15 @@ class AnswerReader:
     def _mentions(self, text: str) -> Iterator[int | None]:
         """The class of each name in the text, longest first; None where it is denied or asked."""
         tokens = _tokens(self._scale.sub("", _CONFIDENCE.sub("", text)))
-        at, doubted = 0, False
-        while at < len(tokens):
+        end, doubted = 0, False
+        for at in [at for at, token in enumerate(tokens) if token in self._starts]:
             name = next((n for k in self._lengths if (n := tokens[at : at + k]) in self._names), ())
-            token, at = tokens[at], at + max(len(name), 1)
-            after = tokens[at : at + 2]
-            if name and _stands_alone(name, after):
-                yield None if doubted or _is_denied(after) else self._names[name]
-            elif token in _ENDS:
-                doubted = False
-            elif after[:1] != (",",):  # A "No," at the start denies nothing that follows.
-                doubted |= _negates(token) or bool(_DOUBTS.match(" ".join((token, *after))))
+            after = tokens[at + len(name) : at + len(name) + 2]
+            if at >= end and name and _stands_alone(name, after):
+                *earlier, sentence = re.split(r"[.!?;\n](?!\d)", " ".join(tokens[end:at]))
+                doubted = (doubted and not earlier) or bool(_DOUBT.search(sentence))
+                yield None if doubted or _DENIAL.match(" ".join(after)) else self._names[name]
+                end = at + len(name)
 
 
 def _tidy(answer: Any) -> str:
@@ -120,10 +124,6 @@ def _tokens(text: str) -> Tokens:
     )
 
 
-def _negates(token: str) -> bool:
-    return token in _NEGATIONS or token.endswith("n't")
-
-
 def _stands_alone(name: Tokens, after: Tokens) -> bool:
     word = name[0]
     everyday = len(word) == 1 or word in _EVERYDAY or word.lstrip("-")[:1].isdecimal()
@@ -134,12 +134,3 @@ def _stands_alone(name: Tokens, after: Tokens) -> bool:
         or not follower.isalpha()
         or bool(_FOLLOWERS.fullmatch(follower))
     )
-
-
-def _is_denied(after: Tokens) -> bool:
-    """As in "Spam?", "spam: false", "spam is not ..." and "4/10", which is on another scale."""
-    first, second = (*after, "", "")[:2]
-    denial = _negates(second) or second in ("false", "0")
-    if first == "/":
-        return second.isdecimal()
-    return first == "?" or first.endswith("n't") or (first in (":", "=", "is") and denial)

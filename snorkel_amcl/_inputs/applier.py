@@ -107,6 +107,9 @@ class SourceApplier:
                 "Probabilities on a Dask frame need their columns known in advance. Give the "
                 "applier cardinality=... or classes=[...]."
             )
+        # Dask would take the output's columns for those that are needed, and might then compute
+        # the frame twice, in two orders. Renaming none of them declares them all.
+        data = data.rename(columns={}) if data.ndim == 2 else data
         work = partial(self._partition, tolerant=tolerant, soft=soft)
         return data.map_partitions(work, meta=work(data._meta))
 
@@ -148,6 +151,9 @@ class _Row(SimpleNamespace):
 
     def __getitem__(self, column: str) -> Any:
         return vars(self)[column]
+
+    def get(self, column: str, default: Any = None) -> Any:
+        return vars(self).get(column, default)
 
 
 def _as_rows(data: Any) -> Any:

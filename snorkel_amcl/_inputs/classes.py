@@ -142,6 +142,7 @@ class Classes:
 
     def refusal(self, value: Any, place: str) -> ValueError:
         """Say why a cell names no class."""
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
         number, found = as_number(value), f"{place} has the value {listed([value])}"
         if isinstance(value, set | frozenset | list | tuple | np.ndarray):
             return not_one_class(value, place)

@@ -16,7 +16,7 @@ from .._utils.optional import is_frame, is_series
 from .classes import ABSTAIN, Classes, abstains
 from .container import Sources
 from .frames import to_pandas
-from .tables import as_column, categories_of, factorize
+from .tables import as_column, by_item, categories_of, factorize
 from .values import as_number, folded, listed, plain, trimmed, unprefixed
 from .votes import CodedVotes, Votes
 from .words import Words as Words
@@ -59,6 +59,7 @@ def infer_classes(
     told = sources.classes
     if told and (given is None or (not given.names and given.count == told.count)):
         given = told
+    labels = {name: by_item(Y, sources.index) for name, Y in labels.items() if Y is not None}
     order = _order(sources, labels)
     if given and given.names:
         classes = replace(given, ordered=True) if given.names == order else given

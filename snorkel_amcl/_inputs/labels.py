@@ -12,7 +12,7 @@ from .._utils.optional import is_series
 from .alignment import match_rows
 from .classes import ABSTAIN, Classes
 from .container import Sources
-from .tables import as_column, as_floats
+from .tables import as_column, as_floats, by_item
 from .values import as_number, listed
 from .votes import check_sorted_items
 
@@ -37,6 +37,7 @@ class Votable(Protocol):
 
 def read_labels(Y: Any, classes: Classes, argument: str, rows: Votable | None = None) -> Array:
     """Class positions, with -1 where there is no label; one for each of `rows`, if given."""
+    Y = Y if rows is None else by_item(Y, rows.index)
     values, index = as_column(Y, argument)
 
     def place(at: int) -> str:
@@ -48,7 +49,7 @@ def read_labels(Y: Any, classes: Classes, argument: str, rows: Votable | None = 
         wanted = rows.index
         if isinstance(Y, Mapping) and wanted is None:  # The keys are positions.
             wanted = type(index)(range(rows.n_rows))
-        labels, index = _by_item(Y, labels, index, rows.sources)
+        labels, index = _by_line(Y, labels, index, rows.sources)
         if index is not None and wanted is not None and not index.equals(wanted):
             labels, index = _once_each(labels, index, classes, argument)
         positions = _positions(len(labels), index, wanted, rows, argument)
@@ -130,7 +131,7 @@ def _positions(length: int, index: Any, wanted: Any, rows: Votable, argument: st
     return None
 
 
-def _by_item(Y: Any, labels: Array, index: Any, sources: Sources) -> tuple[Array, Any]:
+def _by_line(Y: Any, labels: Array, index: Any, sources: Sources) -> tuple[Array, Any]:
     """The labels and their index, which for a column of a long table is each line's item."""
     for part in sources.parts:
         lines = None if isinstance(Y, Mapping) else getattr(part, "lines", None)

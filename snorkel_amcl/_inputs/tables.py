@@ -33,6 +33,10 @@ def as_table(values: Any, argument: str) -> Any:
             return pd.DataFrame(columns)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{argument} must map names to equal columns: {error}.") from None
+    if isinstance(values, list) and values and all(isinstance(row, Mapping) for row in values):
+        import pandas as pd
+
+        return pd.DataFrame(values)
     return as_array(values, argument)
 
 
@@ -51,7 +55,8 @@ def check_separator(frame: Any, argument: str) -> None:
     for mark in "\t;|, ":
         counts = {line.count(mark) for line in lines}
         if mark == " ":
-            split = counts == {str(header).count(mark)} and min(counts) > 1
+            first, last = ({line.split(mark)[end] for line in lines} for end in (0, -1))
+            split = counts == {str(header).count(mark)} and min(counts) > 1 and bool(first & last)
         elif isinstance(header, str):
             split = mark in header and (
                 max(counts) > 0 or "," not in header and frame.index.nlevels > 1
@@ -61,7 +66,7 @@ def check_separator(frame: Any, argument: str) -> None:
         if split:
             raise ValueError(
                 f"The only column of {argument}, {listed([header])}, looks like several cells. "
-                f"Read the file again with the separator sep={mark!r}."
+                f"Read the file again with the separator sep={mark!r}, or else rename the column."
             )
 
 
@@ -82,6 +87,15 @@ def as_column(values: Any, argument: str) -> tuple[Any, Any]:
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise ValueError(f"{argument} has shape {array.shape}, but it must hold one value a row.")
     return array.ravel(), None
+
+
+def by_item(table: Any, items: Any) -> Any:
+    """A frame of the `items`' columns and one more as a Series by item. Anything else as it is."""
+    keys = list(getattr(items, "names", [None]))
+    if None in keys or getattr(table, "shape", ())[1:] != (len(keys) + 1,):
+        return table
+    frame = to_pandas(table)
+    return frame.set_index(keys).iloc[:, 0] if is_frame(frame) and set(keys) < set(frame) else table
 
 
 def as_array(values: Any, argument: str) -> Array:
@@ -134,8 +148,9 @@ def factorize(values: Any, place: Place) -> tuple[Array, Any]:
             salts = scramble(np.arange(1, letters.shape[1] + 1, dtype=np.uint64))
             ids, keys = pd.factorize(np.einsum("vl,l->v", letters, salts))
             return ids, values[one_of_each(ids, len(keys))].astype(object)
-        half = values.dtype == np.float16
-        values = values.astype(np.float32 if half else values.dtype.newbyteorder("="), copy=False)
+        if values.dtype == np.float16 or values.dtype.kind == "T":  # Types that pandas lacks.
+            values = values.astype(object if values.dtype.kind == "T" else np.float32)
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
     try:
         ids, distinct = pd.factorize(values)
     except (TypeError, NotImplementedError):

@@ -64,6 +64,7 @@ def _split(answers: Any) -> list[Part]:
         answers = [np.fromiter(row, object) for row in answers]  # A cell's list is no third axis.
     table = as_table(answers, "answers")
     if not is_frame(table):
+        table = table[:, None] if table.ndim == 1 else table  # One source's answers.
         if table.ndim != 2:
             return [vote_part(table, "vote", "answers")]
         frame, index, backend = pd.DataFrame(table, dtype=object), None, None
@@ -116,8 +117,13 @@ class _Reading:
         labels = [*self.classes.labels, np.nan]
 
         def name(answer: Any) -> Any:
-            if isinstance(part, SharedVotes) and isinstance(answer, tuple):
+            if isinstance(answer, tuple) and isinstance(part, SharedVotes):
                 return tuple(map(name, answer))
+            if isinstance(answer, tuple):
+                raise ValueError(
+                    f"The long table has the answer {listed([answer])}, but it can hold only texts. "
+                    "Give from_text a column for each source, as the table's pivot method does."
+                )
             position = self.reader.read(answer)
             return labels[ABSTAIN if position is None else position]
 

@@ -89,6 +89,7 @@ def test_gold_on_each_line():
         assert_allclose(probs(crowd, Y_train=gold), expected)
     for gold in (table.set_index("item").gold, table.groupby("item").gold.first()):
         assert_allclose(probs(crowd, Y_train=gold), expected)
+    assert_allclose(probs(crowd, Y_train=TRUTH.rename_axis("item").reset_index()), expected)
     with pytest.raises(ValueError, match="repeats .* with different labels"):
         fitted(crowd, Y_train=table.vote)
 

@@ -47,6 +47,8 @@ FORMS = {
     "truth": worded("FALSE", "true ", "\N{MINUS SIGN}1"),
     "words": WORDS,
     "word array": worded("ham", "spam", "").to_numpy(str),
+    "NumPy strings": worded("ham", "spam", "").to_numpy().astype(np.dtypes.StringDType()),
+    "records": WORDS.to_dict("records"),
     "string": WORDS.astype("string[pyarrow]"),
     "categories": WORDS.astype(pd.CategoricalDtype(["spam", "unused", "ham"])),
     "untidy": WORDS.assign(
