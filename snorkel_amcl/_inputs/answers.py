@@ -28,17 +28,18 @@ _MARKS = [
     re.compile(r"^(\W*\w[^\n]{0,40}?)\W{1,9}(?:explanation|reason|reasoning|rationale)\**:"),
 ]
 _REFUSAL = re.compile(
-    r"\b(sorry|as an ai|i(?: am|'m)? (?:can ?not|can't|won't|unable|not sure|unsure|don't know))\b"
+    r"^sorry|\bas an? (ai|language model)\b"
+    r"|\bi( am|'m)? (sorry|can ?not|can't|won't|unable|not sure|unsure|don't know)\b"
 )
 _CONFIDENCE = re.compile(
     r"""\b(?:confidence|probability)\b[\w\s"':=*]{0,12}?[\d.]+|(?<![\d.])[\d.]+ ?%"""
 )
 _TOKEN = re.compile(r"(?<!\w)[-+]?\d+(?:[.,]\d+)?|[^\W_]+(?:'[^\W_]+)?|(?<!\w)-|[^\w\s*`\"'-]|\n")
-_NEGATION = r"(?:no|not|non|never|neither|nor|none|cannot|unable|without|\w+n't)"
+_NEGATION = r"(?:no|not|non|un|never|neither|nor|none|cannot|unable|without|\w+n't)"
 # Words that cast doubt on the rest of their sentence. A "No," at its start does not.
 _DOUBT = re.compile(
-    rf"\b(?:{_NEGATION}|whether|if|unclear|unsure|except|hardly|unlikely|far from|anything but)"
-    r"\b(?! ,)"
+    rf"\b(?:{_NEGATION}|whether|if|unclear|unsure|except|hardly|unlikely"
+    r"|far from|anything but|out of)\b(?! ,)"
 )
 # What follows a name in "Spam?", "spam: false", "spam is not ..." and "4/10", on another scale.
 _DENIAL = re.compile(rf"\?|/ \d|\w+n't|(?::|=|is) (?:{_NEGATION}|false|0)$")
@@ -70,7 +71,7 @@ class AnswerReader:
         numbers = sorted(n for n in map(as_number, classes.labels) if n is not None) or [0, 0]
         low, high = (re.escape(f"{number:g}") for number in (numbers[0], numbers[-1]))
         self._scale = re.compile(
-            rf"(?<=\d) ?(/|out of) ?{high}\b|(?:scale (?:of|from) |\(){low} ?(to|-|–) ?{high}\b"
+            rf"(?<=\d) ?(/|\(?out of) ?{high}\b|(?:scale (?:of|from) |\(){low} ?(to|-|–) ?{high}\b"
         )
 
     def _read_token(self, token: Any) -> int | None:

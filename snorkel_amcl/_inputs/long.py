@@ -15,7 +15,7 @@ from .._utils.optional import backend_of, is_frame
 from .classes import abstains
 from .frames import to_pandas
 from .sparse import SparseVotes, assemble
-from .tables import as_table, categories_of, factorize, one_of_each
+from .tables import as_table, categories_of, check_separator, factorize, one_of_each
 from .values import NameIndex, as_list, listed, meaning, trimmed
 
 
@@ -91,6 +91,7 @@ def long_columns(table: Any, names: list[Hashable]) -> list[Any]:
         raise ValueError(f"from_long got a {type(table).__name__}, but it takes a DataFrame.")
     if levels := [name for name in names if name in frame.index.names and name not in frame]:
         frame = frame.reset_index(levels)
+    check_separator(frame, "the long table", several=True)
     index = NameIndex(frame.columns.tolist())
     wanted = index.match(names, "The call to from_long", "columns", complete=False)
     return [frame.iloc[:, at] for at in wanted]

@@ -47,8 +47,11 @@ def own_index(given: Any, frame: Any) -> Any:
     return frame.index if keyed else None
 
 
-def check_separator(frame: Any, argument: str) -> None:
-    """A file that was read with the wrong separator has whole lines in its only column."""
+def check_separator(frame: Any, argument: str, *, several: bool = False) -> None:
+    """A file that was read with the wrong separator has whole lines in its only column.
+
+    If it must have `several` columns, its header is evidence enough.
+    """
     if frame.shape[1] != 1 or not len(frame):
         return
     header, lines = frame.columns[0], list(map(str, frame.iloc[:20, 0]))
@@ -63,7 +66,7 @@ def check_separator(frame: Any, argument: str) -> None:
             )
         else:
             split = mark != "," and len(counts) == 1 and min(counts) > 0
-        if split:
+        if split or (several and mark in str(header)):
             raise ValueError(
                 f"The only column of {argument}, {listed([header])}, looks like several cells. "
                 f"Read the file again with the separator sep={mark!r}, or else rename the column."

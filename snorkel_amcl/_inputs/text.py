@@ -121,7 +121,7 @@ class _Reading:
                 return tuple(map(name, answer))
             if isinstance(answer, tuple):
                 raise ValueError(
-                    f"The long table has the answer {listed([answer])}, but it can hold only texts. "
+                    f"The long table has the answer {listed([answer])}, but it may hold only text. "
                     "Give from_text a column for each source, as the table's pivot method does."
                 )
             position = self.reader.read(answer)

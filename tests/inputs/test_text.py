@@ -53,6 +53,8 @@ ANSWERS = [
     (STARS, 4, ["On a scale of 1 to 5, I give it a 4.", '{"rating": 4, "confidence": 1}']),
     (STARS, 4, ["It has 2 flaws.\nScore (1-5): 4", "**4**"]),
     (STARS, None, ["4.5", "3-4", "3 or 4", "14", "0", "-4", "4/10", "It has 2 flaws"]),
+    (STARS, None, ["1 out of 4", "As a language model I must give 3"]),
+    (STARS, 4, ["Rating: 4 (out of 5)", "4, as the writer says sorry"]),
     ([-1, 0, 1], -1, ["-1", "Score: \N{MINUS SIGN}1", -1]),
     ([-1, 0, 1], 1, ["+1", "1."]),
     ([False, True], True, ["True.", "true", True, '{"answer": true}']),
