@@ -10,6 +10,7 @@ from .files import FilePath, read_file, write_file
 from .values import Arrays, Header, pack_table, require, unpack_table
 
 _MODEL = "AMCLMultiLabelModel"
+_BY_LABEL = "scale", "intercept", "by_count", "base"
 
 
 def save_model(path: FilePath, fit: LabelPredictor, labels: tuple[Hashable, ...] | None) -> None:
@@ -23,15 +24,12 @@ def save_model(path: FilePath, fit: LabelPredictor, labels: tuple[Hashable, ...]
         "inferred": schema.inferred,
         "n_rows": fit.n_rows,
         "n_labeled": fit.n_labeled,
-        "scale": head.scale,
-        "by_count": head.by_count,
         "noise": head.noise,
     }
     arrays = {
         "weights": fit.weights,
         "intercept": fit.intercept,
-        "head.intercept": head.intercept,
-        "head.base": head.base,
+        **{f"head.{name}": getattr(head, name) for name in _BY_LABEL},
         **pack_table("head.links", head.links),
         **({} if head.extra is None else {"head.extra": head.extra}),
     }
@@ -50,13 +48,10 @@ def _build(header: Header, arrays: Arrays) -> tuple[LabelPredictor, list[Hashabl
     shape, base, noise = (2, len(sources), len(labels)), arrays["head.base"], header["noise"]
     require(0 <= noise <= 1 and ((base >= 0) & (base <= 1)).all(), "probabilities")
     head = Head(
-        float(header["scale"]),
-        arrays["head.intercept"].reshape(len(labels)),
-        unpack_table("head.links", arrays, (len(labels), len(labels))),
-        float(header["by_count"]),
-        float(noise),
-        base.reshape(len(labels)),
-        arrays["head.extra"].reshape(shape) if "head.extra" in arrays else None,
+        links=unpack_table("head.links", arrays, (len(labels), len(labels))),
+        noise=float(noise),
+        extra=arrays["head.extra"].reshape(shape) if "head.extra" in arrays else None,
+        **{name: arrays[f"head.{name}"].reshape(len(labels)) for name in _BY_LABEL},
     )
     votes = arrays["weights"].reshape(shape), arrays["intercept"].reshape(len(labels))
     fit = LabelPredictor(schema, *votes, head, int(header["n_rows"]), int(header["n_labeled"]))

@@ -27,18 +27,21 @@ RULE_PRECISION = 0.6  # The least that is believed of rules where nothing else s
 # Sources that err together. Their verdict is then wrong more often than their agreement suggests.
 DEPENDENT = 0.03  # The correlation of residuals from which that holds fully.
 MOST_NOISE = 1 / 3
+POOLING = 0.5  # And their weights, which reward agreement, are drawn this far to their mean.
 
-# How labels go together.
+# The regressions' priors, if the sources are independent and if they err together.
 NEIGHBOURS = 8
-LINK_SPREAD = 1.0
-COUNT_SPREAD = 3.0  # Of the weight on the log of how many other labels a row has.
-
-# Gold labels: how far each part of the label-free model may be off.
-GOLD_SCALE = 0.3  # All the logits, in proportion.
-GOLD_SHIFT = 0.5  # All the labels' intercepts together.
-GOLD_INTERCEPT = (0.3, 1.5)  # One label's, if the sources are independent and if they are not.
-GOLD_SOURCE = 0.3  # One source's weight on a yes or on a no.
-GOLD_PAIR = 0.2  # The same on one label.
-GOLD_LINK = 0.3
-GOLD_NOISE = 0.7
-LEAST_NOISE = 0.01  # What labels start from, so that they can raise it.
+# Errors that go together look like labels that do, so links are then believed less.
+LINK_SPREADS = {"links": (1.0, 0.3), "count": (3.0, 0.3), "intercept": (1.0, 1.0)}
+GOLD_SPREADS = {
+    "intercept": (0.3, 2.5),  # One label's.
+    "shift": (0.5, 0.5),  # All the labels' together.
+    "scale": (0.2, 0.3),  # All the logits, in proportion.
+    "label scale": (0.05, 0.3),
+    "source": (0.15, 0.3),  # One source's weights on a yes or on a no, in proportion.
+    "pair": (0.1, 0.2),  # Its weight on one label.
+    "links": (0.3, 0.7),
+    "count": (0.3, 2.0),
+    "noise": (0.7, 0.7),
+}
+LEAST_NOISE = 0.01  # What gold labels start from, so that they can raise it.

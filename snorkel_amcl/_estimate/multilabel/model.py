@@ -15,7 +15,9 @@ from ..._utils.arrays import Array, Sparse
 from ..._utils.checks import check_between
 from ..._utils.threads import one_blas_thread
 from . import constants
-from .head import Head, fit_links, learn
+from .gold import learn
+from .head import Head
+from .links import fit_links
 from .sampling import sample_rows, survey
 from .sources import fit_sources
 
@@ -78,7 +80,7 @@ def fit_labels(readers: Sequence[LabelReader], golds: Sequence[Gold | None]) -> 
     answers = sample_rows(readers, every, np.concatenate(keys), np.concatenate(sizes), n_rows)[0]
     model = fit_sources(answers)
     answers = answers.take(np.arange(min(len(answers), few)))
-    head = fit_links(model, (answers.total(model.weights) + model.intercept).astype(np.float32))
+    head = fit_links(model, model.logits(answers))
 
     labeled = [(at, *gold.labeled()) for at, gold in enumerate(golds) if gold is not None]
     n_labeled = sum(len(rows) for _, rows, _ in labeled)

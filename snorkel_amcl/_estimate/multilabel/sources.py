@@ -6,6 +6,7 @@ panel's, the source's, the label's and the pair's own. Each has a normal prior.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,14 @@ class SourceModel:
     prevalence: Array  # Each label's share of the rows.
     dependence: float  # From 0 to 1: how surely the sources err together.
     reliability: float  # The correlation of a typical vote with the sources' verdict.
+
+    def logits(self, answers: Answers) -> Array:
+        """(rows, labels), in single precision."""
+        return (answers.total(self.weights) + self.intercept).astype(np.float32)
+
+    def spreads(self, ranges: Mapping[str, tuple[float, float]]) -> dict[str, float]:
+        """Each prior's spread, between those for independent and for dependent sources."""
+        return {name: a + self.dependence * (b - a) for name, (a, b) in ranges.items()}
 
 
 class _Votes:
@@ -118,9 +127,14 @@ def fit_sources(answers: Answers) -> SourceModel:
 
     table = votes.novelty[:, None] * _log_ratios(rates.of_unseen_pairs())
     table[0].flat[votes.ignored_pairs] = 0
+    dependence, reliability = _dependence(votes, probs, expit(rates.logits), prevalence)
+    cast = n.sum(axis=0) * ~votes.rule
+    total = np.bincount(label, cast * novelty, n_labels) + _TINY
+    for own in weights:
+        mean = novelty * (np.bincount(label, cast * own, n_labels) / total)[label]
+        own += constants.POOLING * dependence * ~votes.rule * (mean - own)
     table[:, votes.source, label] = weights
-    agreement = _dependence(votes, probs, expit(rates.logits), prevalence)
-    return SourceModel(table, intercept, prevalence, *agreement)
+    return SourceModel(table, intercept, prevalence, dependence, reliability)
 
 
 def _log_ratios(logits: Array) -> Array:
