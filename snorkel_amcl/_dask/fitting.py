@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from dask.callbacks import Callback
 
 from .._data.batches import Counted
-from .._data.distinct import Rows, merge, row_keys
+from .._data.distinct import Rows, distinct_rows, merge, row_keys
 from .._data.evidence import Partitioned
 from .._data.labeled import split_labeled
 from .._data.layout import Layout
@@ -30,6 +31,10 @@ from .._utils.optional import is_dask
 from .._utils.progress import tick
 from .blocks import blocks_of, holds_vectors, no_rows, reduced
 from .partitions import Partitions, Piece
+
+# The second pass gathers about this many times the sample. Past it, rows with features would fill
+# the memory, so they are chosen by their keys first, and fetched in a third pass.
+_ROWS_PER_BUCKET = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,16 +77,24 @@ class DaskRows(Partitioned):
         first = _compute(
             reduced(operator.add, partitions.tasks(partial(_first_pass, layout, bits)))
         )
-        second = partitions.tasks(partial(_second_pass, layout), first.census)
-        rows, checksum = _compute(reduced(_add_second_passes, second))
-        if partitions.by_position and not np.isclose(checksum, first.checksum, rtol=1e-11):
+        census, n_classes = first.census, layout.classes.count
+        pick: Callable[..., Rows] = gather
+        if layout.features and census.crowded and census.buckets.mean() > _ROWS_PER_BUCKET:
+            chosen = settle(self._gathered(layout, first, _without_features), census, n_classes)
+            pick = partial(_with_keys, chosen.keys)
+        sample = settle(self._gathered(layout, first, pick), census, n_classes)
+        return Counted(sample, first.labeled, census.buckets.sum())
+
+    def _gathered(self, layout: Layout, first: _Summary, pick: Callable[..., Rows]) -> Rows:
+        tasks = self._partitions.tasks(partial(_second_pass, layout), first.census, pick)
+        rows, checksum = _compute(reduced(_add_second_passes, tasks))
+        if self._partitions.by_position and not np.isclose(checksum, first.checksum, rtol=1e-11):
             raise ValueError(
                 "The rows of L_train come in another order each time that it is computed, as "
                 "after a merge or a shuffle, so labels, weights or features cannot be matched to "
                 "them by position. Make them columns of the same Dask frame, or persist it first."
             )
-        sample = settle(rows, first.census, layout.classes.count)
-        return Counted(sample, first.labeled, first.census.buckets.sum())
+        return rows
 
 
 def _count_words(ordinal: bool, piece: Piece) -> Words:
@@ -129,10 +142,23 @@ def _first_pass(layout: Layout, bits: int, piece: Piece) -> _Summary:
     return _Summary(census, labeled, _checksum(keys, weights, labeled))
 
 
-def _second_pass(layout: Layout, piece: Piece, census: Census) -> tuple[Rows, float]:
+def _second_pass(
+    layout: Layout, piece: Piece, census: Census, pick: Callable[..., Rows]
+) -> tuple[Rows, float]:
     reader, labeled, weights = _read(layout, piece)
     keys = row_keys(reader)
-    return gather(reader, weights, census, keys), _checksum(keys, weights, labeled)
+    return pick(reader, weights, census, keys), _checksum(keys, weights, labeled)
+
+
+def _without_features(reader: Reader, weights: Array | None, census: Census, keys: Array) -> Rows:
+    return replace(gather(reader, weights, census, keys), features=None)
+
+
+def _with_keys(
+    wanted: Array, reader: Reader, weights: Array | None, _: Census, keys: Array
+) -> Rows:
+    rows = np.flatnonzero(np.isin(keys, wanted))
+    return distinct_rows(reader, rows, None if weights is None else weights[rows], keys=keys[rows])
 
 
 def _add_second_passes(first: tuple[Rows, float], second: tuple[Rows, float]) -> tuple[Rows, float]:

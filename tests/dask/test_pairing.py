@@ -175,6 +175,22 @@ def test_sparse_features():
     assert_allclose(fitted(lazy).predict_proba(lazy).compute(), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("rows_per_bucket", [0, 4])
+def test_a_sample_with_features_is_the_one_in_memory(monkeypatch, rows_per_bucket):
+    monkeypatch.setattr("snorkel_amcl._dask.fitting._ROWS_PER_BUCKET", rows_per_bucket)
+    monkeypatch.setattr("snorkel_amcl._data.sampling.sample_size", lambda data: 200)
+    monkeypatch.setattr("snorkel_amcl._data.sampling._ROWS_PER_COLUMN", 10)
+    rows = np.random.default_rng(0).integers(900, size=2000)
+    tables = L[rows], X[rows]
+    lazy = [da.from_array(table, chunks=700) for table in tables]
+    found, expected = (
+        fitted(Sources(v, features=f))._state.evidence.held for v, f in (lazy, tables)
+    )
+    assert len(found) < 300
+    assert_array_equal(found.features, expected.features)
+    assert_allclose(found.weights, expected.weights)
+
+
 def test_partial_fit_holds_a_bounded_number_of_rows(monkeypatch):
     monkeypatch.setattr("snorkel_amcl._data.sampling._MOST_ROWS", 500)
     model = AMCLLabelModel()
