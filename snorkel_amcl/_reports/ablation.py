@@ -14,8 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from .._data.design import Design
-from .._data.distinct import distinct_rows
 from .._data.reader import Reader
 from .._game.options import Options
 from .._inputs.labels import labels_of
@@ -45,11 +43,13 @@ def ablate(fit: Fit, options: Options, L: Any, Y: Any, costs: Any, L_dev: Any, Y
         raise ValueError("L_dev and Y_dev go together. Pass both, or labels on rows of L as Y.")
     predictor, reader = read(fit, L, of_sources=True)
     dev = None if L_dev is None else Reader(L_dev, reader.layout, "L_dev")
-    refits, cost = Refits(fit, options, reader, Y, dev, Y_dev), _read_costs(costs, reader)
-    sample, kept = Sample.of(predictor, reader), refits.present.copy()
+    cost, sample = _read_costs(costs, reader), Sample.of(predictor, reader)
+    gold = (reader, labels_of(reader, Y)) if dev is None else (dev, labels_of(dev, Y_dev, "Y_dev"))
+    refits = Refits(fit, options, reader, Y, sample.is_told_by(*gold), dev, Y_dev)
+    kept = refits.present.copy()
     alone, total = np.full((2, len(kept), len(Change._fields)), np.nan)
     if kept.sum() > _MOST_REFITTED:
-        alone[:, 0] = _rough_changes(sample, reader, labels_of(reader, Y))
+        alone[:, 0] = _rough_changes(sample, sample.labeled(*gold) if refits.telling else None)
     order: list[int] = []
     so_far = Change(0.0, 0.0, 0.0, 0.0)
     current = sample, np.arange(len(kept))
@@ -129,16 +129,13 @@ def _priority(harm: float, cost: float) -> tuple[float, float, float]:
     return max(harm, 0) / max(cost, 1e-100), harm, -cost
 
 
-def _rough_changes(sample: Sample, reader: Reader, labels: Array) -> Array:
+def _rough_changes(sample: Sample, labeled: Sample | None) -> Array:
     """Each source's `Change.estimate`, without refits."""
-    copies, known = Copies.of(sample), np.flatnonzero(labels >= 0)
+    copies = Copies.of(sample)
     guess, size, _, _ = _rough_sums(sample.thinned(), copies)
-    if not len(known):
+    if labeled is None or not len(labeled.design):
         return guess
-    labeled = Design.of(distinct_rows(reader, known, None, labels[known]), sample.design.cells)
-    _, seen, surplus, _ = len(known) * _rough_sums(
-        Sample(sample.predictor, labeled).thinned(), copies
-    )
+    _, seen, surplus, _ = labeled.design.weights.sum() * _rough_sums(labeled.thinned(), copies)
     return guess + size * surplus / (GUESS_ROWS + seen)
 
 

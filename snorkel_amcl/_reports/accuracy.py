@@ -22,10 +22,10 @@ LEVEL = 0.9  # How often a range is meant to hold the true accuracy.
 # The model's own estimate is worth this many labeled rows, however many unlabeled ones it saw:
 # sources can err together in ways that votes do not reveal. Chosen so that the ranges hold LEVEL
 # of the accuracies on the worst kinds of panel, and not only on average.
-_GUESS_ROWS = 6.0
+_GUESS_ROWS = 5.0
 # A unipolar source has one output. How often that is right depends on the class balance, of
 # which the votes say little.
-_UNIPOLAR_ROWS = 2.0
+_UNIPOLAR_ROWS = 1.0
 _FITTED_LABEL = 0.5  # What a label counts for if it is known only through the fit that it moved.
 _SURE_ENOUGH = 0.8  # The probability from which a source is called worse than chance.
 
@@ -60,7 +60,10 @@ class Confusion:
     n_rows: int
 
     @classmethod
-    def of(cls, fit: Fit, sample: Sample, reader: Reader, labels: Array) -> Confusion:
+    def of(
+        cls, fit: Fit, sample: Sample, reader: Reader, labels: Array, telling: bool
+    ) -> Confusion:
+        """Labels that are not `telling` of the other rows are counted, and not used."""
         design, source = sample.design, reader.layout.source
         cells, known = design.cells, np.flatnonzero(labels >= 0)
 
@@ -80,9 +83,9 @@ class Confusion:
         # to have heeded the fit's: the paper's game may stay far from them.
         heeded = fitted * _FITTED_LABEL * (fit.regret or fit.estimated)
         hard = replace(design, matrix=hardened(design.matrix, source))
-        sums = hard.mass, hard.measure(sample.probabilities), surplus, len(known)
+        sums = hard.mass, hard.measure(sample.probabilities), surplus * telling, len(known)
         labeled = np.maximum(seen, fitted).round().astype(np.int64)
-        return cls(cells, *sums, np.maximum(seen, heeded), labeled, reader.n_rows)
+        return cls(cells, *sums, np.maximum(seen, heeded) * telling, labeled, reader.n_rows)
 
     @cached_property
     def accuracy(self) -> tuple[Array, Array, Array]:

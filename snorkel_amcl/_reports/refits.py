@@ -39,7 +39,8 @@ class Refits:
     fit: Fit
     options: Options
     reader: Reader
-    Y: Any = None
+    Y: Any
+    telling: bool  # Whether the labels tell of the other rows.
     dev: Reader | None = None
     Y_dev: Any = None
 
@@ -78,7 +79,7 @@ class Refits:
         known, size = labels >= 0, (high - low) / 2
         guess = np.einsum("rc,rc->r", rise, (1 - say) * self._best_guess[rows] + say * probs[rows])
         seen = rise[np.arange(len(rows)), labels]
-        surplus = (seen - guess)[known].sum() / (GUESS_ROWS + size[known].sum())
+        surplus = self.telling * (seen - guess)[known].sum() / (GUESS_ROWS + size[known].sum())
         figures = np.clip(guess + surplus * size, low, high), low, high
         sums = [np.where(known, seen, each)[rows < n_rows].sum() for each in figures]
         moved = (probs - base)[:n_rows]

@@ -4,33 +4,33 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._data.design import Cells, Design
-from .._data.distinct import Rows
-from .._data.reader import Reader, new_workers
+from .._data.distinct import Rows, distinct_rows
+from .._data.reader import Reader
 from .._data.sampling import sample_rows
-from .._inputs.container import as_sources
+from .._estimate.votes.selection import Selection
 from .._model.fitting import Fit
+from .._predict.decisions import reader_for
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, dense
 
 _MOST_ENTRIES = 1 << 20  # Outputs on which each source's removal is tried.
+_MOST_LABELED = 2000
 
 
 def read(fit: Fit, L: Any, *, of_sources: bool = False) -> tuple[Predictor, Reader]:
     """The predictor, with any workers who are new in `L` as average ones, and the rows."""
-    sources, predictor = as_sources(L), fit.predictor
-    if of_sources and not sources.parts:
+    predictor, reader = reader_for(fit.predictor, L)
+    if of_sources and not reader.sources.parts:
         raise ValueError(
             "L holds only features, but this report is about the sources. Pass their outputs too, "
             "as for the fit."
         )
-    if new := new_workers(sources, predictor.layout):
-        predictor = predictor.with_voters(new)
-    return predictor, Reader(sources, predictor.layout)
+    return cast(Predictor, predictor), reader
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,21 @@ class Sample:
     @cached_property
     def probabilities(self) -> Array:
         return self.predictor.linked(self.scores)
+
+    def labeled(self, reader: Reader, labels: Array) -> Sample:
+        """The rows that have a label; of very many, an evenly spaced few."""
+        known = np.flatnonzero(labels >= 0)
+        known = known[:: len(known) // _MOST_LABELED + 1]
+        rows = distinct_rows(reader, known, None, labels[known])
+        return Sample(self.predictor, Design.of(rows, self.design.cells))
+
+    def is_told_by(self, reader: Reader, labels: Array) -> bool:
+        """Whether labels tell of other rows: not if picked by class, or as the model's mistakes."""
+        if not 0 < np.sum(labels >= 0) < self.design.weights.sum() / 2:  # Most rows speak for all.
+            return True
+        labeled = self.labeled(reader, labels)
+        logits, seen = (np.log(rows.probabilities + 1e-12) for rows in (self, labeled))
+        return Selection.of(self.design, logits, labeled.design, seen).random
 
     def thinned(self) -> Sample:
         """Fewer rows if they are very wide, drawn evenly by their weights."""

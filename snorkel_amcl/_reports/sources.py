@@ -11,6 +11,7 @@ from .._data.columns import OWN
 from .._data.reader import Reader
 from .._game.options import Options
 from .._inputs.labels import labels_of
+from .._inputs.values import as_number
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
 from .._utils.threads import one_blas_thread
@@ -22,7 +23,7 @@ from .refits import Refits
 from .sample import Sample, read
 
 _NEGLIGIBLE = 0.005  # The most influence that a redundant source has.
-_HARMLESS = 0.001  # The most that the error may be expected to rise without all of them.
+_HARMLESS, _AT_WORST = 0.001, 0.01  # How far the error may rise without them: likely, and surely.
 
 
 def summary(fit: Fit, L: Any, Y: Any = None) -> Any:
@@ -42,21 +43,22 @@ def source_figures(fit: Fit, predictor: Predictor, reader: Reader, Y: Any) -> di
     layout, labels, sample = predictor.layout, labels_of(reader, Y), Sample.of(predictor, reader)
     spoken = sum(reader.map(lambda block, _: block.column_sums()), np.zeros(layout.n_columns))
     coverage = np.bincount(layout.source, spoken)[OWN].round() / reader.n_rows
-    confusion = Confusion.of(fit, sample, reader, labels)
+    telling = sample.is_told_by(reader, labels)
+    confusion = Confusion.of(fit, sample, reader, labels, telling)
     copies, dead = Copies.of(sample), coverage == 0
     changed = influence(sample.thinned(), copies)
     figures = dict(zip(("accuracy", "lower", "upper"), confusion.accuracy, strict=True))
     if layout.classes.ordinal:
-        figures["leniency"], figures["noise"] = confusion.rating_errors(
-            np.arange(layout.classes.count)
-        )
+        values = [as_number(label) for label in layout.classes.labels]
+        scale = np.arange(len(values)) if None in values else np.array(values)
+        figures["leniency"], figures["noise"] = confusion.rating_errors(scale)
     merit = coverage * np.abs(figures["accuracy"] - confusion.chance)
     redundant = copies.outdone(merit) & (changed <= _NEGLIGIBLE)
     # Sources that agree by being right are near copies too, and the fit knows them only by their
     # agreement. So the advice to drop copies stands only if a refit without them is no worse.
     if redundant.any():
-        rise = Refits(fit, Options(), reader, Y).change(~redundant, say=0.5).estimate
-        redundant &= rise <= _HARMLESS
+        rise = Refits(fit, Options(), reader, Y, telling).change(~redundant, say=0.5)
+        redundant &= rise.estimate <= _HARMLESS and rise.upper <= _AT_WORST
     flags = {
         "dead": dead,
         "redundant": redundant,

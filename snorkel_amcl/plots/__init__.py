@@ -3,8 +3,18 @@
 Each draws on the axes `ax`, or on a new figure, and returns the axes.
 """
 
+from .guarantees import plot_class_report, plot_class_shares, plot_triage
 from .predictions import plot_calibration, plot_explanation
 from .solver import plot_gap
 from .sources import plot_accuracy, plot_redundancy
 
-__all__ = ["plot_accuracy", "plot_calibration", "plot_explanation", "plot_gap", "plot_redundancy"]
+__all__ = [
+    "plot_accuracy",
+    "plot_calibration",
+    "plot_class_report",
+    "plot_class_shares",
+    "plot_explanation",
+    "plot_gap",
+    "plot_redundancy",
+    "plot_triage",
+]

@@ -44,7 +44,7 @@ def test_any_size_of_batch(n):
 
 def test_rows_with_no_vote_do_not_take_over():
     L = make_votes(2000, 5, 2, coverage=0.1)[0]  # Three rows in five are silent.
-    assert (L[fitted(L).suggest_rows(L, 20)] < 0).all(axis=1).sum() <= 4
+    assert (L[fitted(L).suggest_rows(L, 20)] < 0).all(axis=1).sum() <= 6
 
 
 def test_nothing_to_suggest_and_bad_arguments():

@@ -137,6 +137,19 @@ def test_the_filter_keeps_experts_that_are_known_only_by_their_agreement(seed):
     assert reports.error(panel, Y, keep) < reports.error(panel, Y) + 0.5
 
 
+@pytest.mark.parametrize("in_fit", [False, True])
+@pytest.mark.parametrize("picked", ["mistakes", "one class"])
+def test_labels_that_are_no_random_sample_do_not_condemn_good_sources(picked, in_fit):
+    L, gold = make_votes(3000, 5, 2, accuracy=[0.92, 0.7, 0.7, 0.7, 0.9])
+    L[L[:, 4] == 1, 4] = -1  # A rule for class 0.
+    chosen = fitted(L).predict(L) == 1 - gold if picked == "mistakes" else gold == 1
+    Y = np.where(chosen & (np.cumsum(chosen) <= 200), gold, -1)
+    model, truth = fitted(L, Y_train=Y if in_fit else None), true_accuracy(L, gold)
+    table = model.summary(L, Y)
+    assert (table.flag == "").all() and ((table.lower <= truth) & (truth <= table.upper)).all()
+    assert model.ablate(L, Y).error_change[0] > 0.03
+
+
 def test_ratings_have_a_leniency_and_a_noise():
     rng = np.random.default_rng(0)
     gold = rng.integers(1, 6, size=2000)
