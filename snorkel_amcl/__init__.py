@@ -4,39 +4,62 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._inputs.container import Sources
-from ._predict.end_model import filter_unlabeled, to_training_set
+from ._model.training import filter_unlabeled
+from ._predict.end_model import to_training_set
 from .errors import ConvergenceWarning, NotFittedError, SolverError, WidenedIntervalsWarning
 from .label_model import AMCLLabelModel
 
 if TYPE_CHECKING:
     from ._game.theorem8 import RiskTerms
     from ._guarantees.certificate import Certificate
+    from ._guarantees.losses import LossCertificate
+    from ._guarantees.triage import Triage
     from ._inputs.applier import SourceApplier
+    from ._inputs.label_sets import LabelSets
+    from ._inputs.spans import Spans
+    from ._reports.agreement import Agreement, agreement
     from .classifier import AMCLClassifier
+    from .multilabel import AMCLMultiLabelModel
+    from .tagger import AMCLTagger
 
-__version__ = "0.1.0"
-
+__version__ = "0.2.0"
 __all__ = [
     "AMCLClassifier",
     "AMCLLabelModel",
+    "AMCLMultiLabelModel",
+    "AMCLTagger",
+    "Agreement",
     "Certificate",
     "ConvergenceWarning",
+    "LabelSets",
+    "LossCertificate",
     "NotFittedError",
     "RiskTerms",
     "SolverError",
     "SourceApplier",
     "Sources",
+    "Spans",
+    "Triage",
     "WidenedIntervalsWarning",
+    "agreement",
     "filter_unlabeled",
     "to_training_set",
 ]
 
-# These need pandas or scikit-learn, which take longer to import than most fits take to run.
+# These load on first use. Some need pandas or scikit-learn, whose import outlasts most fits.
 _ON_FIRST_USE = {
     "AMCLClassifier": ".classifier",
+    "AMCLMultiLabelModel": ".multilabel",
+    "AMCLTagger": ".tagger",
+    "Agreement": "._reports.agreement",
     "Certificate": "._guarantees.certificate",
+    "LabelSets": "._inputs.label_sets",
+    "LossCertificate": "._guarantees.losses",
     "RiskTerms": "._game.theorem8",
     "SourceApplier": "._inputs.applier",
+    "Spans": "._inputs.spans",
+    "Triage": "._guarantees.triage",
+    "agreement": "._reports.agreement",
 }
 
 

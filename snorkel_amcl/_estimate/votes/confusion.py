@@ -46,7 +46,7 @@ class Confusion:
         meaning, exposure = panel.meaning.reshape(-1, n_classes), exposure[source]
         hits = np.einsum("oc,oc->o", seen, meaning)
         guessing = 1 - self.skills(hits)
-        prior = constants.BIAS_VOTES * (n_classes - 1)
+        prior = constants.PANEL_VOTES * (n_classes - 1)
         chances = panel.spoken[source] - np.einsum("oc,oc->o", exposure, meaning)
         false = (panel.votes - hits + prior * guessing[source] * self.guess) / (chances + prior)
         unused = guessing * self.unused * prior / (panel.spoken * self.wrong + prior)
@@ -56,7 +56,7 @@ class Confusion:
             return table
         freedom = self.weight[source, None] * ((1 - 1 / n_classes) * (1 - 2 / n_classes))
         expected = exposure * table
-        misfit = self.weight[source] @ ((seen - expected) ** 2 / (expected + 0.3)).sum(axis=1)
+        misfit = self.weight[source] @ ((seen - expected) ** 2 / (expected + 0.5)).sum(axis=1)
         prior = max(
             constants.CELL_VOTES * n_classes,
             prior_strength(misfit, freedom.sum() * n_classes, float((freedom * exposure).sum())),

@@ -7,57 +7,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._data.columns import CONSTANT, OWN
-from ..._data.design import Design
-from ..._utils.arrays import Array, by_column, softmax
-from ..._utils.progress import tick
+from ..._utils.arrays import Array
 from .. import constants
 from .confusion import Confusion, prior_strength
+from .em import Fitted, maximise
 from .panel import TINY, Panel
 
 
 @dataclass(frozen=True, eq=False)
-class Independent:
+class Independent(Fitted):
     novelty: Array  # By source: the power to which its likelihood is raised.
-    weights: Array  # On the cells.
-    probs: Array  # The posterior of the panel's rows.
-    seen: Array  # (used columns, classes): the counts that those imply.
 
 
 def fit_independent(panel: Panel, novelty: Array) -> Independent:
-    """Expectation maximisation from a majority vote, until a step is within sampling error."""
-    rows, counts = panel.rows, panel.counts[:, None]
-    votes = by_column(rows.spread(panel.weights(panel.ballots(np.sqrt(novelty) * panel.voice))))
-    votes *= constants.VOTE * 1.25 / np.sqrt(np.maximum(votes.sum(axis=1, keepdims=True), 1))
-    probs, maximise = softmax(votes), Maximiser(panel, novelty)
-    seen, settled = rows.transposed @ (probs * counts), constants.SETTLED / np.sqrt(panel.size)
-    for _ in range(constants.PASSES):
-        tick("estimating")
-        weights = maximise(seen)
-        probs, before = softmax(rows.spread(weights)), probs
-        seen = rows.transposed @ (probs * counts)
-        moved = panel.counts @ np.abs(probs - before) / (seen[CONSTANT] + 1)
-        if moved.sum() / 2 < max(settled, 3e-3):
-            break
-    return Independent(novelty, weights, probs, seen)
+    """Start from a majority vote."""
+    votes = panel.count(np.sqrt(novelty) * panel.voice)
+    votes *= constants.VOTE / np.sqrt(np.maximum(votes.sum(axis=1, keepdims=True), 1))
+    fitted = maximise(panel.rows, panel.counts, votes, _Step(panel, novelty))
+    return Independent(fitted.weights, fitted.probs, fitted.seen, novelty)
 
 
-def teach(panel: Panel, fitted: Independent, labeled: Design) -> Array:
-    """The weights once the counts of some of the rows follow their labels."""
-    maximise, weights = Maximiser(panel, fitted.novelty), fitted.weights
-    gold = np.eye(panel.n_classes)[labeled.labels]
-    worth = panel.size / panel.rows.weights.sum() * labeled.weights[:, None]
-    seen = fitted.seen
-    for turn in range(3):
-        if turn:
-            seen = panel.rows.transposed @ (
-                softmax(panel.rows.spread(weights)) * panel.counts[:, None]
-            )
-        guessed = labeled.transposed @ (softmax(labeled.spread(weights)) * worth)
-        weights = maximise(np.maximum(seen - guessed, 0) + labeled.transposed @ (gold * worth))
-    return weights
-
-
-class Maximiser:
+class _Step:
     """From the expected counts of each column and class to the weights on the cells."""
 
     def __init__(self, panel: Panel, novelty: Array) -> None:
@@ -70,7 +40,8 @@ class Maximiser:
         self.named = panel.by_source(panel.habit[:, None] * meaning) if self.ruling.any() else None
 
     def __call__(self, seen: Array) -> Array:
-        panel, class_rows = self.panel, seen[CONSTANT] + TINY
+        panel, seen = self.panel, seen.reshape(-1, self.panel.n_classes)
+        class_rows = seen[CONSTANT] + TINY
         exposure, balance = panel.by_source(seen[OWN]), panel.balance
         if balance is None:
             balance = class_rows + constants.CLASS_ROWS

@@ -19,7 +19,6 @@ class Misfit:
     overall: float  # Pearson's statistic, in standard deviations above its mean.
     agreement: float  # How much more the sources agree than they should, in standard deviations.
     unexplained: float  # The share of the votes' association that the model misses.
-    freedom: float
 
 
 class PairCounts:
@@ -28,7 +27,6 @@ class PairCounts:
     def __init__(self, panel: Panel) -> None:
         self.panel, rows = panel, panel.rows
         votes = panel.votes * panel.meaningful[panel.source]
-        # Columns that tie at the limit are told apart by what they hold, not by their order.
         self.columns = np.sort(np.argsort(-votes, kind="stable")[:_MOST_COLUMNS])
         self.source = panel.source[self.columns]
         chosen = rows.operand[:, self.columns]
@@ -44,8 +42,9 @@ class PairCounts:
 
     def misfit(self, fitted: Independent, left_out: Array) -> Misfit:
         """Over the pairs of sources that are not `left_out`, a (columns, columns) mask."""
-        panel, class_rows = self.panel, fitted.seen[CONSTANT] + TINY
-        rates = np.minimum(fitted.seen[self.columns] / class_rows, 1)
+        panel, seen = self.panel, fitted.seen.reshape(-1, self.panel.n_classes)
+        class_rows = seen[CONSTANT] + TINY
+        rates = np.minimum(seen[self.columns] / class_rows, 1)
         spread, novelty = rates * (1 - rates), fitted.novelty[self.source]
         residual = self.seen - (rates * class_rows) @ rates.T
         variance = self.inflation * (spread * class_rows) @ spread.T
@@ -53,7 +52,7 @@ class PairCounts:
         meaning = panel.meaning.reshape(-1, panel.n_classes)[self.columns]
         alike = weight * (meaning @ meaning.T)
         noise = np.vdot(alike, variance) * (1 + 1 / (panel.n_classes - 1)) + 0.5
-        tested = weight * (variance > 0.3)
+        tested = weight * (variance > 0.5)
         freedom, tested = tested.sum(), tested / (variance + 0.5)
         votes = panel.votes[self.columns]
         pearson = np.vdot(tested, residual**2) - freedom
@@ -62,7 +61,6 @@ class PairCounts:
             float(pearson / np.sqrt(2 * max(freedom, 1))),
             float(np.vdot(alike, residual) / np.sqrt(noise)),
             float(max(pearson, 0) / max(association - freedom, 1)),
-            float(freedom),
         )
 
     def among(self, first: Array, second: Array) -> Array:

@@ -8,24 +8,23 @@ import numpy as np
 
 from ..._data.columns import OWN
 from ..._data.scale import Scale
-from ..._utils.arrays import Array, by_column, softmax, softmax_with_normaliser
+from ..._utils.arrays import Array, by_column, softmax_with_normaliser
 from ..._utils.descent import descend
-from ..._utils.progress import tick
 from .. import constants
 from .confusion import Confusion
-from .panel import TINY, Panel
-
-
-def class_scale(n_classes: int) -> float:
-    """How much larger log odds are among this many classes than among two."""
-    return 1 + constants.KP * float(np.log(n_classes / 2))
+from .em import maximise
+from .panel import TINY, Panel, below
 
 
 def majority_weights(panel: Panel) -> Array:
     """On the cells. A row with no vote gets even odds."""
-    rows, source, counts = panel.rows, panel.source, panel.voted_counts
+    source, counts = panel.source, panel.voted_counts
     weight = panel.distinct * panel.voice
     weight /= weight.max() + TINY
+    rates = panel.votes / (counts.sum() + TINY)
+    # Votes that come together are partly the same evidence.
+    beside = (panel.rows.transposed @ (counts * panel.over_rows(weight[source])))[OWN] / panel.votes
+    vote = panel.vote * (weight / panel.contrast)[source] / np.sqrt(np.maximum(beside, 1))
     rule = panel.unipolar
     if constants.HAB:
         rule = np.maximum(
@@ -34,39 +33,35 @@ def majority_weights(panel: Panel) -> Array:
             * (1 - panel.coverage)
             * (panel.n_outputs > 1),
         )
-    rates = panel.votes / (counts.sum() + TINY)
-    # Votes that come together are partly the same evidence.
-    turnout = panel.over_rows(weight[source])
-    beside = np.maximum((rows.transposed @ (counts * turnout))[OWN] / panel.votes, 1)
-    vote = constants.VOTE * class_scale(panel.n_classes) * weight[source] / np.sqrt(beside)
-    if rule.max() > 0.1:
+    if rule.max() > constants.NEGLIGIBLE:
         vote *= _merits(panel, weight, rule, rates)
-    fixed = np.maximum(rule, panel.softness)
-    ballots = (vote / np.sqrt(1 - 0.99 * panel.blur[source]))[panel.column] * panel.meaning
+    ballots = vote[panel.column] * panel.meaning
     weights = _with_intercept(panel, ballots, rates)
-    choosing = weight * (1 - fixed)
-    if (share := panel.spoken @ choosing / (panel.spoken @ weight + TINY)) > 1e-3:
+    # A rule's table would only echo its own votes, and a soft source says how sure it is.
+    fixed = np.maximum(rule, panel.softness)
+    if (weight * (1 - fixed)).max() > constants.NEGLIGIBLE:
         kept = _with_intercept(panel, ballots * fixed[source][panel.column], rates)
-        confusion = Confusion(panel, choosing)
-        known = panel.weights(0 * ballots, 0.0 if panel.balance is None else np.log(panel.balance))
-        undone = (
-            (panel.spoken @ panel.distinct) / (panel.spoken @ (panel.distinct * panel.voice) + TINY)
-            if panel.indirect.any()
-            else 1
-        )
-        for _ in range(constants.CIT):
-            tick("estimating")
-            probs = softmax(rows.spread(constants.SHARPNESS * undone * weights + known))
-            seen = rows.total(probs * counts[:, None])
-            evidence = _log_likelihoods(panel, confusion, seen[panel.own_cells])
-            shares = np.log(seen[rows.cells.balance] + constants.CLASS_ROWS) * (
-                panel.balance is None
-            )
-            own = constants.TEMPER * choosing[source][panel.column] * evidence
-            weights = kept + panel.weights(
-                own, constants.CPI * share * shares / undone, voted_only=True
-            )
+        weights = _with_tables(panel, weights, kept, weight * (1 - fixed), weight)
     return weights * _confidence(panel, weights, weight)
+
+
+def _with_tables(panel: Panel, start: Array, kept: Array, choosing: Array, weight: Array) -> Array:
+    """`kept`, plus tempered confusion tables for the sources that choose among outputs."""
+    rows, confusion = panel.rows, Confusion(panel, choosing)
+    known = panel.weights(0 * panel.meaning, panel.log_prior)
+    sharpness = constants.SH
+    believed = constants.BALANCE * (panel.spoken @ choosing) / (panel.spoken @ weight)
+
+    def step(seen: Array) -> Array:
+        evidence = _log_likelihoods(panel, confusion, seen[panel.own_cells])
+        own = constants.TEMPER * choosing[panel.source][panel.column] * evidence
+        shares = np.log(seen[rows.cells.balance] + constants.CLASS_ROWS) * (panel.balance is None)
+        return sharpness * (kept + panel.weights(own, believed * shares, voted_only=True)) + known
+
+    fitted = maximise(
+        rows, panel.voted_counts, rows.spread(sharpness * start + known), step, constants.CP
+    )
+    return (fitted.weights - known) / sharpness
 
 
 def _log_likelihoods(panel: Panel, confusion: Confusion, seen: Array) -> Array:
@@ -83,9 +78,9 @@ def _log_likelihoods(panel: Panel, confusion: Confusion, seen: Array) -> Array:
 def _with_intercept(panel: Panel, ballots: Array, rates: Array) -> Array:
     """A class with somewhat more votes has broader sources; one with far more is common."""
     mean = panel.by_class(ballots * (rates * (1 - panel.softness[panel.source]))[panel.column])
-    surplus = np.maximum(mean - constants.DOMINANT * mean.sum(), 0)
-    intercept = constants.DOM_PULL * surplus - constants.LEAN * mean
-    return panel.weights(ballots, intercept, voted_only=True)
+    lead = max(mean.max() / (mean.sum() + TINY) - 0.5, 0)
+    lean = constants.LEAN * (1 - 2 * below(lead, constants.DOMINANT - 0.5))
+    return panel.weights(ballots, lean * mean, voted_only=True)
 
 
 def _merits(panel: Panel, weight: Array, rule: Array, rates: Array) -> Array:
@@ -102,7 +97,7 @@ def _merits(panel: Panel, weight: Array, rule: Array, rates: Array) -> Array:
         fits = panel.by_column(values[panel.label] * panel.meaning)
         return fits / np.maximum(panel.chance * panel.n_classes, 1)
 
-    votes = by_column(rows.spread(panel.weights(panel.ballots(weight))))
+    votes = panel.count(weight)
     deficit = votes.max(axis=1, keepdims=True) - votes
     false_alarms, opposed = on_meaning(np.minimum(deficit, 1)), np.clip(deficit - 1, 0, 1)
     held_back = np.maximum(of_class(panel.counts @ opposed) - on_meaning(opposed), 0)
@@ -121,7 +116,7 @@ def _merits(panel: Panel, weight: Array, rule: Array, rates: Array) -> Array:
     support, usual = on_meaning(backed), rates * of_class(panel.counts @ backed)
     against = (rows.transposed @ (panel.counts * backed.sum(axis=1)))[OWN] - support
     opposed_more = against > rates * (panel.counts @ backed).sum() - usual
-    refuted = (rule > 0.5) & opposed_more & (20 * (support + 1) < usual)
+    refuted = (rule > 0.5) & opposed_more & (support + 1 < constants.NEGLIGIBLE * usual)
     return np.where(refuted, -factor, factor)
 
 
@@ -135,14 +130,14 @@ def _confidence(panel: Panel, weights: Array, weight: Array) -> float:
     lead = share @ (logits.max(axis=1) - logits.mean(axis=1))
     if lead < 1e-9:
         return 1.0
-    factor = min(1.0, (constants.CAP + 1.6 * np.log(panel.n_classes)) / lead)
+    factor = min(1.0, constants.MOST_VOTES * panel.vote / lead)
     if (soft := (panel.spoken * weight) @ panel.softness / (panel.spoken @ weight)) > 0:
         ballots = panel.ballots(weight) / np.maximum(panel.chance, 1e-9)[panel.column]
         average = by_column(panel.rows.spread(panel.weights(ballots)))
         average = average**2 if panel.rows.cells.layout.scale is Scale.ROOT else average
         average /= average.sum(axis=1, keepdims=True) + TINY
         claimed = _nearest_scale(logits / lead, average, share) / lead
-        factor += soft * (max(claimed, 0.75 * factor) - factor)
+        factor += soft * (max(claimed, constants.SF * factor) - factor)
     return float(factor)
 
 

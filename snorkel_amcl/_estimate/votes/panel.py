@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..._data.columns import OWN
 from ..._data.design import Design
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, by_column
 from .. import constants
 from ..duplicates import correlated_pairs
 
 TINY = 1e-12
+
+
+def below(value: Array | float, limit: float) -> Any:
+    """A soft test: 1 at 0, a half at the `limit`, and soon 0 beyond it."""
+    return 1 / (1 + (value / limit) ** 4)
 
 
 class Panel:
@@ -24,6 +30,8 @@ class Panel:
     def __init__(self, rows: Design, balance: Array | None = None) -> None:
         self.rows, self.balance, cells = rows, balance, rows.cells
         self.n_classes, self.size = cells.n_classes, rows.size
+        self.log_prior = 0.0 if balance is None else np.log(balance)
+        self.vote = constants.VOTE + np.log(self.n_classes / 2)  # The log odds of a lone vote.
         self.counts = rows.share * self.size  # How many independent rows each row is worth.
         self.own_cells = slice(cells.silence.start)
         self.column, self.label = cells.column[self.own_cells], cells.label[self.own_cells]
@@ -46,6 +54,8 @@ class Panel:
         self.unipolar, self.rule_credit = self._unipolarity()
         # An output of an attribute fits several classes, or has no meaning.
         self.indirect = self.by_source(np.abs(self.chance * self.n_classes - 1) > 0.5) > 0
+        # Attributes describe one thing from many sides, so they err together.
+        self.pack = np.sqrt(max(self.coverage @ self.indirect, 1))
 
     def by_source(self, values: Array) -> Array:
         """Sum values on the columns, or rows of a table, over each source."""
@@ -73,29 +83,33 @@ class Panel:
         """On the sources' cells: each output's meaning, times a weight for each source."""
         return weight[self.source][self.column] * self.meaning
 
+    def count(self, weight: Array) -> Array:
+        """(rows, classes): the votes for each class, with a weight for each source."""
+        return by_column(self.rows.spread(self.weights(self.ballots(weight))))
+
     def over_rows(self, by_column: Array) -> Array:
         """For each row, the sum of values on its sources' columns."""
         return self.rows.operand @ np.append(by_column, [0, 0])
 
     @cached_property
     def voice(self) -> Array:
-        """What each source's word counts for in a vote.
-
-        A source that always says the same counts for next to nothing. Attributes describe one
-        thing from many sides and err together, so p of them on a row count as the root of p.
-        """
-        constant = (self.n_outputs == 1) * (self.spoken / (self.size + 1)) ** (
-            constants.LIKENESS / 2
+        """What each source's word counts for in a vote: nothing if it always says the same."""
+        constant = (self.n_outputs == 1) * below(
+            1 - self.spoken / (self.size + 1), constants.NEGLIGIBLE
         )
         voice = (1 - constant) * (1 - self.unipolar * (1 - self.rule_credit)) * self.meaningful
-        return voice / np.where(self.indirect, max(self.coverage @ self.indirect / 2, 1) ** 0.5, 1)
+        return voice / np.where(self.indirect, self.pack, 1)
 
     @cached_property
     def pairs(self) -> tuple[Array, Array, Array]:
-        """Both orders of each two sources that may be duplicates, and their correlation."""
-        found = correlated_pairs(self.rows, constants.DUPLICATE**2)
+        """Both orders of each two sources that may be duplicates, and 1 less their correlation."""
+        found = correlated_pairs(self.rows, 1 - 1.75 * constants.DUPLICATE)
         first, second = (np.searchsorted(self.numbers, at) for at in (found.first, found.second))
-        return first, second, found.correlation * (1 - 0.5**self.size)  # Few rows agree by chance.
+        return (
+            first,
+            second,
+            1 - found.correlation * (1 - 0.5**self.size),
+        )  # Few rows agree by chance.
 
     def novelty(self, likeness: Array) -> Array:
         """1 for a source that is like no other, and 1 / r for one of r duplicates."""
@@ -104,8 +118,9 @@ class Panel:
     @cached_property
     def distinct(self) -> Array:
         """`novelty`, where every near copy counts as a duplicate."""
+        first, _, difference = self.pairs
         return self.novelty(
-            self.pairs[2] ** (constants.LIKENESS * (1 + 7 * self.softness[self.pairs[0]]))
+            below(difference / self.contrast[first] ** (2 * constants.ST), constants.NEGLIGIBLE)
         )
 
     @cached_property
@@ -121,7 +136,12 @@ class Panel:
     @cached_property
     def softness(self) -> Array:
         """From 0 to 1: how far each source gives probabilities rather than votes."""
-        return np.minimum(self.blur / constants.SOFT, 1)
+        return 1 - below(self.blur, constants.SOFT * constants.NEGLIGIBLE)
+
+    @cached_property
+    def contrast(self) -> Array:
+        """How much each source's outputs vary, beside those of hard votes."""
+        return np.sqrt(np.maximum(1 - self.blur, constants.NEGLIGIBLE**2))
 
     @cached_property
     def voted_counts(self) -> Array:

@@ -1,0 +1,122 @@
+"""How the labeled rows were picked, as far as their votes and labels show it.
+
+Rows picked by their votes can be trusted as they are, for rows like them. Rows picked by class say
+nothing of the balance. Rows picked for being wrong do not say how often the estimate is right.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import lgamma, log
+
+import numpy as np
+
+from .._data.design import Design
+from .._utils.arrays import Array, softmax
+from . import constants
+
+_MOST_ANCHORS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    by_class: bool
+    by_mistake: bool
+    guesses: Array  # (labeled rows, classes): 1 on the estimate's class, shared on a tie.
+    # For each of all the rows: how many labels its estimate so far is worth. It holds the rows
+    # that the labeled ones do not stand for.
+    anchors: Array
+
+    @property
+    def random(self) -> bool:
+        """Whether a row's label had no say in its being picked."""
+        return not (self.by_class or self.by_mistake)
+
+    @classmethod
+    def of(cls, rows: Design, logits: Array, labeled: Design, labeled_logits: Array) -> Selection:
+        """From a label-free estimate's logits on all the rows, and on the labeled ones."""
+        probs, seen = softmax(logits), softmax(labeled_logits)
+        guesses = 1.0 * (seen >= seen.max(axis=1, keepdims=True) - 1e-9)
+        guesses /= guesses.sum(axis=1, keepdims=True)
+        doubt = _Trait(rows, 1 - probs.max(axis=1), labeled, 1 - seen.max(axis=1))
+        by_class = _odds_by_class(rows, probs, labeled, seen) > 0
+        by_mistake = _odds_by_mistake(doubt, guesses) > 0
+        held = np.full(len(rows), 1.0 * (by_class or by_mistake))
+        if doubt.shift > constants.SIGNIFICANT:  # They are close calls.
+            held += doubt.values < labeled.share @ doubt.labeled_values / 2 - 1e-9
+        anchors = held * rows.share
+        if np.count_nonzero(anchors) > _MOST_ANCHORS:  # A systematic sample stands for them.
+            step = anchors.sum() / _MOST_ANCHORS
+            anchors = step * np.diff(np.floor(anchors.cumsum() / step + 0.5), prepend=0)
+        return cls(by_class, by_mistake, guesses, anchors * labeled.weights.sum())
+
+
+class _Trait:
+    """A number on each row, and how far its mean on the labeled rows is from that on all."""
+
+    def __init__(self, rows: Design, values: Array, labeled: Design, labeled_values: Array) -> None:
+        self.values, self.labeled, self.labeled_values = values, labeled, labeled_values
+        self.mean = rows.share @ values
+        self.variance = rows.share @ (values - self.mean) ** 2
+        n_labels = labeled.weights.sum()
+        self.size = n_labels / max(1 - n_labels / rows.weights.sum(), 1e-3)
+        self.error = np.sqrt(self.variance / self.size) + 1e-9
+        self.shift = (labeled.share @ labeled_values - self.mean) / self.error
+
+    def log_odds(self, reach: float, by_chance: float = 0.0) -> float:
+        """That the rows were picked in a way that moves the mean by up to `reach`."""
+        shift, reach = self.shift - by_chance / self.error, max(reach - by_chance, 0) / self.error
+        by_votes = _normal(shift, 1 + self.size) + log(constants.PICKED)  # That moves it anywhere.
+        picked = np.logaddexp(_normal(shift - reach / 2, 1 + reach**2 / 4), by_votes)
+        return float(log(constants.PICKED) + picked - np.logaddexp(_normal(shift, 1), by_votes))
+
+
+def _odds_by_class(rows: Design, probs: Array, labeled: Design, seen: Array) -> float:
+    """The log odds that the rows were picked by class."""
+    shares = rows.share @ probs + 1e-12
+    counts = np.bincount(labeled.labels, labeled.weights, len(shares))
+    lift = counts / counts.sum() / shares
+    chance = _Trait(rows, probs @ lift, labeled, seen @ lift)  # Of being picked, if they were.
+    # A random sample's shares are off too, and its votes follow them.
+    by_chance = (rows.share @ (probs - shares) ** 2 / shares).sum() / chance.size
+    odds = chance.log_odds(chance.variance, by_chance)
+    # People label one class, or as many of each, as often as they pick any other shares.
+    used = counts[counts > 0]
+    if len(used) > 1 and (len(used) < len(counts) or used.min() < used.max()):
+        return odds + log(1 / 2)
+    designed = 1 / 4 / (len(counts) if len(used) == 1 else 1)
+    return odds + log(designed) - _log_chance(counts, 1 + len(shares) * shares)
+
+
+def _odds_by_mistake(doubt: _Trait, guesses: Array) -> float:
+    """The log odds that rows were picked because the estimate is wrong on them."""
+    labeled, even = doubt.labeled, 1 / guesses.shape[1]
+    decided = labeled.weights * (guesses.max(axis=1) == 1)
+    total, right = decided.sum(), decided @ guesses[np.arange(len(labeled)), labeled.labels]
+    if not total:
+        return -np.inf
+    corrections = max(1 - right / total / (1 - doubt.mean), 0)
+    odds = doubt.log_odds(corrections * doubt.variance / (doubt.mean + 1e-12))
+    # A random sample finds the estimate less right than it claims, and seldom mostly wrong.
+    accuracy = even + constants.SKILL * (1 - decided @ doubt.labeled_values / total - even)
+    prior = constants.ACCURACY_LABELS * np.array([accuracy, 1 - accuracy])
+    counts = np.array([right, total - right])
+    usual = np.exp(_log_chance(counts, prior))
+    inverted = (1 - accuracy) / (guesses.shape[1] - 1)
+    prior = constants.ACCURACY_LABELS * np.array([inverted, 1 - inverted])
+    usual += constants.NEGLIGIBLE * np.exp(_log_chance(counts, prior))
+    # Half of all such samples hold nothing but mistakes.
+    return odds + log(((right == 0) + 1 / (total + 1)) / 2 / usual)
+
+
+def _log_chance(counts: Array, prior: Array) -> float:
+    """Of these counts, under the Dirichlet-multinomial distribution."""
+
+    def ways(count: float, pseudo: float) -> float:
+        return lgamma(count + pseudo) - lgamma(pseudo) - lgamma(count + 1)
+
+    return sum(map(ways, counts.tolist(), prior.tolist())) - ways(counts.sum(), prior.sum())
+
+
+def _normal(value: float, variance: float) -> float:
+    return -0.5 * (value**2 / variance + log(variance))
