@@ -14,7 +14,7 @@ from .._utils.checks import check_choice
 from .._utils.optional import backend_of, is_frame
 from .classes import abstains
 from .frames import index_of, to_pandas
-from .long import _columns as named_columns
+from .long import long_columns
 from .tables import as_floats, factorize
 from .tags import Runs
 from .tags_text import Text, by_sentence, is_list, is_nested
@@ -79,7 +79,7 @@ class Spans:
         line with no start says that the source looked.
         """
         check_choice("unlisted", unlisted, ("O", "abstain"))
-        table = named_columns(frame, [source, sentence, start, end, label])
+        table = long_columns(frame, [source, sentence, start, end, label])
         for column in table[:2]:
             for row in column.index[column.isna()][:1]:
                 raise ValueError(

@@ -1,5 +1,8 @@
 """The constants of the estimate for tags. benchmarks/tags.py shows how little they matter."""
 
+# Sources err together, and a span's tokens repeat its evidence, so the scores are too sure.
+TEMPERATURE = 4 / 3
+
 # Without labels.
 
 ROUNDS = 8  # Of EM. More change no figure by a tenth of a point.

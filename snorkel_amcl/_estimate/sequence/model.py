@@ -45,7 +45,8 @@ class SequenceEstimate:
         tables = []
         for block in sentences.blocks():
             scores, moves, _ = self._scores(block)
-            tables.append(Chain(block.first).posterior(scores, moves).probs)
+            softened = scores / constants.TEMPERATURE, moves / constants.TEMPERATURE
+            tables.append(Chain(block.first).posterior(*softened).probs)
         return np.concatenate(tables)
 
     @one_blas_thread
