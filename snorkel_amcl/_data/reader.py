@@ -90,8 +90,10 @@ class Reader:
 def new_workers(sources: Sources, layout: Layout) -> list[Hashable]:
     """The sources of a long table that the layout lacks. In a wide table those are slips."""
     names = [name for part in sources.parts if is_long(part) for name in part.names or []]
-    numbered = all(isinstance(name, int) for name in names)
-    return [n for n in names if layout.index.find(n) is None] if layout.named or numbered else []
+    if not layout.named and not all(isinstance(name, int) for name in names):
+        return []
+    known = set(layout.names)
+    return [name for name in names if name not in known and layout.index.find(name) is None]
 
 
 def _features(sources: Sources, layout: Layout, argument: str) -> Features | None:

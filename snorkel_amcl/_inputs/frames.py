@@ -7,6 +7,7 @@ and only that library's name (its *backend*, as narwhals says) is kept for the r
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
@@ -81,7 +82,7 @@ def _column(column: Any) -> Any:
         return pd.Series(column.to_list(), dtype=object)
     if column.dtype not in (nw.String, nw.Categorical, nw.Enum):
         return column.to_numpy()
-    if column.implementation.is_pyarrow():
+    if column.implementation.is_pyarrow() or (column.dtype == nw.String and find_spec("pyarrow")):
         return column.to_native().to_pandas()
     ids, words = code_text(column.to_native())
     return pd.Categorical.from_codes(ids, words, column.dtype == nw.Enum, validate=False)

@@ -18,6 +18,8 @@ from .sparse import SparseVotes, assemble
 from .tables import as_table, categories_of, check_separator, factorize, one_of_each
 from .values import NameIndex, as_list, listed, meaning, trimmed
 
+_UNTIDY = "[^!-~]|^$"  # Only names with a space, an unusual letter or nothing may need trimming.
+
 
 @dataclass(frozen=True, eq=False)
 class Lines:
@@ -106,7 +108,7 @@ def identify(
     ids, names = column.factorize()
     if isinstance(names, pd.CategoricalIndex):
         names = names.astype(names.categories.dtype)
-    if names.dtype == object or (names.dtype.type is str and _is_untidy(names)):
+    if names.dtype == object or (names.dtype.type is str and names.str.contains(_UNTIDY).any()):
         tidy = [(trim(name) or None) if isinstance(name, str) else name for name in names.tolist()]
         # Files that were read one by one may have 7 in one and "7" in the next.
         merged, texts = pd.factorize(np.array([n if n is None else str(n) for n in tidy], object))
@@ -120,10 +122,6 @@ def identify(
                 "in, or drop the row."
             )
     return ids, names.infer_objects().rename(column.name)
-
-
-def _is_untidy(names: Any) -> bool:
-    return bool(names.str.contains("[^!-~]|^$").any())
 
 
 def join_long(earlier: Any, later: Any) -> SparseVotes:

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
-import scipy.sparse as sp
 
+from .._utils.arrays import Array, Matrix
 from .classes import Classes, abstains
 from .container import Sources
 from .values import as_number, counted, folded, listed, trimmed
@@ -112,20 +112,29 @@ def check_agreement(sources: Sources, classes: Classes, gold: Words) -> None:
     for part in sources.parts:
         if classes.count < 3 or part.kind != "vote" or not isinstance(part, CodedVotes):
             continue
-        rows = slice(None, None, 1 + part.values.size // _SAMPLE)
-        votes = sp.coo_array(part.read(rows, classes, "L"))
-        (source, row), label, ones = votes.coords, votes.data - 1, np.ones(votes.nnz)
-        counts = sp.csr_array((ones, (row, label)), shape=(votes.shape[1], classes.count))
-        pairs = counts.T @ (counts.sum(axis=1) - 1)  # Those whose first vote is each class.
+        n_rows, k = part.values.shape[0], classes.count
+        rows = np.arange(0, n_rows, 1 + max(part.values.size, n_rows * k // 16) // _SAMPLE)
+        source, row, code = _entries(part.read(rows, classes, "L"))
+        label = code.astype(np.intp) - 1
+        alike = np.bincount(row * k + label)[row * k + label] - 1
+        pairs = np.bincount(label, np.bincount(row)[row] - 1, k)  # Whose first vote is each class.
         if not pairs.any():
             continue
         chance = np.minimum(pairs / pairs.sum(), 1 - 1e-9)
-        agreeing = (counts.power(2) - counts).sum(axis=0) / np.maximum(pairs, 1)
+        agreeing = np.bincount(label, alike, k) / np.maximum(pairs, 1)
         kappa, error = (agreeing - chance) / (1 - chance), np.sqrt(2 / pairs.sum())
-        users = np.bincount(sp.csr_array((ones, (source, label))).indices, minlength=classes.count)
         none = kappa < min(3 * error, _NO_AGREEMENT - 2 * error, kappa.max() - 6 * error)
-        for at in set(np.flatnonzero(none & (users > max(part.n_sources / 2, 2)))) - confirmed:
-            refuse(
-                f"the sources agree on {classes.labels[at]!r} no more often than by chance, so it "
-                "may mean no vote"
-            )
+        for at in set(np.flatnonzero(none)) - confirmed:
+            if len(np.unique(source[label == at])) > max(len(np.unique(source)) / 2, 2):
+                refuse(
+                    f"the sources agree on {classes.labels[at]!r} no more often than by chance, so "
+                    "it may mean no vote"
+                )
+
+
+def _entries(codes: Matrix) -> tuple[Array, Array, Array]:
+    """The sources, rows and codes of the votes in a block."""
+    if isinstance(codes, np.ndarray):
+        sources, rows = np.nonzero(codes)
+        return sources, rows, codes[sources, rows]
+    return codes.indices, np.repeat(np.arange(codes.shape[1]), np.diff(codes.indptr)), codes.data
