@@ -207,7 +207,7 @@ def small():
         for wrong in (size // 5, size * 2 // 5, size // 2 - 1, size // 2)
     ]
     pools += [(20, 0, 14, 16), (18, 14, 1, 17), (40, 0, 20, 20), (9, 9, 9, 9)]
-    chances = [exact_failure(pool, n_labeled) for pool in pools for n_labeled in (10, 24, 32)]
+    chances = [exact_failure(pool, n_labeled) for pool in pools for n_labeled in (10, 24)]
     print(f"{len(chances)} cases: mean {np.mean(chances):.1%}, most {max(chances):.1%}")
 
 

@@ -53,13 +53,12 @@ def class_shares(pool: Pool, delta: float) -> Any:
     n_rows, table = pool.n_unlabeled + len(gold), []
     for label in range(n_classes):
         limits, inside = [], bins[:, label] > cuts[label]
-        for at in trial.samples:
+        for at, share in trial.split.tests:
+            level = share * delta / 2
             strata = _strata(inside[at], gold[at], label, likely[label], pool.n_unlabeled)
             rest = np.delete(gold, at)
-            most = (
-                np.add(*joint_limits(*strata, delta / 2)).max() + np.isin(rest, (label, -1)).sum()
-            )
-            others = np.add(*joint_limits(*(s.flipped() for s in strata), delta / 2)).max()
+            most = np.add(*joint_limits(*strata, level)).max() + np.isin(rest, (label, -1)).sum()
+            others = np.add(*joint_limits(*(s.flipped() for s in strata), level)).max()
             limits.append((n_rows - others - (rest != label).sum(), most))
         # In each stratum, the model's mean probability counts as one more label.
         estimate = sum(
@@ -108,11 +107,11 @@ def class_report(pool: Pool, delta: float) -> Any:
                     *_strata(guesses[-1][at] == c, gold[at], c, chosen[c], pool.n_unlabeled),
                     shared[c],
                     predicted[c],
-                    delta / 2,
+                    share * delta / 2,
                 )
                 for c in range(classes.count)
             ]
-            for at in trial.samples
+            for at, share in trial.split.tests
         ]
     )
     lower, upper = limits[..., 0].min(axis=0).T, limits[..., 1].max(axis=0).T

@@ -28,14 +28,18 @@ def lower_tail(seen: ArrayLike, drawn: ArrayLike, marked: ArrayLike, total: Arra
     return np.where(seen * total < drawn * marked, np.minimum(tail, 1), 1)
 
 
-def most_marked(seen: ArrayLike, drawn: ArrayLike, total: ArrayLike, level: ArrayLike) -> Array:
+def most_marked(seen: ArrayLike, drawn: ArrayLike, total: ArrayLike, level: float) -> Array:
     """An upper limit on the marked rows among `total`, which fails with probability `level`."""
     seen, drawn, total = np.broadcast_arrays(*(np.asarray(n, float) for n in (seen, drawn, total)))
     low, high = seen, total - drawn + seen
+    # Bisection, with more than one probe at a time while the arrays are small.
+    n_probes = int(np.clip(1000 / (seen.size * (seen.max(initial=0) + 1) + 1), 1, 30))
+    steps = np.linspace(0, 1, n_probes + 2)[1:-1].reshape(-1, *[1] * seen.ndim)
     while (low < high).any():
-        middle = np.ceil((low + high) / 2)
-        rejected = (lower_tail(seen, drawn, middle, total) <= level) & (low < high)
-        low, high = np.where(rejected, low, middle), np.where(rejected, middle - 1, high)
+        probes = np.ceil(low + steps * (high - low))
+        rejected = (lower_tail(seen, drawn, probes, total) <= level) & (low < high)
+        high = np.where(rejected, probes - 1, high).min(axis=0)
+        low = np.where(probes <= high, probes, low).max(axis=0)
     return high
 
 

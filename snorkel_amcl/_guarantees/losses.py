@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .._utils.arrays import Array
 from .split import TRAINING_SHARE, split_sample
@@ -27,7 +26,7 @@ def most_loss(losses: Array, n_unlabeled: float, level: float) -> float:
     for _ in range(30):
         mean = (low + high) / 2
         wealth = np.log1p(stakes * (mean - losses) / (1 - mean)).sum(axis=1)
-        rejected = logsumexp(wealth) >= np.log(len(stakes) / level)
+        rejected = np.logaddexp.reduce(wealth) >= np.log(len(stakes) / level)
         low, high = (low, mean) if rejected else (mean, high)
     total = high * (len(losses) + n_unlabeled) - losses.sum()
     return float(np.clip(total, 0, n_unlabeled))
@@ -80,16 +79,17 @@ def certify_loss(
     A missing label must count as the most loss that it could give.
     """
     check_promise(delta, held_out, len(keys), len(unlabeled_sizes))
-    training, tested, _ = split_sample(keys, TRAINING_SHARE * (learn and not held_out))
-    losses, model, labels = test(training)
+    split = split_sample(keys, TRAINING_SHARE * (learn and not held_out))
+    losses, model, labels = test(split.training)
     # A few long units would widen the range for all, so what passes a cap is counted as lost.
     pooled = np.concatenate([sizes, unlabeled_sizes])
-    cap = max(np.quantile(pooled, max(1 + np.log(delta) / len(tested), 0.5)), 1e-12)
+    cap = max(np.quantile(pooled, max(1 + np.log(delta) / len(split.tested), 0.5)), 1e-12)
     capped = np.clip(losses / cap, 0, 1)
-    total = max(most_loss(capped[at], len(unlabeled_sizes), delta) for at in (tested, slice(None)))
+    n_unlabeled = len(unlabeled_sizes)
+    total = max(most_loss(capped[at], n_unlabeled, part * delta) for at, part in split.tests)
     total = cap * total + np.maximum(unlabeled_sizes - cap, 0).sum()
     bound = float(min(total / max(unlabeled_sizes.sum(), 1e-12), 1))
-    counts = len(unlabeled_sizes), len(keys), n_incomplete
+    counts = n_unlabeled, len(keys), n_incomplete
     return LossCertificate(
         bound, measure, unit, float(delta), *counts, bool(held_out), model, labels
     )

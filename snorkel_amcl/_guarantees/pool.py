@@ -47,16 +47,6 @@ class Trial:
     predictor: Predictor
     split: Split
 
-    @property
-    def samples(self) -> list[Array]:
-        """The tested rows, on which a bound is valid, and then all the sampled rows.
-
-        The weaker of the two results is given, so a lucky split never claims more than all the
-        labels show.
-        """
-        training, tested, _ = self.split
-        return [tested, np.arange(len(training) + len(tested))] if len(training) else [tested]
-
 
 @dataclass(frozen=True, eq=False)
 class Pool:

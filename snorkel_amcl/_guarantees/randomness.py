@@ -18,7 +18,8 @@ from ..errors import warn
 from .counts import lower_tail
 
 LEVEL = 1e-4
-_COMPARED = 20, 500, 20_000  # Unlabeled rows for each labeled one, the least and the most.
+_RATIO = 20  # Unlabeled rows that are compared with each labeled one,
+_MOST_ROWS, _MOST_ENTRIES = 20_000, 1 << 20  # within these limits.
 _QUANTILES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 _ROUNDING = 1e-6  # Keeps equal rows on the same side of a threshold.
 
@@ -28,16 +29,15 @@ def check_randomness(
 ) -> None:
     """Raise ValueError if the sampled rows plainly differ from the unlabeled ones."""
     rng, ends, layout = np.random.default_rng(0), np.cumsum(counts), reader.layout
-    ratio, least, most = _COMPARED
-    drawn = min(len(sampled), most)
-    n_others = int(min(np.clip(ratio * drawn, least, most), ends[-1]))
+    drawn = min(len(sampled), _MOST_ROWS)
+    sampled = rng.choice(sampled, drawn, replace=False)
+    matrix = read_matrix(sample_reader, sampled)
+    wanted = min(drawn * np.clip(_MOST_ENTRIES // matrix.nnz, 1, _RATIO), _MOST_ROWS)
+    n_others = int(min(wanted, ends[-1]))
     others = np.sort(rng.choice(int(ends[-1]), n_others, replace=False))
-    parts = (
-        (sample_reader, rng.choice(sampled, drawn, replace=False)),
-        (reader, np.searchsorted(ends, others, side="right")),
-    )
-    matrix = stack([read_matrix(*part) for part in parts])
-    pattern = group(np.concatenate([row_keys(*part) for part in parts]))[1]
+    others = np.searchsorted(ends, others, side="right")
+    matrix = stack([matrix, read_matrix(reader, others)])
+    pattern = group(np.append(row_keys(sample_reader, sampled), row_keys(reader, others)))[1]
     votes = dense(matrix @ layout.meaning) + _ROUNDING
     shares = votes / votes.sum(axis=1, keepdims=True)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,25 +11,35 @@ from .._utils.arrays import Array
 
 # On real sets, labels past the first quarter tighten a bound more in the test than in the fit.
 TRAINING_SHARE = 0.25
-# Fewer labels teach next to nothing, and their few possible samples would not mix the shuffle.
-LEAST_TO_SPLIT = 24
+_LEAST_TO_SPLIT = 24  # Fewer labels teach next to nothing.
+# With so few kinds of labeled row there are few likely samples, so their seeds do not average out.
+_FEW_KINDS = 6
 
 
-class Split(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Split:
     training: Array  # Positions in the sample.
-    tested: Array
-    tie: float  # A uniform draw that makes a test on a count exact; 1 if nothing is split off.
+    # Rows to test on, and the share of delta to test at. The first is what makes a bound valid.
+    # Any second one holds all the rows, so that a lucky split claims no more than they show.
+    tests: list[tuple[Array, float]]
+    tie: float = 1.0  # A uniform draw that makes a test on a count exact, if anything is drawn.
+
+    @property
+    def tested(self) -> Array:
+        return self.tests[0][0]
 
 
-def split_sample(keys: Array, share: float = TRAINING_SHARE) -> Split:
+def split_sample(keys: Array, share: float) -> Split:
     """Shuffle the sample, and cut off this share. A key hashes a unit and its label.
 
     The shuffle is seeded by the sorted keys alone. Neither the order in which the units came nor
     any unlabeled unit changes it, and there is no seed to choose.
     """
     order = np.argsort(keys, kind="stable")
+    if not share or len(keys) < _LEAST_TO_SPLIT:
+        return Split(order[:0], [(order, 1.0)])
     digest = hashlib.sha256(keys[order].astype("<u8").tobytes()).digest()
     rng = np.random.default_rng(list(digest))
-    order = rng.permutation(order)
-    n_training = int(share * len(keys)) if len(keys) >= LEAST_TO_SPLIT else 0
-    return Split(order[:n_training], order[n_training:], 1 - rng.random() if n_training else 1.0)
+    training, tested = np.split(rng.permutation(order), [int(share * len(keys))])
+    caution = 0.5 if len(np.unique(keys)) <= _FEW_KINDS else 1.0
+    return Split(training, [(tested, 1.0), (order, caution)], 1 - rng.random())

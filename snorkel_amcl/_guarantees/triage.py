@@ -147,12 +147,12 @@ def triage(pool: Pool, precision: float, delta: float, label: Any) -> Triage:
             within(sample_rung[at], wrong[at]),
             len(at) / (len(at) + pool.n_unlabeled),
         )
-        for at in trial.samples
+        for at, _ in trial.split.tests
     ]
     last, more_labels = -1, None
     if len(cuts):
         vouched = ladders[0].vouched(error, delta, trial.split.tie)
-        vouched &= ladders[-1].passes(error, delta) & (unlabeled > 0)
+        vouched &= ladders[-1].passes(error, delta * trial.split.tests[-1][1]) & (unlabeled > 0)
         last = np.flatnonzero(vouched).max(initial=-1)
         if last < 0:
             expected = within(rung, pool.counts * np.exp(doubt.clip(max=0))) / unlabeled.clip(1)
@@ -203,8 +203,8 @@ def _more_labels(
     while more < pool.n_unlabeled / 2:
         drawn = shares * (n_labels + more) * (1 if pool.held_out else 1 - TRAINING_SHARE)
         wrong = np.minimum(rates * drawn + 0.5, drawn)
-        passing = betainc(drawn - wrong + 1e-9, wrong + 1, 1 - error) <= delta
-        if passing[_start(drawn, error, delta)]:
+        tails = betainc(drawn - wrong + 1e-9, wrong + 1, 1 - error)  # Binomial, for any real count.
+        if min(tails[_start(drawn, error, delta)], tails.min() * len(tails) / _RESERVE) <= delta:
             return int(round(more, 1 - math.floor(math.log10(more))))
         more *= 1.2
     return None

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.certificate import SOURCES, unless_refused
+from benchmarks.decisions import copied, independent, noise, rare, soft, unless_refused
 from snorkel_amcl._guarantees import randomness
 from tests.synthetic import fitted, make_votes
 
@@ -42,7 +42,7 @@ def test_picked_rows_are_refused(model, way):
 @pytest.mark.parametrize(
     ("rows", "told"),
     [
-        (L[:, 2] >= 0, "100.0% of them have a vote from the source 2, against 2"),
+        (L[:, 2] >= 0, "100.0% of them have a vote from the source 2, against about "),
         (L[:, 4] == 1, "100.0% of them have the output 1 from the source 4, against"),
         (GOLD == 1, "of them lean to the class 1, against"),
     ],
@@ -62,11 +62,13 @@ def test_it_holds_its_level(monkeypatch):
     """At a level large enough to measure."""
     monkeypatch.setattr(randomness, "LEVEL", 0.25)
     rng, refused = np.random.default_rng(0), []
-    for sources in SOURCES:
+    for sources in (independent, copied, rare, soft, noise):
         gold = rng.integers(3, size=400)
         votes = sources(rng, gold, 3)
         model = fitted(votes, 3)
         for _ in range(20):
             Y = labels_on(rng.permutation(400)[:80], gold)
-            refused.append(unless_refused(model.certify, votes, Y=Y) is None)
+            refused.append(
+                unless_refused(model._pool, votes, None, None, Y, None, 0.1, False) is None
+            )
     assert 0 < np.mean(refused) <= 0.25
