@@ -13,6 +13,7 @@ from ._game.options import Options
 from ._guarantees.methods import GuaranteeMethods
 from ._model import source_tables
 from ._model.fitting import fit_game
+from ._model.sklearn import asked_by_sklearn
 from ._model.state import State
 from ._predict.end_model import training_set
 from ._predict.results import expectations_of
@@ -151,7 +152,9 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         """
         labels = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train}
         data = labels | {"class_balance": class_balance, "sample_weight": sample_weight}
-        return self._fit(L_train, y, progress_bar, kwargs, data)
+        return self._fit(
+            L_train, y, progress_bar, kwargs, data | {"by_sklearn": asked_by_sklearn()}
+        )
 
     def partial_fit(
         self,
@@ -179,7 +182,9 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         labels = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train}
         data = labels | {"class_balance": class_balance, "sample_weight": sample_weight}
         data |= {"streaming": True, "earlier": self._state.evidence if self._state else None}
-        return self._fit(L_train, y, progress_bar, kwargs, data)
+        return self._fit(
+            L_train, y, progress_bar, kwargs, data | {"by_sklearn": asked_by_sklearn()}
+        )
 
     def _fit(
         self, L: Any, y: Any, progress_bar: bool, keywords: dict[str, Any], data: dict[str, Any]

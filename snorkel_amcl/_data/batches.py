@@ -13,7 +13,7 @@ import numpy as np
 
 from .._inputs.container import Sources
 from .._inputs.features import Features
-from .._inputs.frames import index_of, take_rows
+from .._inputs.frames import index_of
 from .._inputs.labels import read_labels, read_weights
 from .._inputs.tables import as_column
 from .._inputs.values import listed
@@ -65,20 +65,24 @@ class Items:
     rate: float = 1.0  # The share of the unlabeled items that are kept, chosen by a hash.
 
     @classmethod
-    def of(
-        cls, reader: Reader, Y: Any, sample_weight: Any, argument: str, streaming: bool
-    ) -> Items:
+    def of(cls, reader: Reader, Y: Any, sample_weight: Any, argument: str, seen: Any) -> Items:
+        """If `Y` names any of the items `seen` so far, it may name others that this batch lacks."""
         import pandas as pd
 
         classes, items = reader.layout.classes, reader.index
         labels, weights = pd.Series([], items[:0], np.int64), read_weights(sample_weight, reader)
-        if streaming and Y is not None and (index := as_column(Y, argument)[1]) is not None:
-            labels = pd.Series(read_labels(Y, classes, argument), index)
-            Y = take_rows(pd.Series(Y) if index_of(Y) is None else Y, index.isin(items))
+        if (
+            seen is not None
+            and (index := _items_of(Y, reader)) is not None
+            and index.isin(seen).any()
+        ):
+            Y, here = pd.Series(Y) if index_of(Y) is None else Y, index.isin(items)
+            others = pd.Series(read_labels(Y[~here], classes, argument), index[~here])
+            labels, Y = others[others >= 0], Y[here]
         if Y is not None:
-            labels = _updated(labels, pd.Series(read_labels(Y, classes, argument, reader), items))
-        weights = None if weights is None else pd.Series(weights, items)
-        return cls(reader.sources, labels[labels >= 0], weights)
+            own = pd.Series(read_labels(Y, classes, argument, reader), items)
+            labels = _updated(labels, own[own >= 0])
+        return cls(reader.sources, labels, None if weights is None else pd.Series(weights, items))
 
     def joined(self, later: Items, layout: Layout) -> Items:
         from .._inputs.long import join_long
@@ -143,8 +147,10 @@ class Batches:
         reader = Reader(L, self.layout, "L_dev" if dev else "L_train")
         argument, most = "Y_dev" if dev else "Y_train", _SAMPLES_OF_ITEMS * sample_size(reader)
         if len(L.parts) == 1 and is_long(L.parts[0]):
-            items = Items.of(reader, Y, sample_weight, argument, streaming)
-            if earlier := self.items[dev]:
+            earlier = self.items[dev]
+            seen = L.index.append(earlier.sources.index) if earlier else L.index
+            items = Items.of(reader, Y, sample_weight, argument, seen if streaming else None)
+            if earlier:
                 items = earlier.joined(items, self.layout)
             items = items.thinned(most) if streaming else items
             return replace(self, items=(self.items[0], items) if dev else (items, self.items[1]))
@@ -167,6 +173,14 @@ class Batches:
         ):
             total = items.counted(self.layout, argument, how) + total if items else total
         return total
+
+
+def _items_of(Y: Any, reader: Reader) -> Any:
+    """The items that labels name. None if they go by position, or by the long table's lines."""
+    if Y is None or (index := as_column(Y, "The labels")[1]) is None:
+        return None
+    lines = None if index_of(Y) is None else getattr(reader.sources.parts[0], "lines", None)
+    return None if lines and lines.rows_of(Y, len(index), index) is not None else index
 
 
 def _merged(first: Rows, second: Rows) -> Rows:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._inputs.labels import read_labels, read_weights
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Sparse
+from .columns import OWN
 from .distinct import Rows, distinct_rows
 from .layout import Layout
 from .reader import Reader
@@ -40,27 +42,29 @@ def set_apart(
 
 
 def follow_the_votes(labeled: Rows, layout: Layout) -> bool:
-    """Whether labels agree with majority vote, or with any source, more or less than by chance.
+    """Whether labels agree with any source, or with all together, more or less than by chance.
 
     Chernoff's inequality bounds each tail. With no votes to go by, the answer is yes.
     """
-    votes, weights = labeled.matrix @ layout.meaning, labeled.weights
-    voted = (votes.sum(axis=1) > 0) * weights
-    if not voted.any():
+    matrix, meaning, weights = labeled.matrix, layout.meaning, labeled.weights
+    if not (matrix @ meaning.sum(axis=1)).any():
         return True
-    shares = np.bincount(labeled.labels, weights, layout.classes.count) / weights.sum()
-    majority, cells = votes.argmax(axis=1), labeled.matrix.tocoo()
-    source, mass = layout.source[cells.col], weights[cells.row] * cells.data
-    fits = layout.meaning[cells.col, labeled.labels[cells.row]]
-    trials, hits, expected = (
-        np.append(np.bincount(source, mass * of_a_vote), np.sum(voted * of_the_majority))
-        for of_a_vote, of_the_majority in (
-            (1, 1),
-            (fits, majority == labeled.labels),
-            ((layout.meaning @ shares)[cells.col], shares[majority]),
-        )
-    )
-    found, expected = (np.maximum([count, trials - count], 1e-6) for count in (hits, expected))
+    shape = len(labeled), layout.classes.count
+    gold = sp.csr_array((weights, labeled.labels, np.arange(len(labeled) + 1)), shape)
+    by_chance = meaning @ gold.sum(axis=0) / weights.sum()
+
+    def by_column(labels: Sparse) -> Array:
+        """Each column's weight, and how much of it agrees with the labels, and would by chance."""
+        table = matrix.T @ labels
+        mass = table.sum(axis=1)
+        return np.array([mass, (table * meaning).sum(axis=1), mass * by_chance])
+
+    # For all together, a row is one trial, which its votes share.
+    n_spoken = matrix @ (layout.source < layout.n_sources)
+    together = by_column(sp.diags_array(1 / np.maximum(n_spoken, 1)) @ gold)[:, OWN].sum(axis=1)
+    alone = [np.bincount(layout.source, counts)[OWN] for counts in by_column(gold)]
+    trials, hits, chance = np.column_stack([alone, together])
+    found, expected = (np.maximum([count, trials - count], 1e-6) for count in (hits, chance))
     surprise = (found * np.log(found / expected)).sum(axis=0)
     surprise[:-1] -= np.log(layout.n_sources)
     return bool(surprise.max() > -np.log(_CHANCE))

@@ -70,13 +70,13 @@ class Labeler(Estimator):
         """The constructor's arguments, as they were given."""
         return super().get_params() | {"cardinality": self._cardinality}
 
-    def _gather(self, L: Any, y: Any, **data: Any) -> Evidence:
+    def _gather(self, L: Any, y: Any, by_sklearn: bool, **data: Any) -> Evidence:
         """Read the arguments of `fit`. `y` is scikit-learn's, or else Snorkel's `Y_dev`."""
         L = self._input(L if is_dask(L) else as_sources(L, "L_train"))
         data["L_dev"] = self._input(data["L_dev"])
         if y is None:
             return self._evidence(L, **data)
-        if data["Y_dev"] is not None or is_dask(y):
+        if by_sklearn or data["Y_dev"] is not None or is_dask(y):
             if data["Y_train"] is not None:
                 raise TypeError("The labels of L_train are given both as y and as Y_train.")
             return self._evidence(L, **data | {"Y_train": y})

@@ -49,7 +49,7 @@ class Estimator:
 def asked_by_sklearn() -> bool:
     """Whether scikit-learn called the method that calls this.
 
-    It needs a number from `score` and an array from `predict_proba`. Our own callers are promised
-    Snorkel's dict and a frame, and no one object can serve as both.
+    Its `y` always labels the given rows, and it needs a number from `score` and an array from
+    `predict_proba`. Other callers are promised Snorkel's `Y_dev` and dict, and a frame for a frame.
     """
     return sys._getframe(2).f_globals.get("__name__", "").startswith("sklearn.")

@@ -11,6 +11,7 @@ from .._data.layout import Layout
 from .._game.intervals.statistics import has_meaning
 from .._inputs.container import Sources
 from .._model.labeler import Labeler
+from .._model.sklearn import asked_by_sklearn
 from .._predict.predictor import Labeling
 from .._utils.optional import LazySources
 from .._utils.progress import showing_progress
@@ -34,7 +35,6 @@ class Baseline(Labeler, Generic[Fitted]):
         super().__init__(cardinality, classes)
         self.verbose = verbose
 
-    @one_blas_thread
     def fit(
         self,
         L_train: Any,
@@ -48,10 +48,11 @@ class Baseline(Labeler, Generic[Fitted]):
         sample_weight: Any = None,
     ) -> Self:
         """Fit afresh. The arguments are those of `AMCLLabelModel.fit`."""
-        with showing_progress(progress_bar and self.verbose):
+        with one_blas_thread, showing_progress(progress_bar and self.verbose):
             evidence = self._gather(
                 L_train,
                 y,
+                asked_by_sklearn(),
                 Y_train=Y_train,
                 L_dev=L_dev,
                 Y_dev=Y_dev,

@@ -42,6 +42,19 @@ def test_an_items_label_may_come_with_any_batch(when):
     same(model, fitted(crowd(LINES), Y_train=TRUTH))
 
 
+def test_a_gold_column_labels_the_items_of_its_lines():
+    model = AMCLLabelModel()
+    for batch in BY_WORKER:
+        batch = batch.assign(gold=batch.item.map(TRUTH))
+        model.partial_fit(crowd(batch), Y_train=batch.gold)
+    same(model, fitted(crowd(LINES), Y_train=TRUTH))
+
+
+def test_labels_of_no_item_so_far_are_refused():
+    with pytest.raises(ValueError, match="which L_train lacks"):
+        AMCLLabelModel().partial_fit(crowd(LINES), Y_train=TRUTH.rename("item {}".format))
+
+
 def test_labeled_samples_and_weights_are_joined_too():
     model, weights = AMCLLabelModel(), pd.Series(1 + np.arange(600) % 3)
 

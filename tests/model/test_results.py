@@ -110,6 +110,16 @@ def test_the_training_set_drops_silent_rows_whose_class_is_unknown():
     assert set(fitted(with_features).training_set(X, with_features)[0]) == set(votes.index)
 
 
+def test_an_array_is_not_paired_with_items_that_are_out_of_order():
+    votes = crowd((1, "a", 1), (0, "a", 0))
+    with pytest.raises(ValueError, match="indexed by item"):
+        fitted(votes).training_set(np.eye(2), votes)
+    assert fitted(votes).training_set(pd.Series(["x", "y"]), votes, min_weight=0.5)[0].tolist() == [
+        "y",
+        "x",
+    ]
+
+
 @pytest.mark.parametrize("library", ["polars", "pyarrow"])
 def test_polars_and_arrow(library):
     module = pytest.importorskip(library)

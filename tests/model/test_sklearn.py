@@ -49,6 +49,11 @@ def test_snorkels_sample_of_labels_only_tells_the_balance(seed):
     assert_array_equal(probs(pd.DataFrame(L), elsewhere), probs(L, Y_dev=GOLD))
 
 
+def test_scikit_learns_y_labels_the_rows_however_few():
+    found = make_pipeline(AMCLLabelModel()).fit(L[:5], GOLD[:5]).predict_proba(L[:5])
+    assert_array_equal(found, probs(L[:5], Y_train=GOLD[:5]))
+
+
 def test_y_beside_labeled_votes_is_their_labels():
     assert_array_equal(probs(L, GOLD[:50], L_dev=L[:50]), probs(L, L_dev=L[:50], Y_dev=GOLD[:50]))
 
