@@ -8,7 +8,9 @@ import numpy as np
 
 from .._utils.arrays import Array
 from .frames import index_of, take_rows
+from .tables import by_item
 from .values import listed
+from .votes import check_sorted_items, is_long
 
 
 def match_rows(
@@ -46,10 +48,14 @@ def aligned(values: Any, argument: str, rows: Any, table: str) -> Any:
 
     Both may be of any form: a list, an array, a sparse matrix, a frame, a column or `Sources`.
     """
-    positions = match_rows(index_of(values), argument, index_of(rows), table)
+    long = [part for part in getattr(rows, "parts", ()) if is_long(part)]
+    index = index_of(by_item(values, rows.index) if long else values)
+    positions = match_rows(index, argument, index_of(rows), table)
     if positions is not None:
         return take_rows(values, positions)
     check_length(n_rows_of(values), argument, n_rows_of(rows), table)
+    if long and index is None:
+        check_sorted_items(long[0], argument)
     return values
 
 

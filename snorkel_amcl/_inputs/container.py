@@ -19,9 +19,9 @@ from .frames import from_pandas
 from .parts import Kind, Part, names_of
 from .scores import score_parts, set_part
 from .signatures import with_signatures
-from .tables import as_table
+from .tables import as_table, by_item
 from .values import NameIndex, as_list
-from .votes import Votes, check_sorted_items, vote_part
+from .votes import Votes, check_sorted_items, is_long, vote_part
 
 
 class Sources:
@@ -88,6 +88,7 @@ class Sources:
     ) -> None:
         if isinstance(votes, Sources):
             parts = list(votes.parts)
+            features = by_item(features, votes.index) if any(map(is_long, parts)) else features
             features = votes.features if features is None else features
         else:
             parts = [] if votes is None else [vote_part(votes, "vote", "votes")]

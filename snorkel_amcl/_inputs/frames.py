@@ -159,7 +159,7 @@ def from_pandas(table: Any, backend: str | None, *, keep_index: bool) -> Any:
     if keep_index:
         table = table.reset_index(allow_duplicates=True)
     if is_series(table):
-        return _native(table, _header(table.name), backend).to_native()
+        return _native(table, _header(table.name), backend)
     columns: Mapping[str, Any] = {
         _header(name): _native(column, _header(name), backend) for name, column in table.items()
     }
@@ -181,7 +181,7 @@ def _native(column: Any, name: str, backend: Any) -> Any:
     if backend == "pyarrow":
         import pyarrow as pa
 
-        return nw.from_native(pa.chunked_array([pa.array(column)]), series_only=True).alias(name)
+        return pa.chunked_array([pa.array(column)])
     if column.dtype == "category":
         names = column.cat.categories.tolist()
         ranked = column.cat.ordered and all(isinstance(name, str) for name in names)
@@ -189,7 +189,7 @@ def _native(column: Any, name: str, backend: Any) -> Any:
         mixed = len({isinstance(name, str) for name in names}) > 1
         names = [None, *(map(str, names) if mixed else names)]
         named = nw.new_series(name, names, dtype, backend=backend)
-        return named[column.cat.codes.to_numpy(np.intp) + 1]
-    if isinstance(column.dtype, np.dtype) and column.dtype != object:
-        return nw.new_series(name, column.to_numpy(), backend=backend)
-    return nw.new_series(name, column.to_numpy(object, na_value=None).tolist(), backend=backend)
+        return named[column.cat.codes.to_numpy(np.intp) + 1].to_native()
+    plain = isinstance(column.dtype, np.dtype) and column.dtype != object
+    values = column.to_numpy() if plain else column.to_numpy(object, na_value=None).tolist()
+    return nw.new_series(name, values, backend=backend).to_native()

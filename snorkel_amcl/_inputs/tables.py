@@ -92,13 +92,13 @@ def as_column(values: Any, argument: str) -> tuple[Any, Any]:
     return array.ravel(), None
 
 
-def by_item(table: Any, items: Any) -> Any:
-    """A frame of the `items`' columns and one more as a Series by item. Anything else as it is."""
-    keys = list(getattr(items, "names", [None]))
-    if None in keys or getattr(table, "shape", ())[1:] != (len(keys) + 1,):
+def by_item(table: Any, rows: Any) -> Any:
+    """A frame that holds the columns that name `rows`, indexed by them. Else `table` itself."""
+    keys = list(getattr(rows, "names", [None]))
+    headers = getattr(table, "column_names", getattr(table, "columns", ()))
+    if None in keys or is_dask(table) or not set(keys) <= set(headers):
         return table
-    frame = to_pandas(table)
-    return frame.set_index(keys).iloc[:, 0] if is_frame(frame) and set(keys) < set(frame) else table
+    return to_pandas(table).set_index(keys)
 
 
 def as_array(values: Any, argument: str) -> Array:

@@ -215,5 +215,6 @@ def check_sorted_items(table: Any, argument: str) -> None:
     if is_long(table) and not table.index.is_monotonic_increasing:
         raise ValueError(
             f"The votes are a long table whose items are not in order, so {argument} cannot be "
-            "matched to them by position. Pass a Series or a frame that is indexed by item."
+            "matched to them by position. Pass a Series or a frame that is indexed by item, or "
+            "that has the items' columns."
         )

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -120,3 +121,19 @@ def test_the_wrong_separator_is_named(mark):
         with pytest.raises(ValueError) as caught:
             call()
         assert f"sep={mark!r}" in str(caught.value)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_other_tables_are_matched_by_their_item_column(library):
+    crowd = Sources.from_long(library(TABLE))
+    rows = pd.DataFrame({"item": np.arange(150), "twice": 2 * np.arange(150)}).sample(
+        frac=1, random_state=0
+    )
+    rows = library(rows.reset_index(drop=True))
+    assert (Sources(crowd, features=rows).features.read().ravel() == 2 * crowd.index).all()
+    model = fitted(crowd)
+    X, y, _ = model.training_set(rows, crowd, min_weight=0.5)
+    assert np.mean(y == BIRDS[GOLD[X["item"].to_numpy()]]) > 0.8
+    for call in (lambda X: model.training_set(X, crowd), lambda X: Sources(crowd, features=X)):
+        with pytest.raises(ValueError, match="indexed by item"):
+            call(rows.to_numpy())
