@@ -12,7 +12,6 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from . import errors
-from ._data.reader import Reader
 from ._game.classifier.row_game import Hypotheses, fit_rows
 from ._game.classifier.training import Training, gather_training
 from ._game.intervals.build import feasible_set
@@ -24,7 +23,7 @@ from ._inputs.features import FeatureColumns, Features
 from ._inputs.frames import index_of
 from ._inputs.labels import read_labels, read_weights
 from ._model.fitting import fit_game
-from ._predict.decisions import probabilities
+from ._predict.decisions import probabilities, reader_for
 from ._predict.predictor import Predictor
 from ._utils.arrays import Array, softmax
 from ._utils.checks import check_between
@@ -257,15 +256,13 @@ class AMCLClassifier(FeatureClassifier):
             return super().score(X, y, sample_weight)
         self._check_fitted()
         features, sources = paired(X, "X", y, "y")
-        best, reader = (
-            self._logits(features).argmax(axis=1),
-            Reader(sources, self._label_model.layout, "y"),
-        )
+        best = self._logits(features).argmax(axis=1)
+        label_model, reader = reader_for(self._label_model, sources)
         weights = read_weights(sample_weight, reader)
         weights = (reader.voted() | self._silence_counts) * (1.0 if weights is None else weights)
         if not weights.any():
             raise ValueError("No row of y has a vote, so there is nothing to score. Use more rows.")
-        right = probabilities(self._label_model, reader)[np.arange(len(best)), best]
+        right = probabilities(label_model, reader)[np.arange(len(best)), best]
         return float(np.average(right, weights=weights))
 
     @one_blas_thread

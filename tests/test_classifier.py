@@ -319,7 +319,7 @@ DEV = {"L_dev": L[:9], "Y_dev": GOLD[:9]}
         ({"freedom": 0}, {}, "freedom=0"),
         ({"ridge": -1}, {}, "ridge=-1"),
         ({"solver": "newton"}, {}, "solver='newton'"),
-        ({"intervals": "exact"}, {}, "needs both labeled and unlabeled"),
+        ({"intervals": "exact"}, {}, "needs labeled rows"),
         ({"solver": "lp"}, {"X": sp.eye_array(60, 5000)}, "past the limit"),
     ],
 )

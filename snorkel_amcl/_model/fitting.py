@@ -84,7 +84,8 @@ def fit_game(evidence: Evidence, options: Options) -> Fit:
     else:
         design = design if matrix is design.matrix else replace(design, matrix=matrix)
         joint = design.measure(outcome.labeling)
-    n_labels, n_seen = 0.0, np.zeros(layout.n_sources)
+    n_labels = 0.0
+    n_seen: Array = np.zeros(layout.n_sources)
     if len(labeled):
         n_labels = float(labeled.weights.sum())
         n_seen = np.bincount(layout.source, labeled.weights @ labeled.matrix)[OWN]

@@ -72,6 +72,12 @@ def test_exact_intervals_hold_the_truth_and_are_narrower(votes, soft):
     assert (exact.upper - exact.lower).mean() < (hoeffding.upper - hoeffding.lower).mean()
 
 
+def test_with_every_row_labeled_the_same_rows_stand_for_the_unlabeled():
+    whole = fitted(L, 3, {"intervals": "exact"}, Y_train=GOLD)
+    twice = fitted(L, 3, {"intervals": "exact"}, L_dev=L, Y_dev=GOLD)
+    assert_allclose(whole.predict_proba(L), twice.predict_proba(L), atol=1e-6)
+
+
 def test_exact_risk_intervals_hold_the_truth():
     found = with_labels(SOFT, intervals="exact", constraints="risk").get_intervals()
     truth = brier_risks(SOFT[100:], GOLD[100:], np.bincount(GOLD[:100]) / 100)
@@ -165,7 +171,7 @@ def test_a_user_can_state_an_accuracy():
         (pd.DataFrame({"source": [0], "output": 7, "class": 0, "lower": 0}), "names no output"),
         (pd.DataFrame({"source": [0], "output": 0, "class": 7, "lower": 0}), "names no class"),
         (pd.DataFrame({"rule": [0]}), "needs source"),
-        ("hoeffding", "needs both labeled and unlabeled rows"),
+        ("hoeffding", "needs labeled rows"),
     ],
 )
 def test_bad_intervals(intervals, text):

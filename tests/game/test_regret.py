@@ -37,7 +37,7 @@ def log_loss(probs, gold):
 @pytest.mark.parametrize("solver", ["dual", "lp"])
 def test_the_solution_is_the_feasible_labeling_nearest_to_the_estimate(request, solver):
     estimate, (labeling, limits) = fitted(VOTES, 3).predict_proba(VOTES), feasible_labelings()
-    divergence = cp.sum(cp.rel_entr(labeling, estimate)) / 200
+    divergence = -cp.sum(cp.entr(labeling) + cp.multiply(labeling, np.log(estimate))) / 200
     least = cp.Problem(cp.Minimize(divergence), limits).solve(cp.CLARABEL)
     assert least > 1 and np.abs(labeling.value - estimate).sum(axis=1).mean() > 1
 

@@ -44,7 +44,7 @@ def feasible_set(
     reference = reference or Reference.of(evidence)
     rows = reference.design
     if not options.estimated and not options.stated:
-        rows = Design.of(evidence.unlabeled, rows.cells)
+        rows = Design.of(_unlabeled(evidence), rows.cells)
     logits = reference.estimate.logits(rows)
     return replace(feasible, reference=logits - softmax_with_normaliser(logits)[1][:, None])
 
@@ -59,6 +59,11 @@ def silence_counts(evidence: Evidence, feasible: FeasibleSet, options: Options) 
     if options.stated:
         return bool((feasible.intervals.source >= evidence.layout.n_sources).any())
     return bool(len(evidence.labeled)) or evidence.balance is not None
+
+
+def _unlabeled(evidence: Evidence) -> Rows:
+    """If every row is labeled, the same rows stand for the new ones that will be predicted."""
+    return evidence.unlabeled if len(evidence.unlabeled) else evidence.pooled
 
 
 def _design(evidence: Evidence, rows: Rows) -> Design:
@@ -82,12 +87,12 @@ def _estimated(evidence: Evidence, options: Options, reference: Reference) -> Fe
 def _from_labels(evidence: Evidence, options: Options) -> FeasibleSet:
     """Lemmas 1 and 9: intervals around the labeled rows' statistics, for the unlabeled rows."""
     layout, n_classes = evidence.layout, evidence.layout.classes.count
-    if not len(evidence.labeled) or not len(evidence.unlabeled):
+    if not len(evidence.labeled):
         raise ValueError(
-            f"intervals={options.intervals!r} needs both labeled and unlabeled rows. Pass L_dev "
-            "with Y_dev, or Y_train with -1 on some rows, or use intervals='estimated'."
+            f"intervals={options.intervals!r} needs labeled rows. Pass L_dev with Y_dev, or "
+            "Y_train, or use intervals='estimated'."
         )
-    design = _design(evidence, evidence.unlabeled)
+    design = _design(evidence, _unlabeled(evidence))
     labeled = Design.of(evidence.labeled, design.cells)
     gold = np.zeros((len(labeled), n_classes))
     gold[np.arange(len(labeled)), labeled.labels] = 1

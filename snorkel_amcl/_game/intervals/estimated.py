@@ -14,6 +14,7 @@ from ..reference import Reference
 
 _STANDARD_ERRORS = 1.96  # Each interval by itself is meant to hold 19 times in 20.
 _VOTES_WORTH = 6  # In labels: what an estimate whose model may be wrong tells of a column.
+_MOST_TRUST = 0.9  # A wrong model can fit the votes too, above all with few sources.
 _ROWS_PER_LABEL = 4  # Where its model is right, this many unlabeled rows tell as much as a label.
 
 
@@ -48,7 +49,7 @@ class Doubt:
     def ends(self) -> tuple[Array, Array]:
         """Each cell's lower and upper end, from a Wilson interval on its share of its column."""
         column, n_rows = self.cells.column, np.maximum(self.n_rows, 1)
-        from_votes = 1 / ((1 - self.trust) / _VOTES_WORTH + _ROWS_PER_LABEL / n_rows)
+        from_votes = 1 / ((1 - _MOST_TRUST * self.trust) / _VOTES_WORTH + _ROWS_PER_LABEL / n_rows)
         # The rows' own share also departs by chance from the one that is estimated.
         worth = 1 / (1 / (from_votes + self.n_labels) + 1 / n_rows)
         mass, n_rows = self.mass[column], n_rows[column]
