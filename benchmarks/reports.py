@@ -128,7 +128,7 @@ def ablate(panel: Panel, Y: np.ndarray, rng: Rng) -> dict[str, float]:
     table, whole = model.ablate(votes, Y, cost), error(panel, Y)
     tried = table.iloc[np.sort(rng.permutation(len(table))[:12])]
     true = np.array([error(panel, Y, sources != source) - whole for source in tried.index])
-    outside = (true < 100 * tried.lower - 1e-6) | (true > 100 * tried.upper + 1e-6)
+    outside = (true < 100 * tried.best_case - 1e-6) | (true > 100 * tried.worst_case + 1e-6)
     clear, summary = np.abs(true) > 0.5, model.summary(votes, Y)
     orders = {
         "ablate": table.index.to_numpy(),

@@ -3,13 +3,14 @@
 The order is greedy backward elimination: each step drops the source that does least harm for its
 cost, given those that are already gone. So once one of two copies has gone, the other shows its
 full worth. A source is seldom worth less when others go, so a step refits only the candidates that
-could still come first (Minoux's lazy greedy).
+could still come first (lazy greedy selection).
 """
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,20 +21,21 @@ from .._inputs.labels import labels_of
 from .._inputs.tables import as_floats
 from .._inputs.values import listed
 from .._model.fitting import Fit
-from .._predict.decisions import best_classes
 from .._utils.arrays import Array
 from .._utils.optional import is_series
 from .._utils.threads import one_blas_thread
 from .copies import Copies
 from .frames import source_frame, storable
-from .influence import removals
-from .refits import GUESS_ROWS, Change, Refits, only, rise_in_loss
+from .influence import rough_changes, rough_sums
+from .refits import Change, Refits, only
 from .sample import Sample, read
 
-_MOST_REFITTED = 30  # Of more sources, the least useful go in batches, with one refit for each.
+_ONE_BY_ONE = 30  # Of more sources, the least useful go in batches, with one refit for each batch.
+_SINGLY = 3000  # This many, over the number of sources, get a refit without them alone.
 _BATCH = 0.2  # The share of the remaining sources in such a batch.
 _NOISE = 0.002  # Smaller changes of the error are within its noise, so there the cost decides.
 _SHIFT = 0.25  # How much a shift of the probabilities adds to the harm. It also breaks ties.
+_NO_CHANGE = Change(0.0, 0.0, 0.0, 0.0)
 
 
 @one_blas_thread
@@ -46,41 +48,30 @@ def ablate(fit: Fit, options: Options, L: Any, Y: Any, costs: Any, L_dev: Any, Y
     cost, sample = _read_costs(costs, reader), Sample.of(predictor, reader)
     gold = (reader, labels_of(reader, Y)) if dev is None else (dev, labels_of(dev, Y_dev, "Y_dev"))
     refits = Refits(fit, options, reader, Y, sample.is_told_by(*gold), dev, Y_dev)
-    kept = refits.present.copy()
-    alone, total = np.full((2, len(kept), len(Change._fields)), np.nan)
-    if kept.sum() > _MOST_REFITTED:
-        alone[:, 0] = _rough_changes(sample, sample.labeled(*gold) if refits.telling else None)
-    order: list[int] = []
-    so_far = Change(0.0, 0.0, 0.0, 0.0)
-    current = sample, np.arange(len(kept))
-    while kept.sum() > _MOST_REFITTED:
-        batch = _least_useful(*current, kept, cost)
-        kept[batch] = False
-        refit, sources = refits.refit(kept), only(reader, kept)
-        before, so_far = so_far, refits.change(kept, refit)
-        total[batch, 0] = np.linspace(before.estimate, so_far.estimate, len(batch) + 1)[1:]
-        total[batch[-1]], order = so_far, order + batch
-        if refit:
-            positions = np.array(
-                reader.layout.index.match(refit.layout.names, "L", "sources", complete=False)
-            )
-            current = Sample.of(refit, Reader(sources, refit.layout)), positions
-    last = np.flatnonzero(kept).tolist()
-    singly = {source: refits.change(_without(np.ones_like(kept), source)) for source in last}
-    alone[last] = list(singly.values())
-    for source, change in _one_by_one(refits, kept, cost, so_far, {} if order else singly):
-        total[source], order = change, [*order, source]
+    every = np.ones_like(refits.present)
+    singly = cache(lambda source: refits.change(_without(every, source)))
+    kept, steps = refits.present, list[tuple[int, Change]]()
+    alone = np.full((len(kept), len(Change._fields)), np.nan)
+    if kept.sum() > _ONE_BY_ONE:
+        alone[:, 0] = rough_changes(sample, sample.labeled(*gold) if refits.telling else None)
+        steps = list(_in_batches(refits, sample, cost))
+        kept = _without(kept, [source for source, _ in steps])
+    first = {} if steps else {source: singly(source) for source in np.flatnonzero(kept).tolist()}
+    steps += _one_by_one(refits, kept, cost, steps[-1][1] if steps else _NO_CHANGE, first)
+    order, total = [source for source, _ in steps], np.array([change for _, change in steps])
+    for source in order[::-1][: _SINGLY // len(order)]:
+        alone[source] = singly(source)
 
     names = storable(reader.layout.names, reader)
     columns = {
         "error_change": alone[order, 0],
-        "lower": alone[order, 1],
-        "upper": alone[order, 2],
+        "best_case": alone[order, 1],
+        "worst_case": alone[order, 2],
         "cost": cost[order],
         "order": np.arange(1, len(order) + 1),
         "saved": np.cumsum(cost[order]),
-        "total_change": total[order, 0],
-        "total_upper": total[order, 2],
+        "total_change": total[:, 0],
+        "total_worst_case": total[:, 2],
     }
     return source_frame([names[source] for source in order], columns, reader)
 
@@ -103,15 +94,32 @@ def _one_by_one(
         ranked.add(source)
 
 
+def _in_batches(refits: Refits, sample: Sample, cost: Array) -> Iterator[tuple[int, Change]]:
+    """The same for all but the last few of many sources. Within a batch, the change is prorated."""
+    reader, kept, so_far = refits.reader, refits.present, _NO_CHANGE
+    positions = np.arange(len(kept))
+    while kept.sum() > _ONE_BY_ONE:
+        batch = _least_useful(sample, positions, kept, cost)
+        kept = _without(kept, batch)
+        refit = refits.refit(kept)
+        before, so_far = so_far, refits.change(kept, refit)
+        between = np.linspace(before.estimate, so_far.estimate, len(batch) + 1)[1:-1]
+        changes = [Change(estimate, np.nan, np.nan, np.nan) for estimate in between]
+        yield from zip(batch, [*changes, so_far], strict=True)
+        if refit:
+            sample = Sample.of(refit, Reader(only(reader, kept), refit.layout))
+            positions = np.array([reader.layout.index.find(name) for name in refit.layout.names])
+
+
 def _least_useful(sample: Sample, positions: Array, kept: Array, cost: Array) -> list[int]:
     """The next batch, judged without refits. `positions` are the sample's sources in the model.
 
     A near copy seems harmless while another stays, so the last of them waits for a refit.
     """
     copies, staying = Copies.of(sample), kept[positions]
-    guess, _, _, shift = _rough_sums(sample.thinned(), copies)
+    guess, _, _, shift = rough_sums(sample.thinned(), copies)
     harm, lists, batch = guess + _SHIFT * shift, copies.lists(), list[int]()
-    size = min(int(_BATCH * kept.sum()), kept.sum() - _MOST_REFITTED)
+    size = min(int(_BATCH * kept.sum()), kept.sum() - _ONE_BY_ONE)
     ranks = {
         at: _priority(harm[at], cost[positions[at]]) for at in np.flatnonzero(staying).tolist()
     }
@@ -129,37 +137,10 @@ def _priority(harm: float, cost: float) -> tuple[float, float, float]:
     return max(harm, 0) / max(cost, 1e-100), harm, -cost
 
 
-def _rough_changes(sample: Sample, labeled: Sample | None) -> Array:
-    """Each source's `Change.estimate`, without refits."""
-    copies = Copies.of(sample)
-    guess, size, _, _ = _rough_sums(sample.thinned(), copies)
-    if labeled is None or not len(labeled.design):
-        return guess
-    _, seen, surplus, _ = labeled.design.weights.sum() * _rough_sums(labeled.thinned(), copies)
-    return guess + size * surplus / (GUESS_ROWS + seen)
-
-
-def _rough_sums(sample: Sample, copies: Copies) -> Array:
-    """By source, means over the rows, were it to go: the expected rise in the loss, the changed
-    labels, what the rows' own labels add to that rise, and the shift of the probabilities.
-    """
-    design, layout = sample.design, sample.predictor.layout
-    ordinal, sums = layout.classes.ordinal, np.zeros((4, layout.n_sources))
-    before = best_classes(sample.probabilities, ordinal)
-    for rows, sources, probs in removals(sample, copies):
-        old, terms = sample.probabilities[rows], np.zeros((4, len(rows)))
-        at, rise = rise_in_loss(before[rows], best_classes(probs, ordinal), ordinal)
-        terms[0, at], terms[1, at] = np.einsum("rc,rc->r", rise, old[at]), np.ptp(rise, axis=1) / 2
-        terms[2, at] = rise[np.arange(len(at)), design.labels[rows[at]]] - terms[0, at]
-        terms[3] = np.einsum("rc,rc->r", probs - old, probs - old)
-        sums += [
-            np.bincount(sources, term, layout.n_sources) for term in terms * design.share[rows]
-        ]
-    return sums
-
-
-def _without(kept: Array, source: int) -> Array:
-    return kept & (np.arange(len(kept)) != source)
+def _without(kept: Array, sources: int | list[int]) -> Array:
+    kept = kept.copy()
+    kept[sources] = False
+    return kept
 
 
 def _read_costs(costs: Any, reader: Reader) -> Array:

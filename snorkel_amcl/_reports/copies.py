@@ -12,6 +12,7 @@ from .._utils.arrays import Array
 from .sample import Sample
 
 _NEAR_COPY = 0.9  # The least correlation of two near copies' outputs.
+_FEW_ROWS = 9.5  # Sources that speak on fewer rows coincide by chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +26,10 @@ class Copies:
     @classmethod
     def of(cls, sample: Sample) -> Copies:
         design = sample.design
-        # On a handful of rows, sources coincide by chance.
-        pairs = correlated_pairs(design, _NEAR_COPY / (1 - 0.5**design.size))
-        order = np.lexsort([pairs.second, -pairs.correlation.round(9), pairs.first])
+        pairs = correlated_pairs(design, _NEAR_COPY)
+        enough = np.bincount(design.cells.source, design.mass) * design.weights.sum() > _FEW_ROWS
+        at = np.flatnonzero(enough[pairs.first] & enough[pairs.second])
+        order = at[np.lexsort([pairs.second[at], -pairs.correlation[at].round(9), pairs.first[at]])]
         return cls(sample.predictor.layout, pairs.first[order], pairs.second[order])
 
     def lists(self) -> list[Array]:

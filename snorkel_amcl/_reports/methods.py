@@ -7,6 +7,7 @@ from typing import Any
 from .._game.options import Options
 from .._model.state import HasState
 from .._utils.arrays import Array
+from .._utils.progress import showing_progress
 
 
 class ReportMethods(HasState):
@@ -26,7 +27,8 @@ class ReportMethods(HasState):
         """
         from .ablation import ablate
 
-        return ablate(self._fitted.fit, Options.of(self), L, Y, costs, L_dev, Y_dev)
+        with showing_progress(self.get_params()["verbose"]):
+            return ablate(self._fitted.fit, Options.of(self), L, Y, costs, L_dev, Y_dev)
 
     def explain(self, L: Any) -> Any:
         """Each source's share in each row's logits. The shares add up to the logits."""

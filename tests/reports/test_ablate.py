@@ -17,8 +17,8 @@ def test_every_form_of_input(case):
     table = case.model.ablate(case.L, case.labels)
     assert sorted(table.index, key=str) == sorted(case.model.source_names_, key=str)
     assert_array_equal(table.order, table.saved)
-    assert (table.error_change.between(table.lower - 1e-9, table.upper + 1e-9)).all()
-    assert (table.total_change <= table.total_upper + 1e-9).all()
+    assert (table.error_change.between(table.best_case - 1e-9, table.worst_case + 1e-9)).all()
+    assert (table.total_change <= table.total_worst_case + 1e-9).all()
 
 
 @pytest.mark.parametrize("count", [0, 40, 400])
@@ -30,11 +30,11 @@ def test_the_bounds_hold_for_real_refits_and_meet_with_every_label(count, balanc
     alone = np.array([error(np.delete(L, at, 1), gold, 3, **given) for at in table.index]) - whole
     rests = [np.delete(L, table.index[:gone], 1) for gone in range(1, 5)]
     total = np.array([error(rest, gold, 3, **given) for rest in rests]) - whole
-    assert ((table.lower - 1e-9 <= alone) & (alone <= table.upper + 1e-9)).all()
-    assert (total <= table.total_upper[:-1] + 1e-9).all()
+    assert ((table.best_case - 1e-9 <= alone) & (alone <= table.worst_case + 1e-9)).all()
+    assert (total <= table.total_worst_case[:-1] + 1e-9).all()
     assert_allclose(table.error_change, alone, atol=1e-9 if count == 400 else 0.1)
     if count == 400:
-        assert_allclose(table[["lower", "upper"]].T, [alone, alone], atol=1e-9)
+        assert_allclose(table[["best_case", "worst_case"]].T, [alone, alone], atol=1e-9)
         assert_allclose(table.total_change[:-1], total, atol=1e-9)
 
 
@@ -66,7 +66,7 @@ def test_labels_come_on_the_rows_or_beside_them():
     for at, line in table.iterrows():
         rest = np.delete(L, at, 1)
         true = error(rest[100:], gold[100:], 3, L_dev=rest[:100], Y_dev=gold[:100]) - whole
-        assert line.lower <= true <= line.upper and abs(line.error_change - true) < 0.04
+        assert line.best_case <= true <= line.worst_case and abs(line.error_change - true) < 0.04
 
 
 def test_of_many_sources_the_useful_stay_longest_even_if_copied():
@@ -83,9 +83,9 @@ def test_of_many_sources_the_useful_stay_longest_even_if_copied():
     }
     assert table[["error_change", "total_change"]].notna().all(axis=None)
     whole = error(L, gold, 3, Y_train=Y)
-    for line in table.dropna(subset="total_upper").iloc[:6].itertuples():
+    for line in table.dropna(subset="total_worst_case").iloc[:6].itertuples():
         true = error(np.delete(L, table.index[: line.order], 1), gold, 3, Y_train=Y) - whole
-        assert true <= line.total_upper + 1e-9
+        assert true <= line.total_worst_case + 1e-9
 
 
 def test_ratings_are_judged_by_distance():
