@@ -328,9 +328,16 @@ def _aligned(table: Part | Features, leader: Part | Features) -> Part | Features
         for t in (table, leader)
     )
     positions = match_rows(table.index, name, leader.index, other)
-    if positions is not None:
-        return table.take(positions)
-    check_length(table.values.shape[0], name, leader.values.shape[0], other)
+    if positions is None or not is_long(leader):
+        check_length(table.values.shape[0], name, leader.values.shape[0], other)
     if table.index is None:
         check_sorted_items(leader, name)
-    return table
+    if positions is None:
+        return table
+    if not is_long(leader) and np.array_equal(table.index, np.arange(len(positions))):
+        raise ValueError(
+            f"The index of {name} counts 0, 1, ..., as that of a new frame does, while {other} has "
+            "its rows in another order. Give both the same index (with .loc if it is meant), or "
+            "pass an array to match by position."
+        )
+    return table.take(positions)

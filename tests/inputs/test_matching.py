@@ -163,3 +163,12 @@ def test_spreadsheet_debris_is_no_class(debris):
 def test_weights_that_sum_to_one_still_count_each_distinct_row():
     found = fitted(L, sample_weight=np.full(200, 1e-300)).predict_proba(L)
     assert np.abs(found - PROBS).mean() < 0.03
+
+
+def test_a_new_frame_is_not_matched_to_shuffled_or_fewer_rows():
+    shuffled, fresh = pd.DataFrame(L).iloc[SHUFFLE], pd.DataFrame(PROBS[SHUFFLE])
+    for arguments in ({"features": fresh}, {"soft": {"net": fresh}}):
+        with pytest.raises(ValueError, match="counts 0, 1"):
+            Sources(shuffled, **arguments)
+        with pytest.raises(ValueError, match="200 rows"):
+            Sources(pd.DataFrame(L[50:]), **arguments)
