@@ -67,7 +67,7 @@ class _Trait:
         """That the rows were picked in a way that moves the mean by up to `reach`."""
         shift, reach = self.shift - by_chance / self.error, max(reach - by_chance, 0) / self.error
         by_votes = _normal(shift, 1 + self.size) + log(constants.PICKED)  # That moves it anywhere.
-        picked = np.logaddexp(_normal(shift - reach / 2, 1 + reach**2 / 4), by_votes)
+        picked = np.logaddexp(_normal(shift - reach / 2, 1 + reach**2 / 9), by_votes)
         return float(log(constants.PICKED) + picked - np.logaddexp(_normal(shift, 1), by_votes))
 
 
@@ -104,7 +104,7 @@ def _odds_by_mistake(doubt: _Trait, guesses: Array) -> float:
     usual = np.exp(_log_chance(counts, prior))
     inverted = (1 - accuracy) / (guesses.shape[1] - 1)
     prior = constants.ACCURACY_LABELS * np.array([inverted, 1 - inverted])
-    usual += constants.NEGLIGIBLE * np.exp(_log_chance(counts, prior))
+    usual += constants.INVERTED * np.exp(_log_chance(counts, prior))
     # Half of all such samples hold nothing but mistakes.
     return odds + log(((right == 0) + 1 / (total + 1)) / 2 / usual)
 

@@ -12,7 +12,7 @@ from .._data.design import Cells, Design
 from .._data.distinct import Rows, distinct_rows
 from .._data.reader import Reader
 from .._data.sampling import sample_rows
-from .._estimate.votes.selection import Selection
+from .._estimate.selection import Selection
 from .._model.fitting import Fit
 from .._predict.decisions import reader_for
 from .._predict.predictor import Predictor

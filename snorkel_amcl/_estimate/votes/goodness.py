@@ -19,6 +19,7 @@ class Misfit:
     overall: float  # Pearson's statistic, in standard deviations above its mean.
     agreement: float  # How much more the sources agree than they should, in standard deviations.
     unexplained: float  # The share of the votes' association that the model misses.
+    freedom: float  # How many counts were tested.
 
 
 class PairCounts:
@@ -61,6 +62,7 @@ class PairCounts:
             float(pearson / np.sqrt(2 * max(freedom, 1))),
             float(np.vdot(alike, residual) / np.sqrt(noise)),
             float(max(pearson, 0) / max(association - freedom, 1)),
+            float(freedom),
         )
 
     def among(self, first: Array, second: Array) -> Array:

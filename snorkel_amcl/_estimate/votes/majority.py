@@ -25,14 +25,11 @@ def majority_weights(panel: Panel) -> Array:
     # Votes that come together are partly the same evidence.
     beside = (panel.rows.transposed @ (counts * panel.over_rows(weight[source])))[OWN] / panel.votes
     vote = panel.vote * (weight / panel.contrast)[source] / np.sqrt(np.maximum(beside, 1))
-    rule = panel.unipolar
-    if constants.HAB:
-        rule = np.maximum(
-            rule,
-            panel.by_source(panel.habit**constants.HAB)
-            * (1 - panel.coverage)
-            * (panel.n_outputs > 1),
-        )
+    # One that all but always gives the same output tells most by when it speaks.
+    lopsided = below(1 - panel.by_source(panel.habit**2), constants.NEGLIGIBLE) * (
+        panel.n_outputs > 1
+    )
+    rule = panel.unipolar + lopsided * (1 - panel.coverage)
     if rule.max() > constants.NEGLIGIBLE:
         vote *= _merits(panel, weight, rule, rates)
     ballots = vote[panel.column] * panel.meaning

@@ -111,8 +111,6 @@ def _trust(panel: Panel, fitted: Independent, misfit: Misfit) -> float:
     votes = panel.count(fitted.novelty * panel.voice)
     chosen = fitted.probs >= fitted.probs.max(axis=1, keepdims=True)
     followed, most = (panel.counts @ table.max(axis=1) for table in (votes * chosen, votes))
-    return float(
-        trust
-        * below(1 - followed / (most + TINY), constants.NEGLIGIBLE)
-        * (1 - constants.RT * rules)
-    )
+    untested = below(misfit.freedom / len(panel.starts), constants.RT)
+    follows = below(1 - followed / (most + TINY), constants.NEGLIGIBLE)
+    return float(trust * follows * (1 - rules * untested))
