@@ -130,7 +130,7 @@ class AMCLClassifier(FeatureClassifier):
 
     Parameters
     ----------
-    cardinality, classes, constraints, intervals, delta, lp_solver, lp_options, verbose
+    cardinality, classes, constraints, intervals, reference, delta, lp_solver, lp_options, verbose
         As for `AMCLLabelModel`.
     ridge
         Adds ridge x norm^2 x |weights|^2 / 2 to the loss summed over the rows. `norm` is a typical
@@ -142,10 +142,10 @@ class AMCLClassifier(FeatureClassifier):
         Whether to centre the features and add a constant one, as large as a typical row. Its
         weight counts in the ridge and in the norm bound.
     freedom
-        With estimated intervals, the part of each row's label that the adversary may move away
-        from the estimate, above 0 and up to 1. With other intervals it moves all of it, as in
-        the paper. It can then aim the sources' mistakes at the features: if the votes are wrong on
-        a quarter of the rows, the minimax classifier may be a constant.
+        With the estimate as reference, the part of each row's label that the adversary may move
+        away from the label model's, above 0 and up to 1. With no reference it moves all of it, as
+        in the paper. It can then aim the sources' mistakes at the features: if the votes are wrong
+        on a quarter of the rows, the minimax classifier may be a constant.
     solver
         "dual" (which "auto" takes) optimises the weights and the LP's multipliers together. "lp"
         and "subgradient" (Algorithm 1) solve an LP at each step, and are for small problems.
@@ -160,7 +160,7 @@ class AMCLClassifier(FeatureClassifier):
         As for scikit-learn's `LogisticRegression`.
     minimax_value_
         The most that the classifier can lose on a feasible labeling, with the ridge's penalty.
-        Under estimated intervals it is the regret: the loss beyond the estimate's own.
+        Against the estimate it is the regret: the loss beyond the label model's own.
     duality_gap_
         How much lower any classifier's value could be: at most `tol`, or `fit` warned.
 
@@ -186,6 +186,7 @@ class AMCLClassifier(FeatureClassifier):
         freedom: float = 0.05,
         constraints: str = "cells",
         intervals: Any = "estimated",
+        reference: str | None = "auto",
         solver: str = "auto",
         delta: float = 0.1,
         tol: float = 1e-3,
@@ -197,6 +198,7 @@ class AMCLClassifier(FeatureClassifier):
         self.cardinality, self.classes = cardinality, classes
         self.ridge, self.norm_bound, self.fit_intercept = ridge, norm_bound, fit_intercept
         self.freedom, self.constraints, self.intervals = freedom, constraints, intervals
+        self.reference = reference
         self.solver, self.delta, self.tol, self.max_iter = solver, delta, tol, max_iter
         self.lp_solver, self.lp_options, self.verbose = lp_solver, lp_options, verbose
 
@@ -280,10 +282,17 @@ class AMCLClassifier(FeatureClassifier):
 
         options = Options.of(self)
         own = self._hypotheses(options)
-        if own.ridge or math.isinf(own.norm_bound) or own.intercept or options.estimated:
+        if (
+            own.ridge
+            or math.isinf(own.norm_bound)
+            or own.intercept
+            or options.estimated
+            or options.regret
+        ):
             raise ValueError(
-                "Theorem 8 covers the classifier as published: with a norm_bound, no ridge, "
-                f"fit_intercept=False and intervals such as 'exact'. This is {self!r}."
+                "Theorem 8 covers the classifier as published: with a norm_bound, no ridge, no "
+                "reference, fit_intercept=False and intervals such as 'exact'. "
+                f"This is {self!r}."
             )
         given = {"L_dev": L_dev, "Y_dev": Y_dev, "class_balance": class_balance}
         training = self._read(X, L_train, scale=options.scale, **given)
@@ -298,5 +307,5 @@ class AMCLClassifier(FeatureClassifier):
         if self.freedom != 1:
             check_between("freedom", self.freedom, 0, 1)
         ridge = _RIDGE * (self.norm_bound is None) if self.ridge is None else self.ridge
-        freedom = self.freedom if options.estimated else 1.0
+        freedom = self.freedom if options.regret else 1.0
         return Hypotheses(ridge, self.norm_bound or math.inf, self.fit_intercept, freedom)

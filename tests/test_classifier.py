@@ -168,6 +168,21 @@ def test_it_learns_from_each_kind_of_interval(settings):
     assert model.score(X[600:], gold[600:]) > 0.85
 
 
+@pytest.mark.parametrize("solver", ["auto", "lp"])
+def test_against_the_estimate_it_learns_what_the_intervals_correct(solver):
+    X, _, gold = make_task(400, n_classes=2)
+    L = make_votes(400, 4, 2, 1, accuracy=[0.9, 0.3, 0.3, 0.3])[0]
+    assert AMCLClassifier().fit(X, L).score(X, gold) < 0.3
+    labels = {"Y_train": np.where(np.arange(400) < 5, gold, -1)}
+    for intervals, given in [
+        ({0: 0.85}, {}),
+        ({0: 0.85}, labels),
+        ("exact", {"L_dev": L, "Y_dev": gold}),
+    ]:
+        model = AMCLClassifier(intervals=intervals, reference="estimate", solver=solver)
+        assert model.fit(X, L, **given).score(X, gold) > 0.9
+
+
 def test_contradictory_intervals_are_widened():
     X, L, gold = make_task()
     with pytest.warns(WidenedIntervalsWarning):

@@ -54,13 +54,6 @@ class Fit:
             return self.constraints
         return with_unused_outputs(cell_intervals(self.constraints), self.cells.layout)
 
-    @cached_property
-    def average_vote(self) -> float:
-        """What a vote adds to its class's score, on average. A new worker's vote weighs this."""
-        cells = self.cells
-        weights = self.predictor.weights[cells.columns[cells.column], cells.label]
-        return _average_vote(np.ravel(weights), cells, self.mass)
-
 
 @dataclass(frozen=True, eq=False)
 class _Outcome:

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..._data.columns import SILENT
 from ..._data.distinct import Rows
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, softmax
 from ..intervals.build import feasible_set, silence_counts
 from ..intervals.feasible import FeasibleSet
 from ..options import Options
+from ..solvers.dual import solve_dual
 from ..solvers.game import check_feasible, play, solve_by_lp
 from ..solvers.rounds import solve_in_rounds
 from ..solvers.solution import Solution
@@ -27,18 +28,19 @@ class Hypotheses:
     ridge: float
     norm_bound: float
     intercept: bool
-    freedom: float  # 1 unless the intervals are estimated.
+    freedom: float  # 1 unless the game is for regret.
 
 
 def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Solution, Centring]:
     """The (features, classes) weights whose worst log loss, with their penalty, is least.
 
-    Under estimated intervals it is their worst regret against the estimate.
+    With a reference it is their worst regret against the label model of the same settings.
     """
-    options = replace(options, reference=None)  # The player has its own.
     if not len(training.keys):  # The intervals have no say, and these ones are always feasible.
         options = replace(options, intervals="estimated")
     distinct, at = _distinct_set(training, options)
+    if options.regret:
+        distinct = _around_label_model(distinct, options)
     matrix, weights = training.matrix, training.weights.copy()
     open_weights = training.weights[: len(at)]
     if not len(at):  # Every row is labeled. The adversary gets one that is no part of the loss.
@@ -50,7 +52,7 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
 
     fixed = np.zeros((len(weights), distinct.design.cells.n_classes))
     fixed[np.arange(len(at), len(weights)), training.gold] = 1
-    estimate = None if distinct.inside is None else distinct.inside[at]
+    estimate = distinct.inside[at] if options.regret and distinct.inside is not None else None
     if estimate is not None:
         fixed[: len(at)] = (1 - own.freedom) * estimate
     share, open_share = weights / weights.sum(), open_weights / open_weights.sum()
@@ -63,7 +65,7 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
 
     def solve(feasible: FeasibleSet) -> Solution:
         each = _on_rows(feasible, at, open_weights)
-        if options.estimated:
+        if options.regret:
             each = _free_part(each, feasible, own.freedom)
 
         def by_dual() -> Solution:
@@ -79,12 +81,21 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
 def _distinct_set(training: Training, options: Options) -> tuple[FeasibleSet, Array]:
     """The feasible set on the distinct rows of votes, and each unlabeled row's place among them."""
     evidence = training.evidence
-    if options.stated:  # Labels then give nothing but the prior.
+    if options.stated and not options.regret:  # Labels then give nothing but the prior.
         labeled, none = evidence.labeled, Rows.none(evidence.layout.n_columns)
         counts = np.bincount(labeled.labels, labeled.weights, len(evidence.loose_labels))
         evidence = replace(evidence, labeled=none, loose_labels=evidence.loose_labels + counts)
-    rows = evidence.pooled if options.estimated else evidence.unlabeled
+    rows = evidence.pooled if options.estimated or options.stated else evidence.unlabeled
     return feasible_set(evidence, options), np.searchsorted(rows.keys, training.keys)
+
+
+def _around_label_model(distinct: FeasibleSet, options: Options) -> FeasibleSet:
+    """With the label model's labeling as `inside`: the estimate, as the intervals correct it."""
+    if distinct.inside is None:
+        solution, distinct = play(lambda f: solve_dual(f, options.tol, None), distinct, options)
+        labeling = softmax(distinct.design.spread(solution.parameters) + distinct.reference)
+        distinct = replace(distinct, inside=labeling)
+    return replace(distinct, reference=None)
 
 
 def _on_rows(distinct: FeasibleSet, at: Array, weights: Array) -> FeasibleSet:
@@ -95,13 +106,14 @@ def _on_rows(distinct: FeasibleSet, at: Array, weights: Array) -> FeasibleSet:
 
 
 def _free_part(each: FeasibleSet, distinct: FeasibleSet, freedom: float) -> FeasibleSet:
-    """Estimated intervals, restated for the part of the labeling that may leave the estimate.
+    """The intervals, restated for the part of the labeling that may leave the label model's.
 
-    That is `freedom` of each unlabeled row. The intervals cover the labeled rows too, which are
-    held at the estimate, or the adversary could move their mistakes to the rows it is scored on.
+    That is `freedom` of each unlabeled row. Where the intervals cover the labeled rows too, those
+    are held still, or the adversary could move their mistakes to the rows that it is scored on.
     """
     assert each.inside is not None and distinct.inside is not None
     before, after = distinct.measure(distinct.inside), each.measure(each.inside)
     growth = distinct.design.weights.sum() / (freedom * each.design.weights.sum())
-    lower, upper = (after + growth * (end - before) for end in (each.lower, each.upper))
+    lower = after - growth * np.maximum(before - each.lower, 0)
+    upper = after + growth * np.maximum(each.upper - before, 0)
     return replace(each, intervals=replace(each.intervals, lower=np.maximum(lower, 0), upper=upper))

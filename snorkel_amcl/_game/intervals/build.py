@@ -56,7 +56,7 @@ def cell_intervals(doubt: Doubt) -> Intervals:
 
 def silence_counts(evidence: Evidence, feasible: FeasibleSet, options: Options) -> bool:
     """Whether anything tells the classes of rows with no vote."""
-    if options.stated:
+    if options.stated and not options.regret:
         return bool((feasible.intervals.source >= evidence.layout.n_sources).any())
     return bool(len(evidence.labeled)) or evidence.balance is not None
 
