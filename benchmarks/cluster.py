@@ -6,7 +6,6 @@ python -m benchmarks.cluster [--rows 100000000] [--memory 1GB]
 import argparse
 import resource
 import tempfile
-import time
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
 
+from benchmarks.common import best_time, measure
 from snorkel_amcl import AMCLLabelModel
 
 N_SOURCES, PARTITION_ROWS = 20, 500_000
@@ -22,7 +22,7 @@ N_SOURCES, PARTITION_ROWS = 20, 500_000
 def write_partition(number, folder):
     rng = np.random.default_rng(number)
     gold = rng.integers(2, size=PARTITION_ROWS, dtype=np.int8)
-    columns = {"gold": gold}
+    columns = {"gold": gold, "known": np.where(rng.random(len(gold)) < 1e-5, gold, -1)}
     for source, accuracy in enumerate(np.linspace(0.6, 0.85, N_SOURCES)):
         draw = rng.random(PARTITION_ROWS, np.float32)
         vote = np.where(draw < 0.3 * accuracy, gold, 1 - gold)
@@ -51,22 +51,21 @@ def main():
             client.map(write_partition, range(args.rows // PARTITION_ROWS), folder=folder)
         )
         data = dd.read_parquet(folder)
-        votes, model = data.drop(columns="gold"), AMCLLabelModel(classes=["ham", "spam"])
+        votes, model = data.drop(columns=["gold", "known"]), AMCLLabelModel(classes=["ham", "spam"])
         print(f"{args.rows:,} rows × {N_SOURCES} sources: {args.rows * N_SOURCES * 8 / 1e9:.0f} GB")
 
         def timed(name, work):
-            start = time.perf_counter()
-            work()
-            print(f"{name}: {time.perf_counter() - start:.0f} s", flush=True)
+            print(f"{name}: {best_time(work, tries=1)[0]:.0f} s", flush=True)
 
         timed("only reading", lambda: votes.sum().compute())
+        timed("fit with labels", lambda: model.fit(votes, Y_train=data.known, progress_bar=False))
         timed("fit", lambda: model.fit(votes, progress_bar=False))
         timed("probabilities", lambda: model.predict_proba(votes).to_parquet(f"{scratch}/probs"))
         labels = model.predict(votes, tie_break_policy="random")
         timed("labels", lambda: labels.to_frame().to_parquet(f"{scratch}/labels"))
         first = data.get_partition(0).compute()
-        right = model.score(first.drop(columns="gold"), first.gold)["accuracy"]
-        print(f"accuracy on the first partition: {right:.1%}")
+        error = measure(model.predict_proba(first[votes.columns]), first.gold)["error"]
+        print(f"error on the first partition: {error:.1f}%")
         workers = list(client.run(peak_megabytes).values())
         print(f"peak memory, MB: workers {workers}, client {peak_megabytes()}")
 

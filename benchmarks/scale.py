@@ -4,14 +4,15 @@ python -m benchmarks.scale
 """
 
 import re
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
-from benchmarks.speed import label, make_votes
+from benchmarks.common import best_time, measure, show
+from benchmarks.speed import make_votes
 from snorkel_amcl import AMCLLabelModel, Sources
 
 SHAPES = [  # Rows, sources, classes, and the share of rows that a source votes on.
@@ -30,7 +31,7 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(shape):
+def run(shape):
     *size, coverage = shape
     wide = size[1] > 1000
     votes, gold = make_votes(*shape, dtype=np.int8 if wide else np.int64)
@@ -38,21 +39,25 @@ def measure(shape):
     if wide:
         votes = Sources.from_sparse(sp.csr_array(votes + 1), first_class=1)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before, start = megabytes("VmRSS"), time.perf_counter()
-    probs = label(AMCLLabelModel, votes, size[2])
-    seconds, extra = time.perf_counter() - start, megabytes("VmHWM") - before - probs.nbytes / 2**20
-    return (
-        f"| {' × '.join(f'{n:,}' for n in size)} | {100 * coverage:g}% | {seconds:.2f} s "
-        f"| {max(extra, 0):.0f} MB | {np.mean((probs.argmax(axis=1) != gold)[voted]):.1%} |"
-    )
+    before, model = megabytes("VmRSS"), AMCLLabelModel(size[2], verbose=False)
+    seconds, probs = best_time(lambda: model.fit(votes).predict_proba(votes), tries=1)
+    extra = megabytes("VmHWM") - before - probs.nbytes / 2**20
+    return {
+        "Rows × sources × classes": " × ".join(f"{n:,}" for n in size),
+        "Votes": f"{100 * coverage:g}%",
+        "Time": f"{seconds:.2f} s",
+        "Memory beyond input and output": f"{max(extra, 0):.0f} MB",
+        "Error": f"{measure(probs[voted], gold[voted])['error']:.1f}%",
+    }
 
 
 def main():
-    print("| Rows × sources × classes | Votes | Time | Memory beyond input and output | Error |")
-    print("|---|--:|--:|--:|--:|")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        for line in pool.map(measure, SHAPES):
-            print(line, flush=True)
+        table = pd.DataFrame(pool.map(run, SHAPES))
+    show(
+        "fit and predict_proba, with the error on rows that have a vote",
+        table.set_index(table.columns[0]),
+    )
 
 
 if __name__ == "__main__":
