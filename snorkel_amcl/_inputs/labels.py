@@ -19,6 +19,7 @@ from .votes import check_sorted_items
 _ENOUGH = 2_000  # Rows whose votes are looked at to tell two readings of the labels apart.
 # Positives that are labeled one by one are a small part of them. A column of -1 and 1 has them all.
 _NEARLY_ALL = 0.75
+_MANY = 250  # Few people label more positives than this, and not one negative.
 _FEW = 5  # So few labels of a kind show nothing.
 
 
@@ -35,8 +36,13 @@ class Votable(Protocol):
         """(rows, classes): how many sources speak for each class."""
 
 
-def read_labels(Y: Any, classes: Classes, argument: str, rows: Votable | None = None) -> Array:
-    """Class positions, with -1 where there is no label; one for each of `rows`, if given."""
+def read_labels(
+    Y: Any, classes: Classes, argument: str, rows: Votable | None = None, *, sample: bool = False
+) -> Array:
+    """Class positions, with -1 where there is no label; one for each of `rows`, if given.
+
+    A `sample`, as `Y_dev` always is, is meant to show every class.
+    """
     Y = Y if rows is None else by_item(Y, rows.index)
     values, index = as_column(Y, argument)
 
@@ -59,7 +65,8 @@ def read_labels(Y: Any, classes: Classes, argument: str, rows: Votable | None = 
             if is_series(Y) and len(by_position) == len(labels):
                 _check_index(labels, by_position, index, rows, argument)
     if classes.count == 2 and classes.positional and not (given == 0).any():
-        _check_signs(values[given < 0], labels, covered, rows, argument)
+        votes = None if sample or argument == "Y_dev" else rows
+        _check_signs(values[given < 0], labels, covered, votes, argument)
     return labels
 
 
@@ -191,12 +198,13 @@ def _check_signs(
     spellings = {as_number(value) == ABSTAIN for value in set(unlabeled[:_ENOUGH].tolist())}
     if True not in spellings:
         return
-    # There is no call for -1 beside empty cells, or in a sample that is meant to be labeled.
-    if rows is not None and False not in spellings and argument != "Y_dev":
+    # Beside empty cells there is no call for -1. Elsewhere the votes may show positives it hides.
+    if rows is not None and False not in spellings and (labels == 1).sum() <= _MANY:
         given = np.arange(len(labels)) if covered is None else np.flatnonzero(covered)
         given = given[:: 1 + len(given) // (10 * _ENOUGH)]
         lead, positive = dense(rows.support(given)) @ [-1, 1], labels[given] == 1
         surest = lead >= np.sort(lead)[-1 - positive.sum() // 2]
+        surest &= lead > 0 if lead.max() > 0 else True
         if positive[surest].mean() < _NEARLY_ALL:
             return
     raise ValueError(
