@@ -1,7 +1,10 @@
 """Every constant of the ordinal estimate. Distances are in quarters of the scale's range."""
 
 # Who is a rater.
-RULE_VOTES = 10  # A source that gives one rating this many times, and no other, is a rule.
+RULE_VOTES = 10  # A source that gives one rating this many times, and no other, is a rule...
+RULE_COVERAGE = 0.9  # ...unless it gives it on this share of the rows, and so says nothing.
+SOFT = 0.3  # The mean probability off the likeliest rating, from which no table can count them.
+GRADED = 0.3  # By how much less than even doubt that must spread, for the order to be of full use.
 
 # The factor model.
 FACTOR_PASSES = 20
@@ -23,6 +26,7 @@ CHANCE_MISFIT = 0.5
 STIFFNESS = 8.0  # ...and raters who err together show more, so tables depart reluctantly.
 
 # Which of the two holds.
+MOST_GRADES = 21  # A finer scale is continuous.
 BETWEEN = 0.2  # The share of rows that lie between two classes, if the level is continuous.
 
 # Gold labels.

@@ -33,8 +33,8 @@ class Factor:
     def fit(cls, raters: Raters) -> Factor:
         novelty, n, prior = raters.novelty, raters.n_ratings, constants.PRIOR_RATINGS
         mass = raters.rows.mass[raters.columns] * novelty[raters.rater]
-        centre = float(np.average(raters.rating, weights=mass))
-        spoke, rated = raters.by_row(np.ones(len(mass))), raters.by_row(raters.rating - centre)
+        centre = float(np.average(raters.soft.values, weights=mass))
+        spoke, rated = raters.by_row(np.ones(len(mass))), raters.by_row(raters.soft.values - centre)
         counts = raters.counts * (spoke @ novelty > 0)
         total, squares = counts @ rated, counts @ (rated * rated)
 
@@ -74,7 +74,7 @@ class Factor:
         """(used columns, classes): the log likelihood that the level plus `shift` is each class."""
         raters, rater = self.raters, self.raters.rater
         level = np.arange(raters.n_classes) - self.centre - shift
-        said = raters.rating - self.centre - self.leniency[rater]
+        said = raters.soft.values - self.centre - self.leniency[rater]
         misses = said[:, None] - self.slope[rater, None] * level
         return raters.weights(-self.precision[rater, None] * misses**2 / 2, 0.0)
 

@@ -13,6 +13,7 @@ from ..._utils.arrays import Array
 from ..balance import shift_to_balance, shift_toward_counts
 from ..interface import Estimate
 from ..votes import fit_votes
+from . import constants
 from .factor import Factor
 from .labels import corrected, log_likelihood, shared_shift
 from .raters import Raters
@@ -22,7 +23,7 @@ from .tables import evidence_for_levels_between, fit_tables, table_weights
 def fit_ordinal(rows: Design, balance: Array | None = None) -> Estimate:
     """Fit without labels. With a `balance`, those are the mean probabilities."""
     raters = Raters(rows)
-    if not len(raters):
+    if not raters.share:
         return fit_votes(rows, balance)
     factor = Factor.fit(raters)
     others = fit_votes(rows, balance) if raters.share < 1 - 1e-9 else None
@@ -70,12 +71,14 @@ def _weigh_models(
     """
     raters = factor.raters
     shift = 0.0 if labeled is None else shared_shift(factor, labeled)
+    if raters.n_classes > constants.MOST_GRADES or raters.soft.softness == 1:
+        return factor.hedged(shift), 0.0
     tables = fit_tables(raters, factor.weights(shift), balance, labeled)
     discrete, continuous = table_weights(raters, *tables), factor.hedged(shift)
     evidence = evidence_for_levels_between(raters, *tables)
     if labeled is not None:
         evidence += log_likelihood(continuous, labeled) - log_likelihood(discrete, labeled)
-    trust = float(expit(-evidence))
+    trust = float(expit(-evidence)) * (1 - raters.soft.softness)
     return trust * discrete + (1 - trust) * continuous, trust
 
 

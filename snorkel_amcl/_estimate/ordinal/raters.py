@@ -10,13 +10,15 @@ from ..._data.design import Design
 from ..._utils.arrays import Array, Matrix
 from ..votes.panel import Panel
 from . import constants
+from .soft import Soft
 
 
 def novelty_of(rows: Design) -> Array:
     """For each source of the layout: 1 if it is like no other, and 1 / r for one of r copies."""
     novelty, panel = np.ones(rows.cells.layout.n_sources), Panel(rows)
     if len(panel.numbers):
-        novelty[panel.numbers] = panel.distinct
+        # Fewer than three sources cannot tell who is right, so there agreement counts for some.
+        novelty[panel.numbers] = np.minimum(panel.distinct * max(3 / panel.distinct.sum(), 1), 1)
     return novelty
 
 
@@ -34,16 +36,27 @@ class Raters:
         votes = np.bincount(source, mass * rows.size, layout.n_sources)
         outputs = np.bincount(source, mass > 0, layout.n_sources)
         rates = np.isin(layout.kinds, ("vote", "soft")) & (outputs > 0)
-        rates &= (outputs > 1) | (votes < constants.RULE_VOTES)
+        rates &= (
+            (outputs > 1)
+            | (votes < constants.RULE_VOTES)
+            | (votes > constants.RULE_COVERAGE * rows.size)
+        )
 
         # Arrays by rater.
         novelty = novelty_of(rows)
         self.novelty, self.n_ratings = novelty[rates], votes[rates]
-        self.share = float(self.novelty @ self.n_ratings / max(novelty @ votes, 1e-300))
         # Arrays by column of a rater: its place among the used columns, its rater and its rating.
         self.columns = np.flatnonzero(rates[source])
         self.rater = (np.cumsum(rates) - 1)[source[self.columns]]
         self.rating = cells.columns[self.columns] - layout.starts[source[self.columns]]
+
+        self.soft = Soft(1.0 * self.rating)
+        if len(self) and (rows.matrix.data != 1).any():
+            own = rows.matrix[:, self.columns], self.counts
+            self.soft = Soft.of(*own, self.rater, self.rating, self.n_classes)
+        # How much of what the sources say is ratings. The rest is for the estimate from votes.
+        self.share = float(self.novelty @ self.n_ratings / max(novelty @ votes, 1e-300))
+        self.share *= 1 - self.soft.softness * (1 - self.soft.graded)
 
     def __len__(self) -> int:
         return len(self.novelty)
