@@ -133,6 +133,12 @@ class AMCLMultiLabelModel(Estimator):
         result = like_input(lists, "labels", reader)
         return lists.tolist() if result is lists else result
 
+    def score(self, L: Any, Y: Any) -> float:
+        """The micro F1 of `predict` on the labels that `Y` knows, from 0 to 1."""
+        from ._reports.multilabel import micro_f1
+
+        return micro_f1(*self._read(L, Y))
+
     def summary(self, L: Any, Y: Any = None) -> Any:
         """A frame with a row for each source: its coverage, precision and recall."""
         from ._reports.multilabel import summary

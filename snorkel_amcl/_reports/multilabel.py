@@ -54,6 +54,19 @@ def summary(predictor: LabelPredictor, reader: LabelReader, gold: Gold | None) -
     return source_frame(storable(reader.schema.sources, reader), columns, reader)
 
 
+def micro_f1(predictor: LabelPredictor, reader: LabelReader, gold: Gold | None) -> float:
+    """Twice the right yeses, over the predicted and the true ones. It is 1 if there are none."""
+    if gold is None or not len(rows := gold.labeled()[0]):
+        raise ValueError("Y has no label, so there is nothing to score. Label some rows.")
+    right = total = 0
+    for own, answers in reader.blocks(rows):
+        table = gold.table(own)
+        chosen = (predictor.probabilities(answers) > 0.5) & (table != SILENT)
+        right += int((chosen & (table == YES)).sum())
+        total += int(chosen.sum() + (table == YES).sum())
+    return 2 * right / total if total else 1.0
+
+
 def _sums(answers: Answers, values: Array) -> Array:
     """(2, sources): the sum of a (rows, labels) table over each source's nos, and its yeses."""
     own, n_sources = values[answers.row, answers.label] * 1.0, answers.n_sources

@@ -42,7 +42,7 @@ class Soft:
         stretch = (average(spread * mode) + 1e-6) / (average(spread**2) + 1e-6)
         values = average(mode)[rater] + stretch[rater] * (rating - middle[rater])
 
-        # The squared distance from the likeliest rating, beside that of doubt that is spread evenly.
+        # The squared distance from the likeliest rating, and what even doubt would give.
         last, doubt = n_classes - 1, counts * (1 - highest)
         even = (n_classes * (mode - last / 2) ** 2 + n_classes * (n_classes**2 - 1) / 12) / last
         found = counts @ total(probs * (said - np.repeat(mode, sizes)) ** 2)
