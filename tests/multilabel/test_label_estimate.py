@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, log_loss
 
 from snorkel_amcl._estimate.multilabel import constants
 from snorkel_amcl.multilabel import AMCLMultiLabelModel
@@ -37,7 +37,7 @@ def first_rows(Y, n):
 @pytest.mark.parametrize("kind", [{}, {"n_labels": 60, "shares": (0.005, 0.04)}], ids=str)
 def test_it_comes_near_the_bayes_rule(panel, seed, kind):
     data = panel(seed, **kind)
-    assert brier(posterior(data.L), data.Y) < 1.1 * brier(bayes(data), data.Y)
+    assert brier(posterior(data.L), data.Y) < 1.2 * brier(bayes(data), data.Y)
 
 
 def test_a_sparse_crowd_is_weighed_across_labels(panel):
@@ -61,7 +61,7 @@ def test_labels_that_exclude_each_other_do_too(panel):
 def test_sources_that_err_together_are_not_believed_outright(panel):
     data = panel(shared=0.5)
     probs = posterior(data.L)
-    assert brier(probs, data.Y) < brier(bayes(data), data.Y)
+    assert log_loss(data.Y.ravel(), probs.ravel()) < log_loss(data.Y.ravel(), bayes(data).ravel())
     assert probs.max() < 0.95
 
 

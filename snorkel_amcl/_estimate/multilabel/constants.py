@@ -8,8 +8,9 @@ MOST_CELLS = 1 << 24  # In a table of (rows, labels) logits.
 MOST_TERMS = 3_000_000  # In a regression's matrix.
 
 # How often a source says yes, without and with the label.
-PASSES = 30
-SETTLED = 2e-3  # The change in the probabilities, over their sum, at which the passes stop.
+PASSES = 80
+MOMENTUM = 0.6  # Rare labels under noisy sources need hundreds of plain passes.
+SETTLED = 5e-4  # The change in the probabilities, over their sum, at which the passes stop.
 TYPICAL = (-2.0, 1.0)  # The logits that a panel is expected to have: 12% and 73%.
 PANEL_SPREAD = 2.0
 SOURCE_SPREAD = 0.8

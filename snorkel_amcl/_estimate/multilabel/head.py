@@ -75,7 +75,7 @@ class Regression:
             return value + point @ point / 2, gradient + point
 
         for here in islice(descend(objective, np.zeros(len(curvature)), curvature), _MOST_STEPS):
-            tick("estimate")
+            tick("estimating")
             if np.mean(here.gradient**2 / curvature) < _SETTLED:
                 break
         found = zip(self._spreads.items(), np.split(here.point, self._ends[:-1]), strict=True)

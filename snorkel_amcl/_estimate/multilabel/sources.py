@@ -107,8 +107,9 @@ def fit_sources(answers: Answers) -> SourceModel:
 
     turnout = (votes.weight @ (cast * raters)) / max(votes.weight @ raters, _TINY)
     rates = _Rates(votes, float(np.interp(turnout, constants.VOTES_TO_TELL, (0.2, 1))))
+    earlier = np.zeros(len(probs))
     for done in range(constants.PASSES):
-        tick("estimate")
+        tick("estimating")
         n, hits = votes.tally(probs)
         for _ in range(1 if done else 4):
             rates.step(n, hits)
@@ -121,7 +122,8 @@ def fit_sources(answers: Answers) -> SourceModel:
         intercept = logit(prevalence) + np.bincount(label, silence, n_labels)
         weights -= silence
         logits = intercept[votes.label] + votes.said[0] @ weights[0] + votes.said[1] @ weights[1]
-        probs, before = np.clip(expit(logits), floor, ceiling), probs
+        ahead = logits + constants.MOMENTUM * (logits - earlier) if done > 2 else logits
+        probs, before, earlier = np.clip(expit(ahead), floor, ceiling), probs, logits
         if votes.weight @ np.abs(probs - before) < constants.SETTLED * positive.sum():
             break
 
@@ -133,6 +135,9 @@ def fit_sources(answers: Answers) -> SourceModel:
     for own in weights:
         mean = novelty * (np.bincount(label, cast * own, n_labels) / total)[label]
         own += constants.POOLING * dependence * ~votes.rule * (mean - own)
+    alone = votes.rule & (np.bincount(label, ~votes.rule, n_labels) == 0)[label]
+    sure, yes_rule = logit(constants.RULE_PRECISION), alone & (votes.kind == _YES_RULE)
+    weights[1, yes_rule] = np.maximum(weights[1], sure - intercept[label])[yes_rule]
     table[:, votes.source, label] = weights
     return SourceModel(table, intercept, prevalence, dependence, reliability)
 

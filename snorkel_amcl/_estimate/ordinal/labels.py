@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import islice
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit
@@ -11,15 +9,12 @@ from scipy.special import expit
 from ..._data.columns import CONSTANT
 from ..._data.design import Design
 from ..._utils.arrays import Array, Sparse, softmax, softmax_with_normaliser
-from ..._utils.descent import descend
-from ..._utils.progress import tick
+from ..labels import CellDirections, Sample
 from . import constants
 from .factor import Factor
 from .raters import Raters
 
-_MOST_STEPS = 100
-_SAMPLE = 300
-_SETTLED = 1e-3  # The squared gradient, in standard deviations of the posterior.
+_SAMPLE = 300  # Labeled rows that tell how much they all tell.
 
 
 def shared_shift(factor: Factor, labeled: Design) -> float:
@@ -42,28 +37,20 @@ def log_likelihood(weights: Array, labeled: Design) -> float:
     return float(labeled.weights @ np.log(probs + 0.01 / weights.shape[1]))
 
 
-def corrected(raters: Raters, weights: Array, labeled: Design) -> Array:
+def corrected(raters: Raters, weights: Array, sample: Sample) -> Array:
     """The likeliest weights, under a normal prior that is centred on the given ones."""
-    centre, basis = weights.ravel(), _directions(raters, weights)
-    transposed, counts = basis.T.tocsr(), labeled.weights[:, None]
-    gold = np.eye(raters.n_classes)[labeled.labels]
+    rows, centre, basis = sample.rows, weights.ravel(), _directions(raters, weights)
+    point = sample.posterior_mode(rows.spread(centre), CellDirections(rows, basis))
+    move = basis @ point
 
-    def objective(shift: Array) -> tuple[float, Array]:
-        logits = labeled.spread(centre + basis @ shift)
-        probs, normaliser = softmax_with_normaliser(logits)
-        value = labeled.weights @ (normaliser - (logits * gold).sum(axis=1)) + shift @ shift / 2
-        return value, transposed @ labeled.total((probs - gold) * counts) + shift
+    def fit(weights: Array) -> float:
+        logits = rows.spread(weights)
+        on_targets = (logits * sample.targets).sum(axis=1)
+        return rows.weights @ (on_targets - softmax_with_normaliser(logits)[1])
 
-    halfway = (softmax(labeled.spread(centre)) + gold) / 2
-    curvature = 1 + transposed.power(2) @ labeled.total(halfway * (1 - halfway) * counts)
-    for here in islice(descend(objective, np.zeros(len(curvature)), curvature), _MOST_STEPS):
-        tick("estimate")
-        if here.gradient @ (here.gradient / curvature) < _SETTLED:
-            break
     # Laplace's approximation gives the odds that the weights needed to move at all.
-    move = basis @ here.point
-    gain = objective(np.zeros(len(curvature)))[0] - here.value
-    cost = np.log1p(_information(labeled, centre + move, basis)).sum() / 2
+    gain = fit(centre + move) - fit(centre) - point @ point / 2
+    cost = np.log1p(_information(rows, centre + move, basis)).sum() / 2
     return (centre + move * expit(constants.ODDS_OF_MOVING + gain - cost)).reshape(weights.shape)
 
 

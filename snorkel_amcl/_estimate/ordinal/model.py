@@ -12,6 +12,7 @@ from ..._data.design import Design
 from ..._utils.arrays import Array
 from ..balance import shift_to_balance, shift_toward_counts
 from ..interface import Estimate
+from ..labels import Sample
 from ..votes import fit_votes
 from . import constants
 from .factor import Factor
@@ -28,7 +29,7 @@ def fit_ordinal(rows: Design, balance: Array | None = None) -> Estimate:
     factor = Factor.fit(raters)
     others = fit_votes(rows, balance) if raters.share < 1 - 1e-9 else None
     weights, trust = _weigh_models(factor, balance)
-    return Ordinal(factor, others, balance, _finish(raters, weights, others, balance), trust)
+    return Ordinal(factor, others, balance, weights, _finish(raters, weights, others, balance), trust)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Ordinal:
     factor: Factor
     others: Estimate | None  # The estimate from votes, if some sources are no raters.
     balance: Array | None
+    own: Array  # (used columns, classes): the raters' weights, before any label.
     weights: Array  # On the cells.
     trust: float  # The probability that the raters are independent given the class.
     feature_weights = None
@@ -46,9 +48,14 @@ class Ordinal:
     def learn(self, labeled: Design) -> Ordinal:
         if not len(labeled):
             return self
-        raters = self.factor.raters
-        weights, trust = _weigh_models(self.factor, self.balance, labeled)
-        weights = corrected(raters, weights, labeled)
+        raters, shift = self.factor.raters, shared_shift(self.factor, labeled)
+        rows, trust = raters.rows, self.trust
+        # Labels that set a whole panel right must not be taken for a pick of its mistakes.
+        weights = self.own if abs(shift) < constants.WRONG_CLASS else self.factor.hedged(shift)
+        sample = Sample.of(rows, rows.operand @ weights, labeled, labeled.operand @ weights, self.balance)
+        if sample.selection.random:
+            weights, trust = _weigh_models(self.factor, self.balance, labeled, shift)
+        weights = corrected(raters, weights, sample)
         others = self.others and self.others.learn(labeled)
         return replace(self, weights=_finish(raters, weights, others, self.balance), trust=trust)
 
@@ -62,7 +69,7 @@ class Ordinal:
 
 
 def _weigh_models(
-    factor: Factor, balance: Array | None, labeled: Design | None = None
+    factor: Factor, balance: Array | None, labeled: Design | None = None, shift: float = 0.0
 ) -> tuple[Array, float]:
     """(used columns, classes) weights, and the share of the confusion tables in them.
 
@@ -70,7 +77,6 @@ def _weigh_models(
     raters share a level of their own, which may be off, and their agreement proves less.
     """
     raters = factor.raters
-    shift = 0.0 if labeled is None else shared_shift(factor, labeled)
     if raters.n_classes > constants.MOST_GRADES or raters.soft.softness == 1:
         return factor.hedged(shift), 0.0
     tables = fit_tables(raters, factor.weights(shift), balance, labeled)

@@ -29,7 +29,7 @@ def fit_tables(
     model = _LogLinear(raters, anchored=labeled is None)
     probs = softmax(rows.operand @ start)
     for done in range(constants.TABLE_PASSES):
-        tick("estimate")
+        tick("estimating")
         weighted = probs * raters.counts[:, None]
         counts = raters.confusions(rows, weighted) + known
         for _ in range(1 if done else constants.FIRST_STEPS):
