@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from ..._data.columns import CONSTANT
 from ..._data.design import Design
@@ -29,6 +29,20 @@ def shared_shift(factor: Factor, labeled: Design) -> float:
     signal = n * (spreads * last / 4) ** 2
     evidence = np.log(chances) - (np.log(signal + noise) + n * mean**2 / (signal + noise)) / 2
     return float(mean * softmax(evidence[None])[0] @ (signal / (signal + noise)))
+
+
+def explains_mistakes(shift: float, weights: Array, labeled: Design) -> bool:
+    """Whether the shift is large, and leaves as many labels right as its normal errors would.
+
+    A sample of corrections has next to none.
+    """
+    if abs(shift) < constants.WRONG_CLASS:
+        return False
+    misses = labeled.labels - (labeled.operand @ weights).argmax(axis=1)
+    mean = labeled.share @ misses
+    spread = np.sqrt(labeled.share @ (misses - mean) ** 2) + 1e-9
+    right = (ndtr((0.5 - mean) / spread) - ndtr((-0.5 - mean) / spread)) * labeled.weights.sum()
+    return bool(labeled.weights @ (misses == 0) >= right / 2 - np.sqrt(right) / 2 - 0.5)
 
 
 def log_likelihood(weights: Array, labeled: Design) -> float:

@@ -16,7 +16,7 @@ from ..labels import Sample
 from ..votes import fit_votes
 from . import constants
 from .factor import Factor
-from .labels import corrected, log_likelihood, shared_shift
+from .labels import corrected, explains_mistakes, log_likelihood, shared_shift
 from .raters import Raters
 from .tables import evidence_for_levels_between, fit_tables, table_weights
 
@@ -29,7 +29,9 @@ def fit_ordinal(rows: Design, balance: Array | None = None) -> Estimate:
     factor = Factor.fit(raters)
     others = fit_votes(rows, balance) if raters.share < 1 - 1e-9 else None
     weights, trust = _weigh_models(factor, balance)
-    return Ordinal(factor, others, balance, weights, _finish(raters, weights, others, balance), trust)
+    return Ordinal(
+        factor, others, balance, weights, _finish(raters, weights, others, balance), trust
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +51,22 @@ class Ordinal:
         if not len(labeled):
             return self
         raters, shift = self.factor.raters, shared_shift(self.factor, labeled)
-        rows, trust = raters.rows, self.trust
+        weights, trust = self.own, self.trust
+        sample = self._sample(weights, labeled)
         # Labels that set a whole panel right must not be taken for a pick of its mistakes.
-        weights = self.own if abs(shift) < constants.WRONG_CLASS else self.factor.hedged(shift)
-        sample = Sample.of(rows, rows.operand @ weights, labeled, labeled.operand @ weights, self.balance)
+        if not sample.selection.by_class and explains_mistakes(shift, weights, labeled):
+            weights = self.factor.hedged(shift)
+            sample = self._sample(weights, labeled)
         if sample.selection.random:
             weights, trust = _weigh_models(self.factor, self.balance, labeled, shift)
         weights = corrected(raters, weights, sample)
         others = self.others and self.others.learn(labeled)
         return replace(self, weights=_finish(raters, weights, others, self.balance), trust=trust)
+
+    def _sample(self, weights: Array, labeled: Design) -> Sample:
+        rows = self.factor.raters.rows
+        logits = rows.operand @ weights
+        return Sample.of(rows, logits, labeled, labeled.operand @ weights, self.balance)
 
     def with_class_counts(self, counts: Array) -> Ordinal:
         rows = self.factor.raters.rows
