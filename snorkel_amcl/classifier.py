@@ -103,7 +103,7 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
         self, X: Any, classes: Classes, coef: Array, intercept: Array, **fitted: Any
     ) -> Self:
         """Replace the last fit in one step. `coef` is (features, classes)."""
-        columns = Features.of(X, "X").columns
+        columns = X.columns if isinstance(X, Training) else Features.of(X, "X").columns
         if classes.count == 2:
             coef, intercept = np.diff(coef), np.diff(intercept)
         mixed = len(set(map(type, classes.labels))) > 1
@@ -237,7 +237,7 @@ class AMCLClassifier(FeatureClassifier):
             solution, centring = fit_rows(training, options, own)
             label_model = fit_game(replace(training.evidence, sampled=False), Options())
         return self._adopt(
-            X,
+            training,
             training.evidence.layout.classes,
             *centring.linear(solution.parameters),
             minimax_value_=solution.upper,

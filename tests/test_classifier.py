@@ -271,6 +271,15 @@ def test_frames_are_matched_by_index():
     assert model.score(shuffled, pd.DataFrame(L)) == pytest.approx(model.score(X, L))
 
 
+def test_a_crowds_items_are_matched_by_their_column_which_is_no_feature():
+    X, L, _ = make_task(coverage=1)
+    lines = pd.DataFrame(L).rename_axis("item").reset_index().melt("item", None, "source", "vote")
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(item=range(300))[::-1]
+    model = AMCLClassifier(3).fit(frame, Sources.from_long(lines))
+    assert model.feature_names_in_.tolist() == list("abcd")
+    assert_allclose(model.coef_, AMCLClassifier(3).fit(X, L).coef_, atol=1e-3)
+
+
 def test_without_gold_the_score_is_the_accuracy_that_the_label_model_expects():
     X, L, _ = make_task(coverage=0.4)
     model, voted = AMCLClassifier(3).fit(X[:200], L[:200]), (L[200:] >= 0).any(axis=1)

@@ -13,7 +13,8 @@ from .._utils.optional import is_dask
 from .alignment import aligned
 from .container import Sources, as_sources
 from .features import FeatureColumns, Features
-from .votes import check_sorted_items
+from .tables import by_item
+from .votes import is_long
 
 
 def paired(X: Any, x_name: str, L: Any, l_name: str) -> tuple[Features, Sources]:
@@ -31,10 +32,10 @@ def paired(X: Any, x_name: str, L: Any, l_name: str) -> tuple[Features, Sources]
             f"{l_name} has features of its own, but a classifier takes them as {x_name}. Pass the "
             "sources alone, or use AMCLLabelModel."
         )
+    if is_long(sources.parts[0]):  # A column that names the items is no feature.
+        X = by_item(X, sources.index)
     features = Features.of(aligned(X, x_name, sources, l_name), x_name)
-    if features.index is None:
-        check_sorted_items(sources.parts[0], x_name)
-    elif sources.index is None:
+    if features.index is not None and sources.index is None:
         sources = Sources.of_parts([replace(part, index=features.index) for part in sources.parts])
     return features, sources
 

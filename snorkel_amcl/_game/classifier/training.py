@@ -13,6 +13,7 @@ from ..._data.features import stack_features
 from ..._data.reader import Reader
 from ..._inputs.classes import Classes
 from ..._inputs.classifier import check_transformed, paired, read_matrix
+from ..._inputs.features import FeatureColumns
 from ..._inputs.labels import labels_of, read_weights
 from ..._utils.arrays import Array, Matrix
 
@@ -22,6 +23,7 @@ class Training:
     """The rows that have features: the unlabeled ones, and then the labeled ones."""
 
     evidence: Evidence  # With every unlabeled row counted, and none sampled.
+    columns: FeatureColumns
     matrix: Matrix
     weights: Array
     keys: Array  # Of the unlabeled rows' votes.
@@ -57,4 +59,4 @@ def gather_training(
     keys = row_keys(reader, free)
     evidence = replace(evidence, held=distinct_rows(reader, free, weights[free], keys=keys))
     order = np.append(free, known)
-    return Training(evidence, matrix[order], weights[order], keys, gold[known])
+    return Training(evidence, features.columns, matrix[order], weights[order], keys, gold[known])
