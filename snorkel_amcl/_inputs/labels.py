@@ -20,6 +20,7 @@ _ENOUGH = 2_000  # Rows whose votes are looked at to tell two readings of the la
 # Positives that are labeled one by one are a small part of them. A column of -1 and 1 has them all.
 _NEARLY_ALL = 0.75
 _MANY = 250  # Few people label more positives than this, and not one negative.
+_STANDARD_ERRORS = 2.5  # Labels that are no better either way pass this once in 160 times.
 _FEW = 5  # So few labels of a kind show nothing.
 
 
@@ -173,15 +174,17 @@ def _check_index(
     counting = np.arange(rows.n_rows)
     if not any(np.array_equal(side, counting) for side in (index, rows.index)):
         return
-    gain = 0.0
-    for labels, sign in ((by_position, 1), (by_index, -1)):
-        known = np.flatnonzero(labels >= 0)[:_ENOUGH]
-        if len(known) < _FEW:
-            return
-        support = rows.support(known)
-        shares = support[np.arange(len(known)), labels[known]] / np.maximum(support.sum(axis=1), 1)
-        gain += sign * shares.mean()
-    if gain > 1 / np.sqrt(len(known)):  # Two standard errors of a share, at the least.
+    changed = np.flatnonzero(by_index != by_position)[:_ENOUGH]
+    if len(changed) < _FEW:
+        return
+    support, every = rows.support(changed), np.arange(len(changed))
+    total = support.sum(axis=1)
+    now, other = (
+        np.where(labels < 0, total / rows.classes.count, support[every, labels])
+        for labels in (by_index[changed], by_position[changed])
+    )
+    gains = (other - now) / np.maximum(total, 1)
+    if gains.sum() > _STANDARD_ERRORS * np.linalg.norm(gains):
         raise ValueError(
             f"{argument} and {rows.argument} have their index in different orders, and the labels "
             "agree with the votes by position but not by index, so one index seems to have been "

@@ -16,7 +16,8 @@ from .classes import abstains
 from .frames import to_pandas
 from .sparse import SparseVotes, assemble
 from .tables import as_table, categories_of, check_separator, factorize, one_of_each
-from .values import NameIndex, as_list, listed, meaning, trimmed
+from .values import NameIndex, as_list, listed, trimmed
+from .votes import CodedVotes
 
 _UNTIDY = "[^!-~]|^$"  # Only names with a space, an unusual letter or nothing may need trimming.
 
@@ -59,9 +60,8 @@ def from_long(
     cast = np.fromiter([np.nan, *distinct], float if votes.dtype.kind in "biuf" else object)
     ids, order = ids + np.int32(1), categories_of([votes.dtype])
     if abstain is not None:  # Before repeats are settled, since a skip does not undo an answer.
-        silent = set(map(meaning, as_list(abstain)))
-        cast[[meaning(value) in silent for value in cast]] = np.nan
-        order = order and tuple(value for value in order if meaning(value) not in silent)
+        kept = CodedVotes(ids[:, None], "vote", cast=cast, order=order).without(abstain)
+        cast, order = kept.cast, kept.order
 
     columns, sources = identify(workers, ids, cast, trimmed)
     rows, items = identify(keys[0], ids, cast)
