@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Matrix, scramble
+from .._utils.arrays import Array, Matrix, dense, scramble
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,39 @@ class FeatureWeights:
         """(rows, classes)."""
         table = self.alone if alone else self.with_votes
         return features @ table[:-1] + table[-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Centred:
+    """The rows of `matrix - offset`. The offset is kept apart, so a sparse matrix stays sparse."""
+
+    matrix: Matrix
+    offset: Array
+
+    def times(self, weights: Array) -> Array:
+        """From (features, classes) to (rows, classes), in the precision of the matrix."""
+        weights = weights.astype(self.offset.dtype, copy=False)
+        if sp.issparse(self.matrix):
+            return self.matrix @ weights - self.offset @ weights
+        return (weights.T @ self.matrix.T).T - self.offset @ weights  # By column, for the softmax.
+
+    def total(self, table: Array) -> Array:
+        """The transpose of `times`."""
+        table = table.astype(self.offset.dtype, copy=False)
+        return self.matrix.T @ table - np.multiply.outer(self.offset, table.sum(axis=0))
+
+    def squared_norms(self) -> Array:
+        """Of each row."""
+        if sp.issparse(self.matrix):
+            squares = (self.matrix**2).sum(axis=1)
+        else:
+            squares = np.einsum("rc,rc->r", self.matrix, self.matrix)
+        return np.maximum(squares - 2 * (self.matrix @ self.offset) + self.offset @ self.offset, 0)
+
+    def products(self) -> Array:
+        """Of each two rows."""
+        across = self.matrix @ self.offset - self.offset @ self.offset / 2
+        return dense(self.matrix @ self.matrix.T) - across - across[:, None]
 
 
 def feature_keys(features: Matrix) -> Array:

@@ -1,30 +1,26 @@
-"""The constants of the estimate with features."""
+"""The constants of the estimate with features. docs/features.md says how they were chosen."""
 
-RANK = 32
-MOST_RANK = 128
-ITERATIONS = 2
-RIDGE = 0.01
-LEADING = 3.0
-RARITY = 0.4
-ROUNDS = 3
-SHARPNESS = 2.0
-SILENT_WEIGHT = 0.5
-BOOST = 2.0
-BASE_RATE = 0.2
-SILENT_EM = 0
-SILENT_RATE = 1.0
-CHANCE = 9.0
-ECHO = (0.03, 0.1)
-SPREAD = 2.0
-CLASS_POWER = 0.3
-SCALE_SPREAD = 0.3
-INTERCEPT_SPREAD = 0.5
-GOLD_WEIGHT = 3.0
-GOLD_ROUNDS = 1
-GOLD_BOOST = 1.0
-LEARNED = 1.0
-JOINT = 0.0
-VOTES = 1.0
-EVEN = 0.5
-GOLD_LEADING = 3.0
-GOLD_RIDGE = 0.01
+# The space.
+RARE_FEATURE = 30  # A feature that is nonzero on this many rows keeps half of its variance.
+RANK_PER_CLASS, MOST_RANK = 8, 48  # Leading principal components. More cost time and gain little.
+ITERATIONS = 3  # Of subspace iteration. The components only weight a kernel, so rough ones do.
+RIDGE = 0.015  # Added to each variance, as a share of the total variance.
+
+# Whether the features are used. Each pair is where their worth starts to rise, and reaches 1.
+SIGNIFICANCE = 6.0, 12.0  # A chi-squared statistic, so noise seldom passes the first.
+NOVELTY = 0.02, 0.1  # The share of the scores' variance that is among rows with the same votes.
+
+# Self-training.
+BOOST = 2.5  # The features predict the class better than they predict its noisy estimate.
+SHARPNESS = 1.5  # On the logits that teach the next round, so that doubtful rows blur it less.
+HOLD = 3.0  # How firmly two classes are held to their shares of the votes' own decisions.
+ALIKE = 0.15, 0.4  # Silent rows get the base rate if this share of them lean its way.
+TEMPERATURE = 0.7  # On the summed logits, since votes and features often rest on the same words.
+
+# Prior standard deviations of what gold labels change.
+SPREAD = 1.1  # A row's logit through the features, over the square root of the number of classes.
+TRUSTED = 0.6  # What that loses if the votes pass as independent, and so teach without bias.
+LEADING_SHARE = 0.7  # Of its variance, on the leading components: few labels can tell no more.
+SCALE_SPREAD = 0.5  # The scale of the votes' logits, and that of the features'.
+INTERCEPT_SPREAD = 0.5  # A class's intercept, and that on silent rows.
+GOLD_WEIGHT = 3.0  # What a gold label counts for in self-training, in soft labels.

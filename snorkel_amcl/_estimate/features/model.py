@@ -10,164 +10,137 @@ import numpy as np
 from ..._data.columns import SILENT
 from ..._data.design import Design
 from ..._data.features import FeatureWeights, feature_keys
-from ..._utils.arrays import Array, by_column, dense, softmax
+from ..._utils.arrays import Array, by_column, softmax
+from ..balance import shift_to_balance, shift_toward_counts
 from ..interface import Estimate
-from ..votes import prior_directions
-from . import constants as c
-from .labels import Corrector, label_spread
-from .regression import calibrate, residuals, shares_of
+from ..labels import Sample
+from . import constants
+from .labels import Corrector
+from .regression import Regression, calibrate, regress, shares_of
 from .space import Space
+from .votes import learn_from_votes
+from .worth import worth_of
+
+_MOST_LABELED = 30_000  # More labeled rows than this are thinned for the features' part.
+
+
+@dataclass(frozen=True, eq=False)
+class _LabelFree:
+    """What is learned without labels. Every estimate from the same rows shares it."""
+
+    rows: Design
+    space: Space  # Holds `rows`.
+    balance: Array | None
+    votes: Estimate
+    weights: Array  # The votes', as they count beside the features.
+    regression: Regression
+
+    @cached_property
+    def keys(self) -> Array:
+        return feature_keys(self.rows.features)
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureEstimate:
-    rows: Design
-    space: Space
-    votes: Estimate
-    worth: float
+    base: _LabelFree
+    trust: float
+    worth: float  # From 0 to 1: how far the features are used. At 0, this is the votes' estimate.
     weights: Array
-    slopes: Array
-    intercept: Array
-    balance: Array | None
+    slopes: Array  # (scaled features, classes). Their intercept is among the weights.
 
     @classmethod
-    def fit(
-        cls, rows: Design, votes: Estimate, balance: Array | None = None, space=None
-    ) -> FeatureEstimate:
-        space, cells = space or Space.of(rows), rows.cells
-        silent = dense(rows.matrix[:, [SILENT]])[:, 0] > 0
-        said = by_column(votes.logits(rows))
-        probs, voted = softmax(said), rows.weights * ~silent
-        slopes, intercept = (
-            np.zeros((len(space.scaling.used), cells.n_classes)),
-            np.zeros(cells.n_classes),
-        )
-        nothing = cls(rows, space, votes, 0.0, votes.weights, slopes, intercept, balance)
-        if not voted.any() or not len(slopes):
-            return nothing
-        base = shares_of(softmax(8 * said), voted)
-        logits, weight, prior = said, voted, base**c.SILENT_RATE / (base**c.SILENT_RATE).sum()
-        for number in range(c.ROUNDS):
-            coefficients = residuals(softmax(c.SHARPNESS * logits), weight)
-            slopes = space.kernel.times(space.points.total(coefficients))
-            fitted = space.points.times(slopes)
-            left_out = by_column(fitted - space.diagonal[:, None] * coefficients)
-            found = calibrate(left_out, probs, voted)
-            if not number:
-                worth = _worth(rows, fitted, found.gain, probs, voted)
-                if not worth:
-                    return nothing
-            scale, intercept = worth * c.BOOST * found.scale, worth * c.BOOST * found.intercept
-            evidence = scale * left_out + intercept
-            if silent.any():
-                for _ in range(c.SILENT_EM):
-                    prior = shares_of(softmax(evidence + np.log(prior)), rows.weights * silent)
-            weights = votes.weights.copy()
-            if balance is None:
-                weights[cells.balance] += c.BASE_RATE * np.log(base)
-                weights = votes.weights + worth * (
-                    cells.with_silent_rows_at(weights, prior) - votes.weights
-                )
-            logits = rows.spread(weights) + evidence
-            weight = rows.weights * np.where(silent, c.SILENT_WEIGHT, 1)
-        return cls(rows, space, votes, worth, weights, scale * slopes, intercept, balance)
+    def fit(cls, rows: Design, votes: Estimate, balance: Array | None = None) -> FeatureEstimate:
+        """Learn without labels, from the estimate that `votes` makes of the same rows."""
+        space = Space.of(rows)
+        worth, weights, found = learn_from_votes(rows, space, votes.weights, balance is not None)
+        base = _LabelFree(rows, space, balance, votes, weights, found)
+        fitted = cls(base, votes.trust, worth, weights, found.slopes)
+        return fitted._finished(weights, found.scaled(constants.BOOST)) if worth else fitted
 
     def learn(self, labeled: Design) -> FeatureEstimate:
+        """Correct the logits on the labeled rows, learn all rows' new labels, and correct again."""
         if not len(labeled):
             return self
-        rows, space, cells = self.rows, self.space, self.rows.cells
-        learned = self.votes.learn(labeled)
-        move = learned.weights - self.votes.weights
-        weights = self.weights + move * (1 - self.worth * (1 - c.LEARNED))
-        kept = self.weights[cells.silence] + self.weights[cells.balance]
-        weights[cells.silence] += self.worth * (
-            kept - weights[cells.silence] - weights[cells.balance]
-        )
-        weights *= 1 - self.worth * (1 - c.VOTES)
-        if not self.worth:
-            return replace(self, votes=learned, weights=weights)
-        points = space.scaling.points(labeled.features)
-        basis = c.JOINT * prior_directions(rows, self.votes.weights) if c.JOINT else None
-        corrector = Corrector(
-            labeled, points, space.gold_kernel, self.worth * label_spread(cells.n_classes), basis
-        )
-        slopes, intercept = self.slopes, self.intercept
-        said, evidence = labeled.spread(weights), points.times(slopes) + intercept
-        silent = dense(rows.matrix[:, [SILENT]])[:, 0] > 0
-        others = (
-            rows.weights
-            * np.where(silent, c.SILENT_WEIGHT, 1)
-            * ~np.isin(self._keys, feature_keys(labeled.features))
-        )
-        weight = np.append(others, c.GOLD_WEIGHT * labeled.weights)
-        diagonal = np.append(space.diagonal, space.kernel.diagonal(points))
-        gold = np.eye(cells.n_classes)[labeled.labels]
-        for number in range(c.GOLD_ROUNDS + 1):
-            found = corrector.fit(said + evidence, [said, evidence])
-            of_votes, of_features = found.scales
-            final = (
-                of_votes * weights + found.cells,
-                of_features * slopes + found.features,
-                of_features * intercept,
-            )
-            if number == c.GOLD_ROUNDS:
-                break
-            logits = rows.spread(final[0]) + space.points.times(final[1]) + final[2]
-            coefficients = residuals(np.vstack([softmax(c.SHARPNESS * logits), gold]), weight)
-            slopes = space.points.total(coefficients[: len(rows)]) + points.total(
-                coefficients[len(rows) :]
-            )
-            slopes = space.kernel.times(slopes)
-            left_out = (
-                np.vstack([space.points.times(slopes), points.times(slopes)])
-                - diagonal[:, None] * coefficients
-            )
-            cal = calibrate(left_out, np.vstack([softmax(logits), gold]), weight)
-            scale, intercept = (
-                c.GOLD_BOOST * self.worth * cal.scale,
-                c.GOLD_BOOST * self.worth * cal.intercept,
-            )
-            slopes, evidence = scale * slopes, scale * left_out[len(rows) :] + intercept
-        return replace(self, votes=learned, weights=final[0], slopes=final[1], intercept=final[2])
+        base, rows, cells = self.base, self.base.rows, self.base.rows.cells
+        votes = base.votes.learn(labeled)
+        if len(labeled) > _MOST_LABELED:
+            labeled = labeled.take(np.linspace(0, len(labeled) - 1, _MOST_LABELED).astype(int))
+        sample = Sample.of(rows, self._own_logits, labeled, self.logits(labeled), base.balance)
+        seen, worth = base.space.on(sample.rows), self.worth
+        gold = np.where(np.arange(len(sample.rows)) < len(labeled), sample.rows.weights, 0)
+        if worth < 1:
+            worth = max(worth, worth_of(regress(seen, sample.targets, gold), rows, base.space))
+        if not worth:
+            return replace(self, trust=votes.trust, weights=votes.weights)
 
-    @cached_property
-    def _keys(self) -> Array:
-        return feature_keys(self.rows.features)
+        # The votes' estimate cannot tell that rows were picked for being this one's mistakes.
+        move = (votes.weights - base.votes.weights) * (not sample.selection.by_mistake)
+        move[cells.silence] -= self.worth * (move[cells.silence] + move[cells.balance])
+        weights = base.weights + move
+        corrector = Corrector(sample, seen, worth * (1 - constants.TRUSTED * self.trust))
 
-    @property
-    def trust(self) -> float:
-        return self.votes.trust
+        def corrected(found: Regression, on_sample: Array) -> tuple[Array, Regression]:
+            scales, shared, slopes = corrector.fit(sample.rows.spread(weights), on_sample)
+            fixed, found = scales[0] * weights, found.scaled(scales[1])
+            fixed[-len(shared) :] += shared
+            left_out = found.left_out[: len(rows)] + base.space.points.times(slopes)
+            return fixed, replace(found, slopes=found.slopes + slopes, left_out=left_out)
+
+        found = base.regression.scaled(1 if sample.selection.random else constants.BOOST)
+        fixed, found = corrected(found, seen.points.times(found.slopes) + found.intercept)
+        if not sample.selection.by_mistake:
+            probs = softmax(constants.SHARPNESS * (rows.spread(fixed) + found.left_out))
+            # A labeled row is among `rows` too, where it would teach the regression its own label.
+            unlabeled = ~np.isin(base.keys, feature_keys(labeled.features))
+            counts = np.append(rows.weights * unlabeled, constants.GOLD_WEIGHT * gold)
+            probs = by_column(np.vstack([probs, sample.targets]))
+            found = regress(base.space.joined(seen), probs, counts).scaled(worth * constants.BOOST)
+            fixed, found = corrected(found, found.left_out[len(rows) :])
+        return replace(self, trust=votes.trust, worth=worth)._finished(fixed, found)
+
+    def with_class_counts(self, counts: Array) -> FeatureEstimate:
+        weights = shift_toward_counts(self.base.rows, self.weights, counts, self._evidence)
+        return replace(self, weights=weights)
+
+    def with_silent_prior(self, prior: Array) -> FeatureEstimate:
+        """As far as the features are used, they and the base rate speak for silent rows."""
+        move = self.base.rows.cells.with_silent_rows_at(self.weights, prior) - self.weights
+        own = self.worth if self.base.rows.mass[SILENT] else 0
+        return replace(self, weights=self.weights + (1 - own) * move)
 
     def logits(self, rows: Design) -> Array:
-        if not len(rows):
+        if not len(rows) or not self.worth:
             return rows.spread(self.weights)
         return rows.spread(self.weights) + rows.features @ self._linear[:-1] + self._linear[-1]
 
     @cached_property
-    def _linear(self) -> Array:
-        table = self.space.scaling.linear_model(self.slopes)
-        table[-1] += self.intercept
-        return table
+    def feature_weights(self) -> FeatureWeights:
+        """The model for features alone learns this estimate's labels."""
+        space, probs, counts = self.base.space, softmax(self._own_logits), self.base.rows.weights
+        found = regress(space, probs, counts)
+        intercept = found.intercept + np.log(shares_of(probs, counts))
+        return FeatureWeights(self._linear, space.scaling.linear_model(found.slopes, intercept))
+
+    def _finished(self, weights: Array, found: Regression) -> FeatureEstimate:
+        """The sum of the two parts, made as sure as it would be if each row were left out."""
+        rows, balance = self.base.rows, self.base.balance
+        said, evidence = rows.spread(weights), self.base.space.points.times(found.slopes)
+        honest = softmax((1 - self.worth * (1 - constants.TEMPERATURE)) * (said + found.left_out))
+        scale, intercept, _ = calibrate(by_column(said + evidence), honest, rows.weights)
+        weights = scale * weights
+        weights[rows.cells.balance] += intercept
+        if balance is not None:
+            weights = shift_to_balance(rows, weights, balance, scale * evidence)
+        return replace(self, weights=weights, slopes=scale * found.slopes)
 
     @cached_property
-    def feature_weights(self) -> FeatureWeights:
-        alone = self._linear.copy()
-        alone[-1] += np.log(shares_of(softmax(self.logits(self.rows)), self.rows.weights))
-        return FeatureWeights(self._linear, alone)
+    def _evidence(self) -> Array:
+        return self.base.space.points.times(self.slopes)
 
-    def with_class_counts(self, counts: Array) -> FeatureEstimate:
-        move = self.votes.with_class_counts(counts).weights - self.votes.weights
-        return replace(self, weights=self.weights + move)
+    @cached_property
+    def _own_logits(self) -> Array:
+        return self.base.rows.spread(self.weights) + self._evidence
 
-    def with_silent_prior(self, prior: Array) -> FeatureEstimate:
-        move = self.rows.cells.with_silent_rows_at(self.weights, prior) - self.weights
-        return replace(self, weights=self.weights + (1 - self.worth) * move)
-
-
-def _worth(rows: Design, fitted: Array, gain: float, probs: Array, voted: Array) -> float:
-    share = voted / voted.sum()
-    noise = (share**2 @ ((probs - share @ probs) ** 2 / shares_of(probs, voted)).sum(axis=1)) / (
-        probs.shape[1] - 1
-    )
-    significance = gain / max(noise, 1e-300)
-    return float(max(1 - c.CHANCE / max(significance, 1e-9), 0))
+    @cached_property
+    def _linear(self) -> Array:
+        return self.base.space.scaling.linear_model(self.slopes, np.zeros(self.slopes.shape[1]))

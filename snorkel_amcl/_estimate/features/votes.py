@@ -1,0 +1,53 @@
+"""Self-training without labels: the votes teach the features, and then both teach them again."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._data.design import Design
+from ..._utils.arrays import Array, by_column, softmax
+from . import constants
+from .regression import Regression, regress, shares_of
+from .space import Space
+from .worth import rise, silent_rows, worth_of
+
+_DECISIVE = 8  # Logits times this give all but hard labels, and still share a tie.
+
+
+def learn_from_votes(
+    rows: Design, space: Space, weights: Array, shares_known: bool
+) -> tuple[float, Array, Regression]:
+    """The features' worth, the votes' `weights` as they count beside them, and the features' part.
+
+    Silence tells of the class only if the classes' shares are known.
+    """
+    said, silent = by_column(rows.spread(weights)), silent_rows(rows)
+    targets = softmax(said), rows.weights * (shares_known | ~silent)
+    found = regress(space, *targets) if targets[1].any() else None
+    if found is None or not (worth := worth_of(found, rows, space)):
+        return 0.0, weights, Regression.none(space, rows.cells.n_classes)
+    evidence = worth * constants.BOOST * found.left_out
+    if not shares_known:
+        weights = weights + worth * (_with_base_rate(rows, weights, said, evidence) - weights)
+    probs = softmax(constants.SHARPNESS * (rows.spread(weights) + evidence))
+    # Calibrating against the votes keeps the regression from growing sure of its own labels.
+    return worth, weights, regress(space, probs, rows.weights, targets).scaled(worth)
+
+
+def _with_base_rate(rows: Design, weights: Array, said: Array, evidence: Array) -> Array:
+    """Weights that keep a rare class rare, and give silent rows a prior.
+
+    Cautious probabilities overstate a rare class, and sharper ones would keep their mean. So the
+    base rate is that of the votes' decisions. Rules may cover one class far better than the rest,
+    so silent rows do not get a lopsided rate if their features nearly all lean against it.
+    """
+    cells, silent, weights = rows.cells, silent_rows(rows), weights.copy()
+    voted = rows.weights * ~silent
+    rate = shares_of(softmax(_DECISIVE * said), voted)
+    understated = np.log(rate / shares_of(softmax(said), voted))
+    weights[cells.balance] += constants.HOLD / (cells.n_classes - 1) * understated
+    if silent.any():
+        leaning = softmax(evidence[silent]) @ np.log(rate) > np.log(rate).mean()
+        alike = rise(np.average(leaning, weights=rows.weights[silent]), constants.ALIKE)
+        rate = rate ** max(alike, 1 - rate.max())
+    return cells.with_silent_rows_at(weights, rate / rate.sum())
