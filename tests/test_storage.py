@@ -128,6 +128,12 @@ def test_what_the_classes_are_is_saved(tmp_path):
         loaded(tmp_path / "model").predict_proba(L)
 
 
+def test_a_loaded_model_refits_under_the_intervals_that_it_was_given(tmp_path):
+    model = AMCLLabelModel(3, intervals=fit_kind("plain").get_intervals()).fit(L)
+    model.save(tmp_path / "model")
+    assert_array_equal(loaded(tmp_path / "model").fit(L).predict_proba(L), model.predict_proba(L))
+
+
 def test_a_file_holds_no_row_of_features(tmp_path):
     votes, gold = make_votes(200)
     X = np.random.default_rng(0).normal(gold[:, None], size=(200, 300))

@@ -16,7 +16,6 @@ from .._inputs.container import Sources, as_sources
 from .._inputs.frames import index_of, take_rows, to_pandas
 from .._inputs.tables import Place, as_floats
 from .._inputs.values import as_number, listed
-from .._inputs.votes import check_sorted_items
 from .._utils.arrays import Array
 from .._utils.optional import backend_of, is_dask, is_frame
 from .decisions import TIE, probabilities
@@ -65,7 +64,6 @@ def training_set(
 ) -> tuple[Any, Array, Array]:
     _check_in_memory("training_set", X, L)
     labeling, reader, known = read_rows(labeling, L, Y)
-    _check_order(X, reader.sources)
     X, probs = aligned(X, "X", reader.sources, "L"), probabilities(labeling, reader, known)
     if not reader.layout.features:
         silent = ~reader.voted() if known is None else ~reader.voted() & (known == ABSTAIN)
@@ -89,7 +87,6 @@ def drop_silent_rows(
     if classes is None and ABSTAIN in (names := _classes_of(y) or ()):
         classes = names
     sources = as_sources(L)
-    _check_order(X, sources)
     tables = {"L": sources, "y": y, "X": X}
     indexed = [name for name, table in tables.items() if index_of(table) is not None]
     leader = indexed[0] if indexed else "L"
@@ -102,9 +99,6 @@ def drop_silent_rows(
     every = sources.features is not None
     rows = np.arange(len(sources)) if every else np.flatnonzero(_voted(sources, classes))
     return take_rows(ordered["X"], rows), take_rows(ordered["y"], rows)
-
-
-filter_unlabeled = drop_silent_rows
 
 
 def _weighted_rows(
@@ -123,11 +117,6 @@ def _classes_of(probs: Any) -> list[Hashable] | None:
         if None not in numbers:
             return numbers if any(number % 1 for number in numbers) else list(map(int, numbers))
     return names
-
-
-def _check_order(X: Any, sources: Sources) -> None:
-    for part in sources.parts if index_of(X) is None else ():
-        check_sorted_items(part, "X")
 
 
 def _check_in_memory(function: str, *tables: Any) -> None:

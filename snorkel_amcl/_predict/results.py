@@ -87,7 +87,7 @@ def beside_gold(
 ) -> tuple[Array, Array, Array | None]:
     """The gold and the predicted classes' positions, and perhaps the probabilities."""
     labeling, reader = reader_for(labeling, L)
-    gold = read_labels(Y, labeling.layout.classes, "Y", reader)
+    gold = read_labels(Y, labeling.layout.classes, "Y", reader, sample=True)
     return gold, *decide(labeling, reader, policy, with_probs)
 
 

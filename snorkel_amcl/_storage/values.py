@@ -38,7 +38,8 @@ def to_json(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if is_frame(value):
-        return {"frame": to_json(value.astype(object).where(value.notna(), None).to_dict("list"))}
+        columns = value.astype(object).where(value.notna(), None).to_dict("list")
+        return {"frame": to_json(columns), "attrs": to_json(value.attrs)}
     if isinstance(value, Mapping):
         return {"mapping": [[to_json(key), to_json(item)] for key, item in value.items()]}
     if isinstance(value, tuple):
@@ -56,7 +57,9 @@ def from_json(value: Any) -> Any:
     if "frame" in value:
         import pandas as pd
 
-        return pd.DataFrame(from_json(value["frame"]))
+        frame = pd.DataFrame(from_json(value["frame"]))
+        frame.attrs = from_json(value.get("attrs", {"mapping": []}))
+        return frame
     return (
         dict(from_json(value["mapping"]))
         if "mapping" in value
