@@ -19,8 +19,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from benchmarks.common import best_time, load_sets, measure, show
-from snorkel_amcl import AMCLLabelModel, Sources
-from snorkel_amcl._reports.agreement import agreement
+from snorkel_amcl import AMCLLabelModel, Sources, agreement
 
 Rng = np.random.Generator
 Panel = tuple[np.ndarray, np.ndarray, int]  # Votes, gold labels, and the number of classes.

@@ -48,8 +48,7 @@ def ablate(fit: Fit, options: Options, L: Any, Y: Any, costs: Any, L_dev: Any, Y
     cost, sample = _read_costs(costs, reader), Sample.of(predictor, reader)
     gold = (reader, labels_of(reader, Y)) if dev is None else (dev, labels_of(dev, Y_dev, "Y_dev"))
     refits = Refits(fit, options, reader, Y, sample.is_told_by(*gold), dev, Y_dev)
-    every = np.ones_like(refits.present)
-    singly = cache(lambda source: refits.change(_without(every, source)))
+    singly = cache(lambda source: refits.change(_without(refits.present, source)))
     kept, steps = refits.present, list[tuple[int, Change]]()
     alone = np.full((len(kept), len(Change._fields)), np.nan)
     if kept.sum() > _ONE_BY_ONE:

@@ -32,7 +32,7 @@ class Agreement:
     alpha: float  # Krippendorff's: ordinal for ratings, and otherwise nominal.
     ordinal: bool
     n_rows: int  # Those with two votes or more. The others say nothing of agreement.
-    by_class: Any  # A frame: each class's votes, and its alpha against all the other classes.
+    by_class: Any  # A frame: each class that has votes, with its alpha against all the others.
     by_source: Any  # A frame: each source's rows, agreement and kappa with the other votes there.
     pairs: Any  # A frame: the same for each two sources that share a row.
 
@@ -92,11 +92,12 @@ def agreement(
     for column in ("source", "other"):
         pairs[column] = pd.Index(names, tupleize_cols=False)[pairs[column]]
     labels = pd.Index(storable(layout.classes.labels, reader), name="class", tupleize_cols=False)
+    by_class = pd.DataFrame(by_class, labels)[by_class["votes"] > 0]
     return Agreement(
         alpha,
         layout.classes.ordinal,
         round(weights.sum()),
-        from_pandas(pd.DataFrame(by_class, labels), reader.backend, keep_index=True),
+        from_pandas(by_class, reader.backend, keep_index=True),
         source_frame(names, by_source, reader),
         from_pandas(pd.DataFrame(pairs), reader.backend, keep_index=False),
     )

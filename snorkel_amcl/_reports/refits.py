@@ -36,6 +36,8 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Refits:
+    """A fitted model, with the rows and the labels to fit it on again."""
+
     fit: Fit
     options: Options
     reader: Reader
@@ -49,7 +51,7 @@ class Refits:
 
         None if they can tell nothing.
         """
-        layout, balance = self.reader.layout, self.fit.balance
+        layout, balance, kept = self.reader.layout, self.fit.balance, kept | ~self.present
         with_labels = self.fit.n_labels > 0 if with_labels is None else with_labels
         sources, *dev = (only(reader, kept) for reader in self._readers)
         learns = with_labels and self.options.predictor != "convex"
@@ -89,7 +91,7 @@ class Refits:
         """On the rows of `L`, and then of `L_dev`. Without sources, a row gets the prior."""
         tables = []
         for reader in self._readers:
-            if predictor and (sources := only(reader, kept)) is not None:
+            if predictor and (sources := only(reader, kept | ~self.present)) is not None:
                 tables.append(probabilities(predictor, Reader(sources, predictor.layout)))
             else:
                 tables.append(np.tile(self.fit.prior, (reader.n_rows, 1)))
@@ -97,7 +99,7 @@ class Refits:
 
     @cached_property
     def present(self) -> Array:
-        """A mask of the model's sources that `L` has. A long table may lack some."""
+        """A mask of the model's sources that `L` has. Workers of `L_dev` alone always stay."""
         return np.isin(np.arange(self.reader.layout.n_sources), self.reader.positions)
 
     @property
@@ -111,8 +113,7 @@ class Refits:
 
     @cached_property
     def _with_all(self) -> tuple[Array, Array]:
-        every = np.ones_like(self.present)
-        probs = self._probabilities(every, self.refit(every))
+        probs = self._probabilities(self.present, self.refit(self.present))
         return probs, best_classes(probs, self.reader.layout.classes.ordinal)
 
     @cached_property
@@ -120,8 +121,7 @@ class Refits:
         """The probabilities from all the sources and all the labels."""
         if self.fit.n_labels or (self._labels < 0).all():
             return self._with_all[0]
-        every = np.ones_like(self.present)
-        return self._probabilities(every, self.refit(every, with_labels=True))
+        return self._probabilities(self.present, self.refit(self.present, with_labels=True))
 
     def _options(self, kept: Array) -> Options:
         """The model's, less any stated intervals on what is gone."""

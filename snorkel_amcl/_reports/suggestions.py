@@ -31,7 +31,7 @@ from .tables import gram
 from .wording import check_count
 
 # The error after a few batches is flat around these three.
-_CLOSE = 0.15  # A lead of this much probability makes a row e times less of a close call.
+_CLOSE = 0.4  # A lead of this much probability makes a row e times less of a close call.
 _DOUBT = (
     3.0  # The prior variance is multiplied by this, since the estimate may be wrong as a whole.
 )

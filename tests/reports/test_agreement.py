@@ -6,8 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import cohen_kappa_score
 
-from snorkel_amcl import Sources
-from snorkel_amcl._reports.agreement import agreement
+from snorkel_amcl import Sources, agreement
 from tests.synthetic import make_votes, one_hot
 
 

@@ -7,8 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 from benchmarks.reports import accuracy, first
-from snorkel_amcl import Sources
-from snorkel_amcl._reports.agreement import agreement
+from snorkel_amcl import Sources, agreement
 from tests.synthetic import fitted, make_votes
 
 
