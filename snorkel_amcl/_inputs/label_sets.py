@@ -17,7 +17,7 @@ from .long import identify, long_columns
 from .multilabel_answers import SILENT
 from .multilabel_parts import YES_OR_NO, Entries, Grid
 from .tables import as_array
-from .values import listed, plain
+from .values import folded, listed, plain
 
 Part = Grid | Entries
 
@@ -197,7 +197,8 @@ def _by_source(L: Any, argument: str) -> tuple[Any, list[Any]] | None:
             columns = [column.to_numpy(object) for column in columns]
     else:
         names, columns = None, _columns(L)
-    if not columns or all(_holds_answers(column) for column in columns) and len(columns[0]):
+    long = {"label", "vote"} & set(map(folded, names or []))
+    if not columns or long or all(map(_holds_answers, columns)):
         raise ValueError(
             f"{argument} must be a (rows, sources, labels) array of 1, 0 and -1, or a table with a "
             f"set of labels for each row and source, but it is a {type(L).__name__} that is "

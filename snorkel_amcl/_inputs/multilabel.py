@@ -91,7 +91,7 @@ def _infer(tables: Sequence[LabelSets]) -> tuple[tuple[Hashable, ...], bool]:
         spellings[folded(name)] = min(spellings.get(folded(name), name), name, key=repr)
     names = list(spellings.values())
     widths = [part.shape[2] for part in parts if part.labels is None]
-    if widths and all(isinstance(name, int) for name in names):
+    if widths and widths[0] and all(isinstance(name, int) for name in names):
         return tuple(range(widths[0])), False
     if not names:
         raise ValueError("No source names any label. Check the input, or pass labels=[...].")

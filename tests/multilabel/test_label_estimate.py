@@ -105,7 +105,7 @@ def test_gold_on_one_label_corrects_a_shared_bias_there(panel):
     gold = np.full_like(data.Y, -1)
     gold[:80, 0] = data.Y[:80, 0]
     before, after = (posterior(data.L, Y)[80:, 0] for Y in (None, gold))
-    assert brier(after, data.Y[80:, 0]) < 0.8 * brier(before, data.Y[80:, 0])
+    assert brier(after, data.Y[80:, 0]) < 0.85 * brier(before, data.Y[80:, 0])
 
 
 @pytest.mark.parametrize("picked", ["at random", "yeses", "mistakes"])

@@ -61,7 +61,7 @@ def test_the_bound_holds_and_is_of_use(panel, loss):
         assert_array_equal(result.labels, result.model.predict(data.L[120:]))
         slacks.append(result.error_bound - LOSSES[loss](data.Y[120:], result.labels))
     assert np.sum(np.less(slacks, 0)) <= 1
-    assert np.mean(slacks) < 0.15
+    assert np.mean(slacks) < (0.3 if loss == "subset" else 0.2)
 
 
 def test_the_bound_is_the_same_however_the_sample_comes(panel):

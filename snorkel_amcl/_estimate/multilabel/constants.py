@@ -8,7 +8,7 @@ MOST_CELLS = 1 << 24  # In a table of (rows, labels) logits.
 MOST_TERMS = 3_000_000  # In a regression's matrix.
 
 # How often a source says yes, without and with the label.
-PASSES = 80
+PASSES, FEW_PASSES = 80, 5
 MOMENTUM = 0.6  # Rare labels under noisy sources need hundreds of plain passes.
 SETTLED = 5e-4  # The change in the probabilities, over their sum, at which the passes stop.
 TYPICAL = (-2.0, 1.0)  # The logits that a panel is expected to have: 12% and 73%.
@@ -23,7 +23,9 @@ PREVALENCE_ROWS = 2.0  # Made-up rows, at the labels' mean share, in the estimat
 
 # Rules.
 BY_CHANCE = 0.01  # A source is a rule if one-sided answers like its own are less likely than this.
-RULE_PRECISION = 0.6  # The least that is believed of rules where nothing else speaks.
+# Rules that seldom overlap look like chance. So where nothing else speaks on a label, they are
+# believed to be this precise at least, and to find this share of its rows.
+RULE_PRECISION, RULE_RECALL = 0.6, 1 / 3
 
 # Sources that err together. Their verdict is then wrong more often than their agreement suggests.
 DEPENDENT = 0.03  # The correlation of residuals from which that holds fully.
@@ -36,13 +38,15 @@ NEIGHBOURS = 8
 LINK_SPREADS = {"links": (1.0, 0.3), "count": (3.0, 0.3), "intercept": (1.0, 1.0)}
 GOLD_SPREADS = {
     "intercept": (0.3, 2.5),  # One label's.
-    "shift": (0.5, 0.5),  # All the labels' together.
-    "scale": (0.2, 0.3),  # All the logits, in proportion.
+    "shift": (0.5, 0.3),  # All the labels' together.
+    "scale": (0.2, 0.2),  # All the logits, in proportion.
     "label scale": (0.05, 0.3),
-    "source": (0.15, 0.3),  # One source's weights on a yes or on a no, in proportion.
-    "pair": (0.1, 0.2),  # Its weight on one label.
-    "links": (0.3, 0.7),
-    "count": (0.3, 2.0),
-    "noise": (0.7, 0.7),
+    "source": (0.15, 0.12),  # One source's weights on a yes or on a no, in proportion.
+    "pair": (0.1, 0.1),  # Its weight on one label.
+    "links": (0.3, 0.4),
+    "count": (0.3, 4.0),
+    "noise": (0.7, 1.5),
 }
+# Real errors have heavy tails, so from this many labeled rows on, the sources' spreads widen.
+WIDEN_FROM, WIDEST = 25, 4.0
 LEAST_NOISE = 0.01  # What gold labels start from, so that they can raise it.

@@ -45,6 +45,8 @@ def learn(head: Head, model: SourceModel, answers: Answers, gold: Array) -> Head
         "noise": np.zeros((len(cells), 1)),
     }
     spreads = model.spreads(constants.GOLD_SPREADS)
+    for name in ("source", "pair"):
+        spreads[name] *= np.clip(np.sqrt(len(gold) / constants.WIDEN_FROM), 1, constants.WIDEST)
     regression = Regression(terms, spreads)
     matrix, shifts = regression.matrix, regression.matrix[:, : n_labels + 1]
     base, noise = logit(head.base), logit(max(head.noise, constants.LEAST_NOISE))

@@ -35,10 +35,10 @@ SHARED_LENIENCY = ((0.9, 0.15), (0.1, 1.0))
 WRONG_CLASS = 0.4  # The shift, in steps, from which the label-free class is often wrong.
 ODDS_OF_MOVING = 2.0  # The prior log odds that the label-free weights are off.
 # If they are, the standard deviation of each way in which they may be:
-OVERALL = 0.3  # All the weights, in proportion.
-RATER = 0.7  # One rater's weights, in proportion.
+OVERALL = 0.4  # All the weights, in proportion.
+RATER = 0.5  # One rater's weights, in proportion.
 BY_STRENGTH = 0.5  # Those of trusted raters against the others, for each unit of log weight.
-BY_VOLUME = 0.2  # Those of busy raters against the others, for each unit of log ratings.
-CELL = 0.3  # Single confusions, summed over a row's ratings.
+BY_VOLUME = 0.3  # Those of busy raters against the others, for each unit of log ratings.
+CELL = 0.2  # Single confusions, summed over a row's ratings.
 CLASS = 0.2  # One class's intercept.
 TILT = 0.3  # The intercepts of high classes against those of low ones.

@@ -38,7 +38,8 @@ def explains_mistakes(shift: float, weights: Array, labeled: Design) -> bool:
     """
     if abs(shift) < constants.WRONG_CLASS:
         return False
-    misses = labeled.labels - (labeled.operand @ weights).argmax(axis=1)
+    medians = (softmax(labeled.operand @ weights).cumsum(axis=1) < 0.5).sum(axis=1)
+    misses = labeled.labels - medians
     mean = labeled.share @ misses
     spread = np.sqrt(labeled.share @ (misses - mean) ** 2) + 1e-9
     right = (ndtr((0.5 - mean) / spread) - ndtr((-0.5 - mean) / spread)) * labeled.weights.sum()

@@ -1,0 +1,106 @@
+"""The votes on a sample of cells, and what they show of each source before any label is guessed."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._data.design import Cells, Design
+from ..._data.evidence import gather_evidence
+from ..._inputs.classes import Classes
+from ..._inputs.container import Sources
+from ..._inputs.multilabel_answers import YES, Answers
+from ..._utils.arrays import Array, Sparse
+from ..ordinal.raters import novelty_of
+from . import constants
+from .sampling import sample_cells
+
+RATER, YES_RULE, NO_RULE = range(3)
+TINY = 1e-12
+
+
+class Votes:
+    """A *pair* is a source and a label on which it has a say.
+
+    A rule only ever gives one answer, so its silence on its own labels counts as the other.
+    """
+
+    def __init__(self, answers: Answers) -> None:
+        cells, self.weight = sample_cells(answers)
+        self.shape, table = (answers.n_sources, answers.n_labels), answers.votes_on(cells)
+        self.label, self.novelty = cells % answers.n_labels, _novelty(table, self.weight)
+        votes = table.tocoo()
+        number = votes.col.astype(np.int64) * answers.n_labels + self.label[votes.row]
+        pairs, pair = np.unique(number, return_inverse=True)
+        source, label = np.divmod(pairs, answers.n_labels)
+        said_yes, weight = votes.data == YES, self.weight[votes.row]
+        n, yeses = (np.bincount(pair, w, len(pairs)) for w in (weight, weight * said_yes))
+        kind = _kinds(source, n, yeses)
+        # Sources that say yes or nothing on a label are rules there, whatever they do elsewhere.
+        gaps = self.by_label(np.diff(table.indptr) == 0) > 0
+        kind[(gaps & (np.bincount(label, n - yeses, len(gaps)) == 0))[label]] = YES_RULE
+        ignored = _out_of_scope(source, label, n, yeses) & (kind == RATER)
+        self.ignored_pairs, kept = pairs[ignored], ~ignored
+        self.source, self.pair_label, self.kind = source[kept], label[kept], kind[kept]
+
+        def by_pair(answer: Array) -> Sparse:
+            at = np.flatnonzero(answer & kept[pair])
+            entries = np.ones(len(at)), (votes.row[at], (np.cumsum(kept) - 1)[pair[at]])
+            return sp.csr_array(entries, shape=(len(cells), len(self.kind)))
+
+        self.said = by_pair(~said_yes), by_pair(said_yes)  # Each is (cells, pairs).
+        self.rule = self.kind != RATER
+
+    def by_label(self, values: Array) -> Array:
+        return np.bincount(self.label, self.weight * values, self.shape[1])
+
+    def count(self, by_pair: Array) -> Array:
+        """For each cell, the sum over the pairs that vote on it."""
+        return self.said[0] @ by_pair + self.said[1] @ by_pair
+
+    def counts(self, probs: Array) -> tuple[Array, Array]:
+        """(2, pairs), without and with the label: the cells that count, and the yeses on them."""
+        mass = np.stack([1 - probs, probs], axis=1)
+        no, yes = ((said.T @ (mass * self.weight[:, None])).T for said in self.said)
+        every = np.stack([self.by_label(column) for column in mass.T])[:, self.pair_label]
+        n = np.where(self.rule, every, no + yes)
+        return n, np.where(self.kind == NO_RULE, n - no, yes)
+
+
+def _novelty(table: Sparse, weights: Array) -> Array:
+    """For each source: 1 if it is like no other, and 1 / r if it is one of r copies."""
+    votes = Sources.from_sparse(table, first_class=1)
+    evidence = gather_evidence(Classes(2), votes, sample_weight=weights)
+    rows = Design.of(evidence.pooled, Cells.of(evidence.layout, evidence.pooled, evidence.labeled))
+    return novelty_of(rows)
+
+
+def _kinds(source: Array, n: Array, yeses: Array) -> Array:
+    """For each pair: a rule's if its source keeps to one answer by more than chance."""
+    total, own = np.bincount(source, n), np.bincount(source, yeses)
+    both = (own > 0) & (own < total)
+    kind = np.full(len(n), RATER)
+    for rule, given in ((NO_RULE, total - own), (YES_RULE, own)):
+        share = given @ both / max(total @ both, TINY)
+        kind[((given >= total) & (share**total < constants.BY_CHANCE))[source]] = rule
+    return kind
+
+
+def _out_of_scope(source: Array, label: Array, n: Array, yeses: Array) -> Array:
+    """The pairs whose source says no only because it does not know the label.
+
+    Yeses are taken to be Poisson, at a source's rate times a label's, on an unknown share of each
+    source's labels, and never on the rest.
+    """
+    known, n_pairs = np.ones(len(n)), np.maximum(np.bincount(source), 1)
+    unknown_share = np.bincount(source, yeses == 0) / (n_pairs + 1)
+    by_label, by_source = np.bincount(label, yeses), np.bincount(source, yeses)
+    known -= (yeses == 0) * unknown_share[source]
+    habit = np.ones(len(n_pairs))
+    for _ in range(10):
+        rate = by_label / (np.bincount(label, known * n * habit[source]) + TINY)
+        habit = (by_source + 1) / (np.bincount(source, known * n * rate[label]) + 1)
+        plausible = (1 - unknown_share[source]) * np.exp(-n * rate[label] * habit[source])
+        known = np.where(yeses > 0, 1, plausible / (plausible + unknown_share[source] + TINY))
+        unknown_share = np.bincount(source, 1 - known) / (n_pairs + 1)
+    return known < 0.1
