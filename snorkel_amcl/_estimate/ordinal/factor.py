@@ -26,7 +26,7 @@ class Factor:
     leniency: Array
     slope: Array
     precision: Array  # One over the noise's variance. Copies share theirs.
-    doubt: float  # The variance of the level, given the usual number of ratings.
+    doubt: float  # The mean variance of a row's level, given its ratings.
     disagreement: float  # The mean squared distance of a rating from the level.
 
     @classmethod
@@ -66,7 +66,8 @@ class Factor:
         stretch = max(np.average(slope, weights=n * precision * np.sqrt(signal)), 1e-3)
         distances = noise + (leniency - shift) ** 2 + (slope - stretch) ** 2 * variance
         slope = slope / stretch
-        doubt = counts.sum() / max(n @ (precision * slope**2), 1e-9)
+        information = np.maximum(spoke @ (precision * slope**2), 1 / variance)
+        doubt = np.average(1 / information, weights=counts)
         disagreement = np.average(distances, weights=say)
         return cls(raters, centre + shift, leniency - shift, slope, precision, doubt, disagreement)
 
