@@ -232,7 +232,7 @@ class AMCLTagger(Estimator):
         if self._state is None:
             return "<AMCLTagger: not fitted>"
         layout, estimate = self._state
-        types = counted(estimate.votes.for_type.shape[-1], "entity type")
+        types = counted(len(estimate.votes.lexicon.prior) - 1, "entity type")
         sources = counted(layout.n_sources, "source")
         gold = "with" if estimate.correction else "without"
         return f"<AMCLTagger: {types} from {sources}, fitted {gold} gold tags>"

@@ -129,21 +129,29 @@ def block_slices(lengths: Array, size: int) -> Iterator[tuple[slice, slice]]:
 
 def forms_of(words: Sequence[str], first: Array) -> Array:
     """Hashes of each word, its shape, its lower case, and how that begins and ends."""
-    numbers: dict[str, int] = {}
-    ids = np.array([numbers.setdefault(word, len(numbers)) for word in words], np.intp)
-    forms = np.array([_forms(word.strip()) for word in numbers], np.int64).reshape(-1, 5)[ids]
-    forms[:, SHAPE] = 2 * forms[:, SHAPE] + first  # A capital says little at a sentence's start.
-    return forms + (np.arange(5) << 32)  # No two columns share a value.
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
+    ids = np.fromiter(map(numbers.__getitem__, words), np.intp, len(words))
+    distinct = [word.strip() for word in numbers]
+    lower = [word.lower() for word in distinct]
+    table = np.empty((len(distinct), 5), np.int64)
+    table[:, WORD], table[:, LOWER] = _hashes(distinct), _hashes(lower)
+    table[:, PREFIX] = _hashes([word[:_AFFIX] for word in lower])
+    table[:, SUFFIX] = _hashes([word[-_AFFIX:] for word in lower])
+    table[:, SHAPE] = [2 * _shape(word) for word in distinct]
+    forms = (table + (np.arange(5) << 32)).take(ids, axis=0)  # No two columns share a value.
+    forms[:, SHAPE] += first  # A capital says little at a sentence's start.
+    return forms
 
 
-def _forms(word: str) -> tuple[int, ...]:
-    lower = word.lower()
+def _hashes(words: list[str]) -> list[int]:
+    return [zlib.crc32(word.encode(errors="replace")) for word in words]
+
+
+def _shape(word: str) -> int:
     cased = word[:1].isupper() + 2 * word.isupper() + 4 * word.islower()
-    made_of = word.isalpha() + 2 * word.isalnum() + 4 * any(map(str.isdigit, word))
-    shape = cased + 8 * made_of + 64 * ("-" in word)
-    spellings = word, lower, lower[:_AFFIX], lower[-_AFFIX:]
-    whole, *parts = (zlib.crc32(text.encode(errors="replace")) for text in spellings)
-    return whole, shape, *parts
+    if word.isalpha():
+        return cased
+    return cased + 8 + 16 * word.isalnum() + 32 * any(map(str.isdigit, word)) + 64 * ("-" in word)
 
 
 def _moved(runs: Runs, by: Array | int) -> Runs:

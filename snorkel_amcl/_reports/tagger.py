@@ -16,7 +16,7 @@ from .frames import source_frame
 
 def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
     votes, n_sources = estimate.votes, reading.layout.n_sources
-    row = np.minimum(np.arange(n_sources), len(votes.weight) - 1)
+    row = np.minimum(np.arange(n_sources), len(votes.never_outside) - 1)
     sentences = reading.sentences.with_gaps_outside(votes.never_outside[row])
     runs, spans, gold = sentences.runs, sentences.spans, sentences.gold
     # A fit agrees with the labels that it saw, so those are compared with the label-free estimate.
@@ -44,8 +44,8 @@ def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
         "upper": upper,
         "recall": np.minimum(recall, 1),
         "labeled": n_labeled.astype(int),
-        "weight": votes.weight[row],
-        "o_weight": votes.against[row],
+        "weight": votes.reliability.weight[row],
+        "o_weight": votes.reliability.against[row],
         "flag": np.where(n_spans > 0, "", "dead"),
         "keep": n_spans > 0,
     }

@@ -10,7 +10,7 @@ import numpy as np
 from .._data.layout import Layout
 from .._estimate.sequence import SequenceEstimate
 from .._estimate.sequence.labels import Correction
-from .._estimate.sequence.votes import Terms, VoteModel
+from .._estimate.sequence.votes import Reliability, Terms, VoteModel
 from .._estimate.sequence.words import Lexicon
 from .._inputs.tags import Scheme
 from .._utils.arrays import Array
@@ -25,11 +25,20 @@ def save_tagger(path: FilePath, layout: Layout, estimate: SequenceEstimate, tags
     votes = estimate.votes
     header, arrays = pack_layout(layout)
     arrays |= pack_table("lexicon.counts", votes.lexicon.counts)
-    parts = {"votes": votes, "lexicon": votes.lexicon, "correction": estimate.correction}
+    parts = {
+        "votes": votes,
+        "sources": votes.reliability,
+        "lexicon": votes.lexicon,
+        "correction": estimate.correction,
+    }
     for prefix, part in parts.items():
         fields = vars(part).items() if part else ()
         arrays |= {f"{prefix}.{name}": x for name, x in fields if isinstance(x, np.ndarray)}
-    header |= {"tags": tags, "base_rate": votes.base_rate, "trust": votes.trust}
+    header |= {
+        "tags": tags,
+        "base_rate": votes.reliability.base_rate,
+        "trust": votes.reliability.trust,
+    }
     write_file(path, _MODEL, header, arrays)
 
 
@@ -57,16 +66,16 @@ def _build(header: Header, arrays: Arrays) -> tuple[Layout, SequenceEstimate, An
     counts = unpack_table("lexicon.counts", arrays, (len(keys) + 1, n_tags))
     prior = table("lexicon.prior", n_types + 1)
     require((prior > 0).all() and (counts.data >= 0).all(), "counts of words")
-    votes = VoteModel(
-        table("votes.weight", n_rows),
-        table("votes.for_entity", n_rows),
-        table("votes.against", n_rows),
-        table("votes.for_type", n_rows, n_types, n_types),
-        table("votes.never_outside", n_rows) > 0,
+    reliability = Reliability(
+        table("sources.weight", n_rows),
+        table("sources.for_entity", n_rows),
+        table("sources.against", n_rows),
+        table("sources.for_type", n_rows, n_types, n_types),
         float(header["base_rate"]),
         float(header["trust"]),
-        Lexicon(prior, keys, counts, slopes("lexicon.slopes", n_types + 1)),
     )
+    lexicon = Lexicon(prior, keys, counts, slopes("lexicon.slopes", n_types + 1))
+    votes = VoteModel(reliability, table("votes.never_outside", n_rows) > 0, lexicon)
     correction = None
     if (keys := arrays.get("correction.keys")) is not None:
         correction = Correction(

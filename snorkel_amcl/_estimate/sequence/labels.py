@@ -89,7 +89,9 @@ def fit_correction(terms: Terms, columns: Columns) -> Correction:
     chain, legal, keys = Chain(first), legal_moves(n_tags), np.unique(columns.key)
     matrix = columns.matrix(keys)
     transposed = matrix.T.tocsr()
-    scaled = None if sentences.features is None else Scaled(sentences.features)
+    scaled = (
+        None if sentences.features is None else Scaled(sentences.features, np.eye(n_tags)[gold])
+    )
     parts = np.stack([terms.scores(unit).ravel() for unit in np.eye(Terms.COUNT)])
     gold_moves = np.zeros((n_tags, n_tags))
     np.add.at(gold_moves, (np.where(first, 0, np.roll(gold, 1)), gold), 1)

@@ -12,8 +12,9 @@ from ..._utils.progress import tick
 from ..._utils.threads import one_blas_thread
 from . import constants
 from .chain import Chain
+from .em import fit_votes
 from .labels import Columns, Correction, fit_correction, legal_moves
-from .votes import Terms, VoteModel, Votes, fit_votes
+from .votes import Terms, VoteModel, Votes
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ class SequenceEstimate:
         return np.concatenate(paths)
 
     def _read(self, sentences: Sentences) -> tuple[Votes, Terms]:
-        n_rows = len(self.votes.weight)  # The last stands for every source that is new.
+        n_rows = len(self.votes.never_outside)  # The last stands for every source that is new.
         runs = sentences.runs._replace(source=np.minimum(sentences.runs.source, n_rows - 1))
         known = replace(sentences, runs=runs, n_sources=n_rows)
         votes = Votes(known.with_gaps_outside(self.votes.never_outside))

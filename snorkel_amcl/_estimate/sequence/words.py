@@ -17,6 +17,7 @@ from . import constants
 
 _NEGLIGIBLE = 1e-3  # A smaller count is not stored.
 _FEATURE_STEPS = 15
+_BEYOND_CHANCE = 1.5  # Times the squared covariance that unrelated features have on average.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class LexiconFit:
             expected = _smoothed(self._counts(probs)[self.ids[0]], expected)
         target = np.zeros(expected.shape)
         target[:, 0], target[self.voted] = 1, probs
-        scaled, offset = Scaled(features), np.log(expected)
+        scaled, offset = Scaled(features, target - expected), np.log(expected)
 
         def objective(point: Array) -> tuple[float, Array]:
             logits = offset + scaled.times(point.reshape(-1, target.shape[1]))
@@ -112,9 +113,12 @@ class LexiconFit:
 
 
 class Scaled:
-    """Features as if centred, and scaled so that standard normal weights suit them."""
+    """Features as if centred, and scaled so that standard normal weights suit them.
 
-    def __init__(self, features: Matrix) -> None:
+    They shrink to nothing if they are no more related to the `targets` than chance would make them.
+    """
+
+    def __init__(self, features: Matrix, targets: Array) -> None:
         self.features, n_rows = features, features.shape[0]
         self.mean = np.asarray(features.mean(axis=0, dtype=float))
         if sp.issparse(features):  # A rare word's column must not be blown up.
@@ -126,7 +130,11 @@ class Scaled:
         share = np.where(varies, variance / np.where(varies, unit, 1), 0)
         size = constants.FEATURE_SPREAD**2 / (share.sum() or 1)
         self.scale = np.sqrt(size * varies / np.where(varies, unit, 1))[:, None]
-        self.squares = n_rows * size * share  # Each scaled column's sum of squares.
+        related = (self.total(targets) ** 2).sum()
+        chance = size * share.sum() * n_rows * targets.var(axis=0).sum()
+        worth = 1 - _BEYOND_CHANCE * chance / related if related > _BEYOND_CHANCE * chance else 0
+        self.scale *= np.sqrt(worth)
+        self.squares = worth * n_rows * size * share  # Each scaled column's sum of squares.
 
     def linear_model(self, weights: Array) -> Array:
         """The same weights for the features as they are, with the intercept last."""
