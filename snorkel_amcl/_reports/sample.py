@@ -20,6 +20,9 @@ from .._utils.arrays import Array, dense
 
 _MOST_ENTRIES = 1 << 20  # Outputs on which each source's removal is tried.
 _MOST_LABELED = 2000
+_SKEWED = (
+    0.2  # Picking by class matters once it has moved this share of the labels to other classes.
+)
 
 
 def read(fit: Fit, L: Any, *, of_sources: bool = False) -> tuple[Predictor, Reader]:
@@ -70,7 +73,10 @@ class Sample:
             return True
         labeled = self.labeled(reader, labels)
         logits, seen = (np.log(rows.probabilities + 1e-12) for rows in (self, labeled))
-        return Selection.of(self.design, logits, labeled.design, seen).random
+        picked, shares = Selection.of(self.design, logits, labeled.design, seen), self.design.share
+        shown = np.bincount(labeled.design.labels, labeled.design.share, logits.shape[1])
+        skew = np.abs(shown - shares @ self.probabilities).sum() / 2
+        return not (picked.by_mistake or (picked.by_class and skew > _SKEWED))
 
     def thinned(self) -> Sample:
         """Fewer rows if they are very wide, drawn evenly by their weights."""

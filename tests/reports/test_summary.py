@@ -150,6 +150,13 @@ def test_labels_that_are_no_random_sample_do_not_condemn_good_sources(picked, in
     assert model.ablate(L, Y).error_change[0] > 0.03
 
 
+def test_as_many_labels_of_each_class_count_where_the_classes_are_even():
+    L, gold = make_votes(2000, 5, 10)
+    rank = pd.Series(gold).groupby(gold).cumcount()
+    table = fitted(L, 10).summary(L, np.where(rank < 10, gold, -1))
+    assert (table.upper - table.lower).max() < 0.25
+
+
 def test_ratings_have_a_leniency_and_a_noise():
     rng = np.random.default_rng(0)
     gold = rng.integers(1, 6, size=2000)
