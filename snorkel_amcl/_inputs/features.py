@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from .._utils.arrays import Array, Matrix, Selection, dense
 from .._utils.optional import is_dask, is_frame, is_series
+from .frames import take_rows
 from .values import NameIndex, as_number, listed, plain, repeated
 
 _BLOCK = 1 << 20  # Values that are read at a time.
@@ -67,7 +68,7 @@ class Features:
 
     def take(self, rows: Selection) -> Features:
         index = None if self.index is None else self.index[rows]
-        return replace(self, values=_rows_of(self.values, rows), index=index)
+        return replace(self, values=take_rows(self.values, rows), index=index)
 
     def matched(self, fitted: FeatureColumns, argument: str = "features") -> Features:
         """The same rows, to be read in the order and the form of the `fitted` columns."""
@@ -84,7 +85,7 @@ class Features:
 
     def read(self, rows: Selection = slice(None), argument: str = "features") -> Matrix:
         """Some rows as finite floats: an array, or CSR if `columns.sparse`. Do not write to it."""
-        table = _rows_of(self.values, rows)
+        table = take_rows(self.values, rows)
         if not sp.issparse(table):
             table = np.asarray(table)
         if self.order is not None:
@@ -158,13 +159,6 @@ def _as_table(X: Any, argument: str) -> Array:
             "Flatten or average any further axes."
         )
     return table[:, None] if table.ndim == 1 else table
-
-
-def _rows_of(values: Any, rows: Selection) -> Any:
-    if is_frame(values):
-        return values.iloc[rows]
-    by_take = hasattr(values, "column_names") and not isinstance(rows, slice)  # Arrow.
-    return values.take(rows) if by_take else values[rows]
 
 
 def _canonical(table: Matrix) -> Matrix:

@@ -15,6 +15,7 @@ BOOST = 2.5  # The features predict the class better than they predict its noisy
 SHARPNESS = 1.5  # On the logits that teach the next round, so that doubtful rows blur it less.
 HOLD = 3.0  # How firmly two classes are held to their shares of the votes' own decisions.
 ALIKE = 0.15, 0.4  # Silent rows get the base rate if this share of them lean its way.
+OUTSIDERS = 10.0, 40.0  # The base rate counts if this many voted rows are not of its top class.
 TEMPERATURE = 0.7  # On the summed logits, since votes and features often rest on the same words.
 
 # Prior standard deviations of what gold labels change.
@@ -24,3 +25,7 @@ LEADING_SHARE = 0.7  # Of its variance, on the leading components: few labels ca
 SCALE_SPREAD = 0.5  # The scale of the votes' logits, and that of the features'.
 INTERCEPT_SPREAD = 0.5  # A class's intercept, and that on silent rows.
 GOLD_WEIGHT = 3.0  # What a gold label counts for in self-training, in soft labels.
+
+# The model for features alone.
+END_STEPS = 4  # Of L-BFGS. Later steps would fit the noise in the labels.
+END_RIDGE = 0.03  # The prior precision of what they add to the slopes.

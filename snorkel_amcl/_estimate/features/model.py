@@ -15,8 +15,9 @@ from ..balance import shift_to_balance, shift_toward_counts
 from ..interface import Estimate
 from ..labels import Sample
 from . import constants
+from .end_model import fit_end_model
 from .labels import Corrector
-from .regression import Regression, calibrate, regress, shares_of
+from .regression import Regression, calibrate, regress
 from .space import Space
 from .votes import learn_from_votes
 from .worth import worth_of
@@ -116,10 +117,9 @@ class FeatureEstimate:
     @cached_property
     def feature_weights(self) -> FeatureWeights:
         """The model for features alone learns this estimate's labels."""
-        space, probs, counts = self.base.space, softmax(self._own_logits), self.base.rows.weights
-        found = regress(space, probs, counts)
-        intercept = found.intercept + np.log(shares_of(probs, counts))
-        return FeatureWeights(self._linear, space.scaling.linear_model(found.slopes, intercept))
+        space = self.base.space
+        alone = fit_end_model(space, softmax(self._own_logits), self.base.rows.weights)
+        return FeatureWeights(self._linear, space.scaling.linear_model(*alone))
 
     def _finished(self, weights: Array, found: Regression) -> FeatureEstimate:
         """The sum of the two parts, made as sure as it would be if each row were left out."""

@@ -17,14 +17,15 @@ _DECISIVE = 8  # Logits times this give all but hard labels, and still share a t
 def learn_from_votes(
     rows: Design, space: Space, weights: Array, shares_known: bool
 ) -> tuple[float, Array, Regression]:
-    """The features' worth, the votes' `weights` as they count beside them, and the features' part.
-
-    Silence tells of the class only if the classes' shares are known.
-    """
+    """The features' worth, the votes' `weights` as they count beside them, and the regression."""
     said, silent = by_column(rows.spread(weights)), silent_rows(rows)
-    targets = softmax(said), rows.weights * (shares_known | ~silent)
-    found = regress(space, *targets) if targets[1].any() else None
-    if found is None or not (worth := worth_of(found, rows, space)):
+    # Silence tells of the class only if the classes' shares are known, and then only a little.
+    # It is the last resort, as where all the rules are for one class.
+    for teachers in [~silent, np.ones_like(silent)][: 1 + (shares_known and silent.any())]:
+        targets = softmax(said), rows.weights * teachers
+        if teachers.any() and (worth := worth_of(found := regress(space, *targets), rows, space)):
+            break
+    else:
         return 0.0, weights, Regression.none(space, rows.cells.n_classes)
     evidence = worth * constants.BOOST * found.left_out
     if not shares_known:
@@ -44,10 +45,12 @@ def _with_base_rate(rows: Design, weights: Array, said: Array, evidence: Array) 
     cells, silent, weights = rows.cells, silent_rows(rows), weights.copy()
     voted = rows.weights * ~silent
     rate = shares_of(softmax(_DECISIVE * said), voted)
-    understated = np.log(rate / shares_of(softmax(said), voted))
+    # If nearly all the votes are for one class, the rules for the others may simply be missing.
+    known = rise((1 - rate.max()) * np.count_nonzero(voted), constants.OUTSIDERS)
+    understated = known * np.log(rate / shares_of(softmax(said), voted))
     weights[cells.balance] += constants.HOLD / (cells.n_classes - 1) * understated
     if silent.any():
         leaning = softmax(evidence[silent]) @ np.log(rate) > np.log(rate).mean()
         alike = rise(np.average(leaning, weights=rows.weights[silent]), constants.ALIKE)
-        rate = rate ** max(alike, 1 - rate.max())
+        rate = rate ** max(known * alike, 1 - rate.max())
     return cells.with_silent_rows_at(weights, rate / rate.sum())
