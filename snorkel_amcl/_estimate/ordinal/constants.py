@@ -25,7 +25,8 @@ CLASS_ROWS = 5.0  # Made-up rows of each class in the estimate of the balance.
 CHANCE_MISFIT = 0.5
 STIFFNESS = 8.0  # ...and raters who err together show more, so tables depart reluctantly.
 
-# Which of the two holds.
+# Which model holds.
+ORDERED = (0.15, 0.35)  # The range of precision over agreement in which the order comes to count.
 MOST_GRADES = 21  # A finer scale is continuous.
 BETWEEN = 0.2  # The share of rows that lie between two classes, if the level is continuous.
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from ..._data.columns import CONSTANT
 from ..._utils.arrays import Array
@@ -82,10 +81,10 @@ class Factor:
     def hedged(self, shift: float = 0.0) -> Array:
         """The same for a truth that is as far from the level as a rating is.
 
-        The classes at the ends also take the tails beyond them.
+        The classes at the ends take enough of the tails for the median to be the rounded level.
         """
         variance = self.doubt + self.disagreement
         weights = self.weights(shift) * (self.doubt / variance)
-        within = ndtr(0.5 / np.sqrt(variance))
-        weights[CONSTANT, [0, -1]] += np.log(within / (2 * within - 1))
+        steps = np.arange(1, self.raters.n_classes)
+        weights[CONSTANT, [0, -1]] += np.log(np.exp(-steps * (steps - 1) / (2 * variance)).sum())
         return weights

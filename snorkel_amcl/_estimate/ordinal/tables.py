@@ -9,6 +9,8 @@ up to a constant for each class. The three traits are shrunk toward the raters' 
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..._data.design import Design
@@ -18,48 +20,61 @@ from . import constants
 from .raters import Raters
 
 
-def fit_tables(
-    raters: Raters, start: Array, balance: Array | None, labeled: Design | None = None
-) -> tuple[Array, Array]:
-    """Log tables, (raters, ratings, classes), and the classes' shares. `start` holds weights."""
-    rows, known = raters.rows, 0.0
-    if labeled is not None:
-        gold = np.eye(raters.n_classes)[labeled.labels] * labeled.weights[:, None]
-        known = raters.confusions(labeled, gold)
-    model = _LogLinear(raters, anchored=labeled is None)
-    probs = softmax(rows.operand @ start)
-    for done in range(constants.TABLE_PASSES):
-        tick("estimating")
-        weighted = probs * raters.counts[:, None]
-        counts = raters.confusions(rows, weighted) + known
-        for _ in range(1 if done else constants.FIRST_STEPS):
-            model.step(counts)
-        log_tables = np.log(_shrunk(counts, model.tables, raters.novelty))
-        shares = weighted.sum(axis=0) + constants.CLASS_ROWS if balance is None else balance
-        shares = shares / shares.sum()
-        probs, before = softmax(rows.operand @ table_weights(raters, log_tables, shares)), probs
-        if (rows.share @ np.abs(probs - before)).sum() < constants.SETTLED:
-            break
-    return log_tables, shares
+@dataclass(frozen=True, eq=False)
+class Tables:
+    raters: Raters
+    logs: Array  # (raters, ratings, classes): log P(rating | class).
+    shares: Array  # Of the classes.
+    graded: float  # From 0 to 1: how far errors keep near the class, rather than fall anywhere.
+
+    @classmethod
+    def fit(
+        cls, raters: Raters, start: Array, balance: Array | None, labeled: Design | None = None
+    ) -> Tables:
+        """Expectation maximisation, from (used columns, classes) weights."""
+        rows, known = raters.rows, np.zeros(1)
+        if labeled is not None:
+            gold = np.eye(raters.n_classes)[labeled.labels] * labeled.weights[:, None]
+            known = raters.confusions(labeled, gold)
+        model = _LogLinear(raters, anchored=labeled is None)
+        probs = softmax(rows.operand @ start)
+        for done in range(constants.TABLE_PASSES):
+            tick("estimating")
+            weighted = probs * raters.counts[:, None]
+            counts = raters.confusions(rows, weighted) + known
+            for _ in range(1 if done else constants.FIRST_STEPS):
+                model.step(counts)
+            logs = np.log(_shrunk(counts, model.tables, raters.novelty))
+            shares = weighted.sum(axis=0) + constants.CLASS_ROWS if balance is None else balance
+            shares = shares / shares.sum()
+            probs, before = softmax(rows.operand @ _bayes(raters, logs, shares)), probs
+            if (rows.share @ np.abs(probs - before)).sum() < constants.SETTLED:
+                break
+        precision, _, agreement = (raters.novelty * raters.n_ratings) @ model.traits
+        graded = np.interp(precision / max(agreement, 1e-9), constants.ORDERED, (0, 1))
+        return cls(raters, logs, shares, float(graded))
+
+    def weights(self) -> Array:
+        """(used columns, classes)."""
+        return _bayes(self.raters, self.logs, self.shares)
+
+    def evidence_for_levels_between(self) -> float:
+        """The ratings' log likelihood with rows halfway between classes, less that without."""
+        raters, shares = self.raters, self.shares
+        halfway = np.exp((self.logs[:, :, 1:] + self.logs[:, :, :-1]) / 2)
+        halfway = np.log(halfway / halfway.sum(axis=1, keepdims=True))
+        both = np.concatenate([self.logs, halfway], axis=2)
+        likelihood = softmax(raters.rows.operand @ _bayes(raters, both, np.ones(both.shape[2])))
+        moved = 2 * constants.BETWEEN * shares[1:] * shares[:-1] / (shares[1:] + shares[:-1])
+        stay = shares - (np.append(moved, 0) + np.append(0, moved)) / 2
+        with_between = likelihood @ np.append(stay, moved)
+        without = likelihood[:, : len(shares)] @ shares
+        return float(raters.counts @ np.log(with_between / np.maximum(without, 1e-300)))
 
 
-def table_weights(raters: Raters, log_tables: Array, shares: Array) -> Array:
-    """(used columns, classes): Bayes' rule."""
-    own = raters.novelty[raters.rater, None] * log_tables[raters.rater, raters.rating]
+def _bayes(raters: Raters, logs: Array, shares: Array) -> Array:
+    own = raters.novelty[raters.rater, None] * logs[raters.rater, raters.rating]
     return raters.weights(own, np.log(shares))
-
-
-def evidence_for_levels_between(raters: Raters, log_tables: Array, shares: Array) -> float:
-    """The log likelihood ratio of the ratings, with and without rows halfway between classes."""
-    halfway = np.exp((log_tables[:, :, 1:] + log_tables[:, :, :-1]) / 2)
-    halfway = np.log(halfway / halfway.sum(axis=1, keepdims=True))
-    both = np.concatenate([log_tables, halfway], axis=2)
-    likelihood = softmax(raters.rows.operand @ table_weights(raters, both, np.ones(both.shape[2])))
-    moved = 2 * constants.BETWEEN * shares[1:] * shares[:-1] / (shares[1:] + shares[:-1])
-    stay = shares - (np.append(moved, 0) + np.append(0, moved)) / 2
-    with_between = likelihood @ np.append(stay, moved)
-    without = likelihood[:, : len(shares)] @ shares
-    return float(raters.counts @ np.log(with_between / np.maximum(without, 1e-300)))
 
 
 class _LogLinear:
@@ -71,7 +86,7 @@ class _LogLinear:
         gap = raters.grades[:, None] - raters.grades
         self._terms = np.stack([-(gap**2) / 2, gap, gap == 0])
         self._stiffness = np.array(constants.TRAIT_SPREADS) ** -2.0
-        self._traits, self._mean = np.zeros((len(raters), 3)), np.zeros(3)
+        self.traits, self._mean = np.zeros((len(raters), 3)), np.zeros(3)
         self._habits = np.zeros((len(raters), raters.n_classes))
         self._tabulate()
 
@@ -83,11 +98,11 @@ class _LogLinear:
         information = (expected @ (flat[:, None] * flat).reshape(9, -1).T).reshape(-1, 3, 3)
         information -= (means * exposure) @ means.transpose(0, 2, 1)
         slope = (counts.reshape(expected.shape) - expected) @ flat.T
-        slope -= stiffness * (self._traits - self._mean)
+        slope -= stiffness * (self.traits - self._mean)
         covariance = np.linalg.inv(information + np.diag(stiffness))
-        self._traits += _limited(np.einsum("stu,su->st", covariance, slope))
+        self.traits += _limited(np.einsum("stu,su->st", covariance, slope))
         informed = self._novelty @ (1 - np.einsum("stt->st", covariance) * stiffness) + 1
-        move = self._free * _limited(self._novelty @ (self._traits - self._mean) / informed) / 2
+        move = self._free * _limited(self._novelty @ (self.traits - self._mean) / informed) / 2
         self._mean += move
         self._tabulate()
 
@@ -99,7 +114,7 @@ class _LogLinear:
         self._tabulate()
 
     def _tabulate(self) -> None:
-        logits = np.tensordot(self._traits, self._terms, 1) + self._habits[:, :, None]
+        logits = np.tensordot(self.traits, self._terms, 1) + self._habits[:, :, None]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True)) + 1e-9
         self.tables = odds / odds.sum(axis=1, keepdims=True)
 
