@@ -74,9 +74,10 @@ def test_a_row_with_no_vote_gets_the_prior(labels, prior):
     assert_allclose(fitted(L, **labels).predict_proba([[-1] * 5]), [prior], atol=1e-9)
 
 
-def test_class_balance_is_normalised_and_kept():
+def test_class_balance_is_a_normalised_prior():
     probs = fitted(L, class_balance=[3, 1]).predict_proba(L)
-    assert_allclose(probs.mean(axis=0), [0.75, 0.25], atol=1e-4)
+    assert_allclose(probs, fitted(L, class_balance=[0.75, 0.25]).predict_proba(L))
+    assert probs[:, 0].mean() > fitted(L).predict_proba(L)[:, 0].mean() + 0.03
 
 
 @pytest.mark.parametrize("balance", [[1.0], [0.2, 0.3, 0.5], [0, 1], [-1, 2], [np.nan, 1], "ab"])

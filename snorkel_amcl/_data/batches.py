@@ -82,7 +82,10 @@ class Items:
         if Y is not None:
             own = pd.Series(read_labels(Y, classes, argument, reader), items)
             labels = _updated(labels, own[own >= 0])
-        return cls(reader.sources, labels, None if weights is None else pd.Series(weights, items))
+        [part], features = reader.sources.parts, reader.sources.features
+        forget: dict[str, Any] = {"lines": None}  # The user's table, with all its other columns.
+        sources = Sources.of_parts([replace(part, **forget)], features)
+        return cls(sources, labels, None if weights is None else pd.Series(weights, items))
 
     def joined(self, later: Items, layout: Layout) -> Items:
         from .._inputs.long import join_long

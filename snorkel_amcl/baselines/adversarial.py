@@ -86,7 +86,7 @@ class ALL(FeatureClassifier):
         votes = BinaryVotes(distinct.leanings[at], share, distinct.coverage)
         step = _WEIGHT_STEP / centring.norm
         weights = _train(centring.features(matrix), votes, bounds, step, n_steps)
-        return self._adopt(X, evidence.layout.classes, *centring.linear(weights * [0, 1]))
+        return self._adopt(training, evidence.layout.classes, *centring.linear(weights * [0, 1]))
 
     def _bounds(self, evidence: Evidence) -> Array:
         if self.error_bounds is None:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from snorkel_amcl import AMCLLabelModel, SourceApplier, filter_unlabeled
+from snorkel_amcl import AMCLLabelModel, SourceApplier, Sources, filter_unlabeled
 from tests.synthetic import fitted, make_votes, one_hot
 
 dask = pytest.importorskip("dask")
@@ -158,6 +158,24 @@ def test_parquet_in_and_out_on_a_cluster(cluster, tmp_path):
         labels.to_frame().to_parquet(tmp_path / "labels")
     found = pd.read_parquet(tmp_path / "labels").label
     assert_array_equal(found, MODEL.predict(L, tie_break_policy="random"))
+
+
+def test_labels_and_features_after_a_merge_on_a_cluster(cluster):
+    table = (
+        WORDS[:900].reset_index(drop=True).assign(id=range(900), x=GOLD[:900] + np.sin(range(900)))
+    )
+    gold = pd.DataFrame(
+        {"id": range(0, 900, 9), "y": np.array(["ant", "bee", "cow"])[GOLD[:900:9]]}
+    )
+
+    def labeled(frame):
+        rows = Sources(frame[list(WORDS)], features=frame[["x"]])
+        return frame.assign(p=fitted(rows, Y_train=frame.y).predict_proba(rows, Y=frame.y)["bee"])
+
+    with distributed.Client(cluster):
+        found = labeled(split(table, 3).merge(split(gold, 2), how="left", on="id")).compute()
+    expected = labeled(table.merge(gold, how="left", on="id"))
+    assert_allclose(found.sort_values("id").p, expected.p, atol=1e-5)
 
 
 @pytest.mark.parametrize("fatal_read", [0, 1])

@@ -38,7 +38,7 @@ STEPS = {
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("table")
-    dd.from_pandas(TABLE, npartitions=6).to_parquet(path, write_index=False)
+    dd.from_pandas(TABLE, npartitions=4).to_parquet(path, write_index=False)
     return path
 
 
@@ -47,7 +47,7 @@ def lazy(request, folder):
     step = request.param.split()[0]
     in_memory = step != request.param
     return STEPS[step](
-        dd.from_pandas(TABLE, npartitions=6) if in_memory else dd.read_parquet(folder)
+        dd.from_pandas(TABLE, npartitions=4) if in_memory else dd.read_parquet(folder)
     )
 
 
@@ -98,13 +98,13 @@ def test_results_stay_with_their_rows(lazy):
 
 
 def test_results_for_a_whole_frame_go_beside_some_of_its_columns():
-    votes = dd.from_pandas(TABLE[VOTES], npartitions=6).shuffle(["c", "d"])
+    votes = dd.from_pandas(TABLE[VOTES], npartitions=4).shuffle(["c", "d"])
     found = votes.assign(label=MODEL.predict(votes))[["a", "label"]].compute().sort_index()
     assert_array_equal(found.label, MODEL.predict(L))
 
 
 def test_labels_in_memory_are_found_by_index_after_a_shuffle():
-    votes, labels = dd.from_pandas(TABLE, npartitions=6).shuffle("id")[VOTES], LABELS.y[::-1]
+    votes, labels = dd.from_pandas(TABLE, npartitions=4).shuffle("id")[VOTES], LABELS.y[::-1]
     same(fitted(votes, Y_train=labels), fitted(TABLE[VOTES], Y_train=labels))
     found = MODEL.predict(votes, Y=labels.to_dict()).compute().sort_index()
     assert_array_equal(found, MODEL.predict(TABLE[VOTES], Y=labels))

@@ -132,6 +132,11 @@ def test_a_pickle_of_a_fit_holds_no_rows(width):
         twin.partial_fit(rows)
 
 
+def test_a_checkpoint_holds_no_other_column_of_a_long_table():
+    model = AMCLLabelModel().partial_fit(crowd(LINES.assign(text="a private message")))
+    assert b"private" not in pickle.dumps(model)
+
+
 def test_a_copy_or_a_pickled_stream_goes_on():
     checkpoint = pickle.loads(pickle.dumps(AMCLLabelModel().partial_fit(L[:300])))
     for model in (checkpoint, copy.deepcopy(fitted(L[:300]))):
