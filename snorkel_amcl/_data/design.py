@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Matrix, Sparse
+from .._utils.arrays import Array, Matrix, Sparse, scramble
 from .._utils.limits import MAX_TABLE, check_size
 from .columns import N_SHARED, SHARED
-from .distinct import Rows
+from .distinct import Rows, group
 from .layout import Layout
 
 FULL_GRID = 1 << 20  # Past this many (column, class) pairs, only the telling ones are cells.
@@ -123,6 +123,21 @@ class Design:
         weights, noise, labels = self.weights[at], self.noise[at], self.labels[at]
         features = None if self.features is None else self.features[at]
         return Design(self.cells, self.matrix[at], weights, noise, labels, features)
+
+    def without_features(self) -> Design:
+        """The rows as the sources alone show them, so that many become one."""
+        if self.features is None:
+            return self
+        first, pattern = self.patterns
+        weights, noise = (np.bincount(pattern, sums) for sums in (self.weights, self.noise))
+        return Design(self.cells, self.matrix[first], weights, noise, self.labels[first])
+
+    @cached_property
+    def patterns(self) -> tuple[Array, Array]:
+        """One row for each distinct pattern of votes, and each row's number among those."""
+        salts = self.cells.layout.salts[self.cells.columns]
+        terms = scramble(self.matrix.data.view(np.uint64)), self.matrix.indices, self.matrix.indptr
+        return group(sp.csr_array(terms, self.matrix.shape) @ salts)
 
     @cached_property
     def share(self) -> Array:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._utils.arrays import Array, Matrix, dense, scramble
+
+_PIECE = 1 << 16  # Values that are converted at a time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +23,7 @@ class FeatureWeights:
 
     def logits(self, features: Matrix, *, alone: bool = False) -> Array:
         """(rows, classes)."""
-        table = self.alone if alone else self.with_votes
-        return features @ table[:-1] + table[-1]
+        return linear_logits(features, self.alone if alone else self.with_votes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +48,9 @@ class Centred:
     def squared_norms(self) -> Array:
         """Of each row."""
         if sp.issparse(self.matrix):
-            squares = (self.matrix**2).sum(axis=1)
+            squares = self.matrix.power(2) @ np.ones_like(self.offset)
         else:
-            squares = np.einsum("rc,rc->r", self.matrix, self.matrix)
+            squares = np.vecdot(self.matrix, self.matrix)
         return np.maximum(squares - 2 * (self.matrix @ self.offset) + self.offset @ self.offset, 0)
 
     def products(self) -> Array:
@@ -57,13 +59,21 @@ class Centred:
         return dense(self.matrix @ self.matrix.T) - across - across[:, None]
 
 
+def linear_logits(features: Matrix, table: Array) -> Array:
+    """Apply a model of (features + 1, classes), in float64."""
+    if sp.issparse(features):
+        return features @ table[:-1] + table[-1]
+    return np.concatenate([part @ table[:-1] for part in _pieces(features)]) + table[-1]
+
+
 def feature_keys(features: Matrix) -> Array:
     """A 64-bit hash of each row's values, whatever their type, and whether dense or sparse."""
+    salts = _salts(features.shape[1])
     if sp.issparse(features):
-        terms = _bits(features.data) * _salts(features.indices)
-        sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
-        return scramble(np.diff(sums[features.indptr]))
-    return scramble(np.einsum("rc,c->r", _bits(features), _salts(np.arange(features.shape[1]))))
+        bits = _bits(features.data), features.indices, features.indptr
+        return scramble(sp.csr_array(bits, features.shape) @ salts)
+    sums = [np.einsum("rc,c->r", _bits(part), salts) for part in _pieces(features)]
+    return scramble(np.concatenate(sums))
 
 
 def stack_features(tables: Sequence[Matrix | None]) -> Matrix | None:
@@ -83,5 +93,12 @@ def _bits(values: Array) -> Array:
     return bits if rest is None else bits + (_bits(rest).astype(np.uint64) << np.uint64(32))
 
 
-def _salts(columns: Array) -> Array:
-    return scramble(~columns.astype(np.uint64)) | np.uint64(1)
+@lru_cache(maxsize=1)
+def _salts(width: int) -> Array:
+    return scramble(~np.arange(width, dtype=np.uint64)) | np.uint64(1)
+
+
+def _pieces(features: Array) -> list[Array]:
+    """Runs of rows whose converted copies stay in cache."""
+    step = max(_PIECE // features.shape[1], 1)
+    return [features[start : start + step] for start in range(0, max(len(features), 1), step)]

@@ -12,5 +12,6 @@ from .votes import fit_votes
 
 def fit_estimate(rows: Design, balance: Array | None = None) -> Estimate:
     """Fit without labels. The result depends on the rows' content, and not on their order."""
-    votes = (fit_ordinal if rows.cells.layout.classes.ordinal else fit_votes)(rows, balance)
+    fit = fit_ordinal if rows.cells.layout.classes.ordinal else fit_votes
+    votes = fit(rows.without_features(), balance)
     return votes if rows.features is None else FeatureEstimate.fit(rows, votes, balance)

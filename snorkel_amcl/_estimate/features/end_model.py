@@ -19,8 +19,8 @@ def fit_end_model(space: Space, probs: Array, weights: Array) -> tuple[Array, Ar
     intercept = start.intercept + np.log(shares)
     if start.significance < constants.SIGNIFICANCE[0]:
         return start.slopes, intercept
-    share, points = weights / weights.sum(), space.points
-    offset = points.times(start.slopes) + intercept
+    share = weights / weights.sum()
+    offset = space.times(start.slopes) + intercept
 
     def split(point: Array) -> tuple[Array, Array]:
         table = point.reshape(-1, len(shares))
@@ -28,10 +28,10 @@ def fit_end_model(space: Space, probs: Array, weights: Array) -> tuple[Array, Ar
 
     def objective(point: Array) -> tuple[float, Array]:
         slopes, shift = split(point)
-        logits = offset + points.times(slopes) + shift
+        logits = offset + space.times(slopes) + shift
         guess, normaliser = softmax_with_normaliser(logits)
         errors = (guess - probs) * share[:, None]
-        gradient = np.vstack([space.precision.times(points.total(errors), 0.5), errors.sum(axis=0)])
+        gradient = np.vstack([space.precision.times(space.total(errors), 0.5), errors.sum(axis=0)])
         value = share @ (normaliser - np.einsum("rc,rc->r", logits, probs))
         pull = constants.END_RIDGE / len(share) * point
         return value + pull @ point / 2, gradient.ravel() + pull

@@ -81,10 +81,10 @@ class _Primal:
         return self.space.prior.times(own, 0.5)
 
     def times(self, own: Array) -> Array:
-        return self.space.points.times(self.slopes(own))
+        return self.space.times(self.slopes(own))
 
     def total(self, table: Array) -> Array:
-        return self.slopes(self.space.points.total(table))
+        return self.slopes(self.space.total(table))
 
     def curvature(self, table: Array) -> Array:
         width = len(self.space.points.offset)
@@ -103,7 +103,7 @@ class _Dual:
         return cls(space, np.linalg.cholesky(kernel + np.diag(1e-3 * (1 + kernel.diagonal()))))
 
     def slopes(self, own: Array) -> Array:
-        return self.space.prior.times(self.space.points.total(solve_triangular(self.factor.T, own)))
+        return self.space.prior.times(self.space.total(solve_triangular(self.factor.T, own)))
 
     def times(self, own: Array) -> Array:
         return self.factor @ own

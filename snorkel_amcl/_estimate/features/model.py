@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._data.columns import SILENT
 from ..._data.design import Design
-from ..._data.features import FeatureWeights, feature_keys
+from ..._data.features import FeatureWeights, feature_keys, linear_logits
 from ..._utils.arrays import Array, by_column, softmax
 from ..balance import shift_to_balance, shift_toward_counts
 from ..interface import Estimate
@@ -84,11 +84,11 @@ class FeatureEstimate:
             scales, shared, slopes = corrector.fit(sample.rows.spread(weights), on_sample)
             fixed, found = scales[0] * weights, found.scaled(scales[1])
             fixed[-len(shared) :] += shared
-            left_out = found.left_out[: len(rows)] + base.space.points.times(slopes)
+            left_out = found.left_out[: len(rows)] + base.space.times(slopes)
             return fixed, replace(found, slopes=found.slopes + slopes, left_out=left_out)
 
         found = base.regression.scaled(1 if sample.selection.random else constants.BOOST)
-        fixed, found = corrected(found, seen.points.times(found.slopes) + found.intercept)
+        fixed, found = corrected(found, seen.times(found.slopes) + found.intercept)
         if not sample.selection.by_mistake:
             probs = softmax(constants.SHARPNESS * (rows.spread(fixed) + found.left_out))
             # A labeled row is among `rows` too, where it would teach the regression its own label.
@@ -112,7 +112,9 @@ class FeatureEstimate:
     def logits(self, rows: Design) -> Array:
         if not len(rows) or not self.worth:
             return rows.spread(self.weights)
-        return rows.spread(self.weights) + rows.features @ self._linear[:-1] + self._linear[-1]
+        if rows is self.base.rows:
+            return self._own_logits
+        return rows.spread(self.weights) + linear_logits(rows.features, self._linear)
 
     @cached_property
     def feature_weights(self) -> FeatureWeights:
@@ -124,7 +126,7 @@ class FeatureEstimate:
     def _finished(self, weights: Array, found: Regression) -> FeatureEstimate:
         """The sum of the two parts, made as sure as it would be if each row were left out."""
         rows, balance = self.base.rows, self.base.balance
-        said, evidence = rows.spread(weights), self.base.space.points.times(found.slopes)
+        said, evidence = rows.spread(weights), self.base.space.times(found.slopes)
         honest = softmax((1 - self.worth * (1 - constants.TEMPERATURE)) * (said + found.left_out))
         scale, intercept, _ = calibrate(by_column(said + evidence), honest, rows.weights)
         weights = scale * weights
@@ -135,7 +137,7 @@ class FeatureEstimate:
 
     @cached_property
     def _evidence(self) -> Array:
-        return self.base.space.points.times(self.slopes)
+        return self.base.space.times(self.slopes)
 
     @cached_property
     def _own_logits(self) -> Array:

@@ -41,8 +41,8 @@ def regress(
     """
     share, shares = weights / weights.sum(), shares_of(probs, weights)
     coefficients = (probs - share @ probs) / shares * share[:, None]  # In each class's centroid.
-    slopes = space.precision.times(space.points.total(coefficients))
-    scores = by_column(space.points.times(slopes)) - space.leverage[:, None] * coefficients
+    slopes = space.precision.times(space.total(coefficients))
+    scores = by_column(space.times(slopes)) - space.leverage[:, None] * coefficients
     if len(shares) > 2:
         mixing = _reweighting(scores, coefficients, share, np.sqrt(shares))
         slopes, scores = slopes @ mixing.astype(np.float32), by_column(scores @ mixing)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,9 +24,13 @@ class Kernel:
 
     def times(self, slopes: Array, power: float = 1.0) -> Array:
         """M to a power, times (features, classes)."""
-        slopes = slopes.astype(np.float32, copy=False)
-        extra = (self.gains**power - self.rest**power)[:, None] * (self.components.T @ slopes)
-        return self.rest**power * slopes + self.components @ extra
+        rest, extra = self.rest**power, self.gains**power - self.rest**power
+
+        def apply(table: Array) -> Array:
+            table = table.astype(np.float32, copy=False)
+            return rest * table + self.components @ (table.T @ self.components * extra).T
+
+        return _on_classes(apply, slopes)
 
     def diagonal(self, points: Centred, scores: Array) -> Array:
         """Of the kernel's matrix, given the points' scores on the components."""
@@ -59,6 +64,14 @@ class Space:
         prior = Kernel(components, gains, (1 - constants.LEADING_SHARE) / (1 - held))
         return cls(scaling, points, precision, precision.diagonal(points, scores), prior)
 
+    def times(self, slopes: Array) -> Array:
+        """From (features, classes) to the points' logits."""
+        return _on_classes(self.points.times, slopes)
+
+    def total(self, table: Array) -> Array:
+        """The transpose of `times`."""
+        return _on_classes(self.points.total, table)
+
     def on(self, rows: Design) -> Space:
         """The same space, holding other rows."""
         points = self.scaling.apply(rows.features)
@@ -72,16 +85,24 @@ class Space:
         return replace(self, points=replace(self.points, matrix=matrix), leverage=leverage)
 
 
+def _on_classes(linear: Callable[[Array], Array], table: Array) -> Array:
+    """Map each class's column. Of two only the difference counts, and one vector is far faster."""
+    if table.shape[1] > 2:
+        return linear(table)
+    half = linear((table[:, 1] - table[:, 0]) / 2)
+    return np.array([-half, half]).T
+
+
 def _leading_components(points: Centred, share: Array, rank: int) -> tuple[Array, Array, Array]:
     """Principal components by subspace iteration, the points' scores, and their variances."""
     width, weight = len(points.offset), share[:, None].astype(np.float32)
     basis = np.zeros((width, min(rank, width)), np.float32)
     signs = np.random.default_rng(0).choice([-1, 1], width)
     basis[np.arange(width), np.arange(width) % rank] = signs
-    scores = points.times(basis)
     for _ in range(constants.ITERATIONS if width > rank else 0):
-        basis = _orthonormal(points.total(weight * _orthonormal(scores)))
-        scores = points.times(basis)
+        basis = points.total(weight * _orthonormal(points.times(basis)))
+    basis = _orthonormal(basis)
+    scores = points.times(basis)
     variances, rotation = np.linalg.eigh((weight * scores).T @ scores)
     return basis @ rotation, scores @ rotation, np.maximum(variances, 0)
 

@@ -7,8 +7,7 @@ import scipy.sparse as sp
 
 from ..._data.columns import SILENT
 from ..._data.design import Design
-from ..._data.distinct import group
-from ..._utils.arrays import Array, scramble
+from ..._utils.arrays import Array
 from . import constants
 from .regression import Regression
 from .space import Space
@@ -21,7 +20,7 @@ def worth_of(found: Regression, rows: Design, space: Space) -> float:
     beyond_chance = rise(found.significance, constants.SIGNIFICANCE)
     if not beyond_chance:
         return 0.0
-    return beyond_chance * rise(_novelty(rows, space.points.times(found.slopes)), constants.NOVELTY)
+    return beyond_chance * rise(_novelty(rows, space.times(found.slopes)), constants.NOVELTY)
 
 
 def rise(value: float, between: tuple[float, float]) -> float:
@@ -40,8 +39,7 @@ def _novelty(rows: Design, scores: Array) -> float:
 
     It is taken among the silent rows too, where features that repeat the rules are all alike.
     """
-    salts = scramble(np.arange(1, rows.matrix.shape[1] + 1, dtype=np.uint64)).astype(float)
-    first, pattern = group(scramble((rows.matrix @ salts).view(np.uint64)))
+    first, pattern = rows.patterns
     counts = rows.weights * max(len(rows) / rows.weights.sum(), 1)
     members = sp.csc_array((counts, pattern, np.arange(len(rows) + 1)), (len(first), len(rows)))
     sizes = np.bincount(pattern, counts)
