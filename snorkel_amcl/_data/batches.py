@@ -15,7 +15,8 @@ from .._inputs.container import Sources
 from .._inputs.features import Features
 from .._inputs.frames import index_of
 from .._inputs.labels import read_labels, read_weights
-from .._inputs.tables import as_column
+from .._inputs.long import join_long
+from .._inputs.tables import as_column, by_item
 from .._inputs.values import listed
 from .._inputs.votes import is_long
 from .._utils.arrays import Array
@@ -71,11 +72,9 @@ class Items:
 
         classes, items = reader.layout.classes, reader.index
         labels, weights = pd.Series([], items[:0], np.int64), read_weights(sample_weight, reader)
-        if (
-            seen is not None
-            and (index := _items_of(Y, reader)) is not None
-            and index.isin(seen).any()
-        ):
+        Y = by_item(Y, items)
+        index = None if seen is None else _items_of(Y, reader)
+        if index is not None and index.isin(seen).any():
             Y, here = pd.Series(Y) if index_of(Y) is None else Y, index.isin(items)
             others = pd.Series(read_labels(Y[~here], classes, argument), index[~here])
             labels, Y = others[others >= 0], Y[here]
@@ -88,8 +87,6 @@ class Items:
         return cls(sources, labels, None if weights is None else pd.Series(weights, items))
 
     def joined(self, later: Items, layout: Layout) -> Items:
-        from .._inputs.long import join_long
-
         part, features = join_long(self.sources.parts[0], later.sources.parts[0]), None
         if layout.features:
             both = [items.sources.features for items in (self, later)]

@@ -35,10 +35,11 @@ def test_an_items_votes_may_come_in_several_batches(first):
 
 
 @pytest.mark.parametrize("when", [[0], [2], [0, 1, 2]])
-def test_an_items_label_may_come_with_any_batch(when):
+@pytest.mark.parametrize("truth", [TRUTH, TRUTH.to_dict(), TRUTH.rename_axis("item").reset_index()])
+def test_an_items_label_may_come_with_any_batch(when, truth):
     model = AMCLLabelModel()
     for number, batch in enumerate(BY_WORKER):
-        model.partial_fit(crowd(batch), Y_train=TRUTH if number in when else None)
+        model.partial_fit(crowd(batch), Y_train=truth if number in when else None)
     same(model, fitted(crowd(LINES), Y_train=TRUTH))
 
 
