@@ -100,10 +100,10 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def _adopt(
-        self, X: Any, classes: Classes, coef: Array, intercept: Array, **fitted: Any
+        self, training: Training, classes: Classes, coef: Array, intercept: Array, **fitted: Any
     ) -> Self:
         """Replace the last fit in one step. `coef` is (features, classes)."""
-        columns = X.columns if isinstance(X, Training) else Features.of(X, "X").columns
+        columns = training.columns
         if classes.count == 2:
             coef, intercept = np.diff(coef), np.diff(intercept)
         mixed = len(set(map(type, classes.labels))) > 1
