@@ -188,6 +188,7 @@ def _by_source(L: Any, argument: str) -> tuple[Any, list[Any]] | None:
     if _is_grid(L, 3):
         return None
     frame = to_pandas(L)
+    names: list[Hashable] | None
     if is_frame(frame) and frame.columns.nlevels == 2:
         names = list(dict.fromkeys(frame.columns.get_level_values(0)))
         return names, [frame[name] for name in names]
@@ -254,7 +255,8 @@ def _part(table: Any, sep: str | None, argument: str, index: Any, gold: bool = F
 
     labels: Sequence[Hashable] | None = None
     if sp.issparse(table) and table.ndim == 2:
-        stored, n_rows, n_labels = table.tocoo(), *table.shape
+        stored = table.tocoo()
+        n_rows, n_labels = stored.shape
         row, label, lists = stored.row, stored.col, np.ones(n_rows, bool)
         said = YES_OR_NO.encode(stored.data, lambda at: place(row[at], 0, label[at]))
     elif getattr(table, "ndim", 1) == 1 and np.iterable(table) and not isinstance(table, str):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import json
 import re
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
@@ -19,7 +21,9 @@ from .values import listed, plain
 
 COLLECTIONS = set, frozenset, list, tuple, np.ndarray
 _PRINTED_SET = re.compile(r"(?:frozen)?set\((.*)\)|\[.*\]|\{.*\}|\(.*,.*\)|\(\)", re.S)
-_PRINTED_ARRAY = re.compile(r"""(?<=['"\d])\s+(?=['"\d])""")  # NumPy prints no commas.
+_PRINTED_ARRAY = re.compile(
+    r"""(?<=['"])\s+(?=['"])|(?<=\d)\s+(?=\d[\d\s]*\])"""
+)  # NumPy prints no commas.
 
 
 def read_cells(
@@ -46,7 +50,7 @@ def read_cells(
     said, stated = np.full(len(cell), YES, np.int8), np.flatnonzero(~lists[cell])
     mappings = (cells[at].values() for at in np.flatnonzero(~lists & (sizes > 0)))
     answers = np.fromiter(chain.from_iterable(mappings), object, len(stated))
-    said[stated] = YES_OR_NO.encode(answers, lambda at: place(cell[stated[at]]))
+    said[stated] = YES_OR_NO.encode(answers, lambda at: place(int(cell[stated[at]])))
 
     for at, name in _odd(names):
         raise ValueError(
@@ -81,13 +85,9 @@ def _tidy(name: Any) -> Hashable:
 
 def _literal(printed: re.Match[str]) -> Any:
     """A collection as Python, NumPy or JSON writes it. Other text in brackets is one label."""
-    import json
-
     text = printed[0] if printed[1] is None else printed[1] or "[]"
-    tries = [text] if "," in text else [_PRINTED_ARRAY.sub(",", text), text]
-    for parse, attempt in [(json.loads, text), *((ast.literal_eval, t) for t in tries)]:
-        try:
-            return parse(attempt)
-        except (ValueError, SyntaxError, TypeError, RecursionError):
-            continue
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(text if "," in text else _PRINTED_ARRAY.sub(",", text))
     return {printed[0]: True}

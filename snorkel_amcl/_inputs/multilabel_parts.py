@@ -63,7 +63,8 @@ class Grid:
         at = np.flatnonzero(codes != default[:, :, None])
         pair, label = np.divmod(at.astype(np.int32), codes.shape[2])
         row, source = np.divmod(pair, codes.shape[1])
-        return *np.nonzero(lists), row, source, label, codes.take(at), default.take(pair)
+        list_row, list_source = np.nonzero(lists)
+        return list_row, list_source, row, source, label, codes.take(at), default.take(pair)
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,7 @@ class LabelPredictor:
     ) -> Iterator[tuple[Array, Array]]:
         """The rows and the probabilities of each block."""
         for rows, answers in reader.blocks():
-            yield rows, self.probabilities(answers, gold and gold.table(rows))
+            yield rows, self.probabilities(answers, None if gold is None else gold.table(rows))
 
     def chosen(self, reader: LabelReader, gold: Gold | None, threshold: float = 0.5) -> Sparse:
         """(rows, labels) as CSR, with a 1 where the probability is above `threshold`."""
@@ -82,7 +82,8 @@ def fit_labels(readers: Sequence[LabelReader], golds: Sequence[Gold | None]) -> 
     answers = answers.take(np.arange(min(len(answers), few)))
     head = fit_links(model, model.logits(answers))
 
-    labeled = [(at, *gold.labeled()) for at, gold in enumerate(golds) if gold is not None]
+    known = {at: gold for at, gold in enumerate(golds) if gold is not None}
+    labeled = [(at, *gold.labeled()) for at, gold in known.items()]
     n_labeled = sum(len(rows) for _, rows, _ in labeled)
     if n_labeled:
         answers, order = sample_rows(
@@ -92,6 +93,6 @@ def fit_labels(readers: Sequence[LabelReader], golds: Sequence[Gold | None]) -> 
             np.concatenate([sizes[at][rows] for at, rows, _ in labeled]),
             few,
         )
-        table = np.concatenate([golds[at].table(rows) for at, rows, _ in labeled])[order]
+        table = np.concatenate([known[at].table(rows) for at, rows, _ in labeled])[order]
         head = learn(head, model, answers, table)
     return LabelPredictor(schema, model.weights, model.intercept, head, n_rows, n_labeled)

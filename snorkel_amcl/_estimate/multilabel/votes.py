@@ -81,7 +81,7 @@ def _kinds(source: Array, n: Array, yeses: Array) -> Array:
     both = (own > 0) & (own < total)
     kind = np.full(len(n), RATER)
     for rule, given in ((NO_RULE, total - own), (YES_RULE, own)):
-        share = given @ both / max(total @ both, TINY)
+        share = given @ both / (total @ both + TINY)
         kind[((given >= total) & (share**total < constants.BY_CHANCE))[source]] = rule
     return kind
 

@@ -9,7 +9,7 @@ GRADED = 0.3  # By how much less than even doubt that must spread, for the order
 # The factor model.
 FACTOR_PASSES = 20
 PRIOR_RATINGS = 8.0  # Made-up ratings by an average rater, in the estimate of each one.
-COMMON_NOISE = 0.5  # How far each rater's noise is drawn to the mean, lest a clique take over.
+COMMON_NOISE = 0.7  # How far each rater's noise is drawn to the mean, lest a clique take over.
 FAINT = 0.05  # The ratio of signal to noise at which a rater has half a say in the scale.
 LEAST_NOISE = 0.01  # A variance, in steps, so that raters who always agree stay finite.
 

@@ -14,6 +14,9 @@ from . import constants
 from .factor import Factor
 from .raters import Raters
 
+# Cells, the direction that each belongs to, and how far it moves.
+Family = tuple[Array, Array | int, Array | float]
+
 _SAMPLE = 300  # Labeled rows that tell how much they all tell.
 
 
@@ -53,8 +56,15 @@ def log_likelihood(weights: Array, labeled: Design) -> float:
 
 
 def corrected(raters: Raters, weights: Array, sample: Sample) -> Array:
-    """The likeliest weights, under a normal prior that is centred on the given ones."""
-    rows, centre, basis = sample.rows, weights.ravel(), _directions(raters, weights)
+    """The weights, moved first as a whole and then rater by rater, each if the labels ask."""
+    for families in (_of_the_panel, _of_each_rater):
+        weights = _moved(weights, _basis(families(raters, weights), weights.size), sample)
+    return weights
+
+
+def _moved(weights: Array, basis: Sparse, sample: Sample) -> Array:
+    """The weights plus `basis` times the likeliest point under a standard normal prior."""
+    rows, centre = sample.rows, weights.ravel()
     point = sample.posterior_mode(rows.spread(centre), CellDirections(rows, basis))
     move = basis @ point
 
@@ -80,33 +90,43 @@ def _information(labeled: Design, weights: Array, basis: Sparse) -> Array:
     return np.maximum(some.share @ variances, 0) * labeled.weights.sum()
 
 
-def _directions(raters: Raters, weights: Array) -> Sparse:
-    """(cells, directions): labels move the weights by this times a standard normal vector."""
+def _of_the_panel(raters: Raters, weights: Array) -> list[Family]:
     cell = np.arange(weights.size).reshape(weights.shape)
-    own, rater = cell[raters.columns], raters.rater[:, None]
     centred = weights - weights.mean(axis=1, keepdims=True)
     said, votes = centred[raters.columns], raters.novelty * raters.n_ratings
-    per_row = max(votes.sum() / raters.counts.sum(), 1)
     ratings = raters.rows.mass[raters.columns] * raters.rows.size
     strength = np.bincount(raters.rater, ratings * said.std(axis=1)) / votes + 1e-3
 
     def contrast(trait: Array) -> Array:
         """Raters with more of the trait gain weight, and those with less lose it."""
-        return (np.log(trait) - np.average(np.log(trait), weights=votes))[rater] * said
+        return (np.log(trait) - np.average(np.log(trait), weights=votes))[raters.rater, None] * said
 
-    # Cells, the direction that each belongs to, and how far it moves.
-    families = [
-        (cell, 0, constants.OVERALL * centred),
+    return [
+        (cell[raters.columns], 0, constants.OVERALL * said),
         (cell[CONSTANT], np.arange(raters.n_classes), constants.CLASS),
         (cell[CONSTANT], 0, constants.TILT * raters.grades),
-        (own, 0, constants.BY_STRENGTH * contrast(strength)),
-        (own, 0, constants.BY_VOLUME * contrast(raters.n_ratings + 1)),
+        (cell[raters.columns], 0, constants.BY_STRENGTH * contrast(strength)),
+        (cell[raters.columns], 0, constants.BY_VOLUME * contrast(raters.n_ratings + 1)),
+    ]
+
+
+def _of_each_rater(raters: Raters, weights: Array) -> list[Family]:
+    own, rater = (
+        np.arange(weights.size).reshape(weights.shape)[raters.columns],
+        raters.rater[:, None],
+    )
+    said = weights[raters.columns] - weights[raters.columns].mean(axis=1, keepdims=True)
+    per_row = max(raters.novelty @ raters.n_ratings / raters.counts.sum(), 1)
+    return [
         (own, rater, constants.RATER * said),
         (own, own, constants.CELL * np.sqrt(raters.novelty[rater] / per_row)),
     ]
+
+
+def _basis(families: list[Family], n_cells: int) -> Sparse:
+    """(cells, directions), with the families side by side."""
     blocks = []
     for family in families:
         cells, direction, size = (part.ravel() for part in np.broadcast_arrays(*family))
-        shape = weights.size, direction.max() + 1
-        blocks.append(sp.csr_array((size, (cells, direction)), shape=shape))
+        blocks.append(sp.csr_array((size, (cells, direction)), (n_cells, direction.max() + 1)))
     return sp.hstack(blocks, format="csr")

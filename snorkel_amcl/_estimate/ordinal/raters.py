@@ -55,7 +55,7 @@ class Raters:
             own = rows.matrix[:, self.columns], self.counts
             self.soft = Soft.of(*own, self.rater, self.rating, self.n_classes)
         # How much of what the sources say is ratings. The rest is for the estimate from votes.
-        self.share = float(self.novelty @ self.n_ratings / max(novelty @ votes, 1e-300))
+        self.share = float(self.novelty @ self.n_ratings / (novelty @ votes + 1e-300))
         self.share *= 1 - self.soft.softness * (1 - self.soft.graded)
 
     def __len__(self) -> int:
@@ -77,7 +77,7 @@ class Raters:
         counts[self.rater, self.rating] = (rows.transposed @ table)[self.columns]
         return counts
 
-    def weights(self, own: Array, intercept: Array) -> Array:
+    def weights(self, own: Array, intercept: Array | float) -> Array:
         """(used columns, classes), from the weights of `columns` and of the constant."""
         table = np.zeros((len(self.rows.cells.columns), own.shape[1]))
         table[self.columns], table[CONSTANT] = own, intercept
