@@ -168,7 +168,8 @@ def _n_tags(cell: Any) -> int:
     """-1 unless the cell is a list of tags."""
     if not is_list(cell) or not len(cell) or isinstance(cell, Mapping):
         return -1
-    return -1 if is_list(next(iter(cell))) else len(cell)
+    item = next(iter(cell))
+    return -1 if is_list(item) or hasattr(item, "label_") else len(cell)
 
 
 def _cells(column: Any, text: Text, place: str) -> dict[int, Any]:

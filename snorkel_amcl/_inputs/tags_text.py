@@ -133,7 +133,7 @@ def text_of_table(
 
 
 def is_list(value: Any) -> bool:
-    return not isinstance(value, str | bytes) and np.iterable(value) and not hasattr(value, "tag_")
+    return not isinstance(value, str | bytes) and np.iterable(value)
 
 
 def is_nested(column: Any) -> bool:
