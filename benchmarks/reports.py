@@ -47,6 +47,14 @@ def yes_prompts(rng: Rng, n_rows: int = 2000) -> Panel:
     return np.c_[np.where(yes, 1, -1), np.where(no, 0, -1)], gold, 2
 
 
+def eager_judges(rng: Rng, n_rows: int = 2000) -> Panel:
+    """Weak prompts that answer yes or no together, and yes too often, beside one good judge."""
+    gold, count = (rng.random(n_rows) < rng.uniform(0.05, 0.4)) * 1, rng.integers(3, 9)
+    cue = gold * rng.uniform(0.5, 1.5) + rng.normal(size=n_rows)
+    yes = cue[:, None] + 0.4 * rng.normal(size=(n_rows, count)) > rng.uniform(-1, 0.5, count)
+    return np.c_[yes, np.where(rng.random(n_rows) < 0.92, gold, 1 - gold)], gold, 2
+
+
 def experts(rng: Rng, n_rows: int = 2000) -> Panel:
     """Independent sources, of which some are near copies only because they are nearly perfect."""
     k = int(rng.choice([2, 3, 5]))
@@ -62,7 +70,7 @@ def panels(folder: Path, seeds: int) -> Iterator[tuple[str, str, Rng, Panel]]:
         for rng in map(np.random.default_rng, range(seeds)):
             rows = rng.permutation(len(data["y"]))[:MOST_ROWS]
             yield "real", name, rng, (data["L"][rows], data["y"][rows], data["n_classes"])
-    for family in (judges, yes_prompts, experts):
+    for family in (judges, yes_prompts, eager_judges, experts):
         for rng in map(np.random.default_rng, range(8 * seeds)):
             yield family.__name__, family.__name__, rng, family(rng)
 

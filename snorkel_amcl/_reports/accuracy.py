@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import betainc, betaincinv
 
 from .._data.block import Block
-from .._data.columns import OWN
+from .._data.columns import N_SHARED, OWN
 from .._data.design import Cells, Design
 from .._data.reader import Reader
 from .._model.fitting import Fit
@@ -23,9 +23,9 @@ LEVEL = 0.9  # How often a range is meant to hold the true accuracy.
 # sources can err together in ways that votes do not reveal. Chosen so that the ranges hold LEVEL
 # of the accuracies on the worst kinds of panel, and not only on average.
 _GUESS_ROWS = 5.0
-# A unipolar source has one output. How often that is right depends on the class balance, of
-# which the votes say little.
-_UNIPOLAR_ROWS = 1.0
+# A unipolar source has one output. How often that is right depends on the class balance, of which
+# the votes say little. A source that mostly gives one output lies between the two.
+_UNIPOLAR_ROWS = 2.0
 _FITTED_LABEL = 0.5  # What a label counts for if it is known only through the fit that it moved.
 _SURE_ENOUGH = 0.8  # The probability from which a source is called worse than chance.
 
@@ -105,12 +105,13 @@ class Confusion:
     def worse_than_chance(self) -> Array:
         """Sources that are probably both below chance and wrong more often than right.
 
-        The model may be wrong about a whole class, so only labels can tell against a unipolar one.
+        The model may be wrong about a whole class, so only labels can tell against a source that
+        mostly gives one output.
         """
         estimate, evidence = self.accuracy[0], self._worth + self.seen
         shape = estimate * evidence + 0.5, (1 - estimate) * evidence + 0.5
         probable = betainc(*shape, np.minimum(self.chance, 0.5)) > _SURE_ENOUGH
-        judged = (self.seen >= _GUESS_ROWS) | (self._worth >= _GUESS_ROWS)
+        judged = (self.seen >= _GUESS_ROWS) | (2 * self._worth > _GUESS_ROWS + _UNIPOLAR_ROWS)
         return judged & probable & (estimate < self.chance - 0.01)  # A constant one is at chance.
 
     def rating_errors(self, values: Array) -> tuple[Array, Array]:
@@ -138,6 +139,7 @@ class Confusion:
     @cached_property
     def _worth(self) -> Array:
         """How many labeled rows the model's estimate is worth, at most those that a source has."""
-        unipolar = np.bincount(self.cells.source, self.mass > 0)[OWN] == 1
-        spoken = np.maximum(np.round(self._coverage * self.n_rows), 1)
-        return np.minimum(np.where(unipolar, _UNIPOLAR_ROWS, _GUESS_ROWS), spoken)
+        commonest = np.zeros(len(self.seen) + N_SHARED)
+        np.maximum.at(commonest, self.cells.source, self.mass)
+        worth = np.interp(commonest[OWN] / self._coverage, [0.5, 1], [_GUESS_ROWS, _UNIPOLAR_ROWS])
+        return np.minimum(worth, np.maximum(np.round(self._coverage * self.n_rows), 1))

@@ -23,7 +23,7 @@ from .refits import Refits
 from .sample import Sample, read
 
 _NEGLIGIBLE = 0.005  # The most influence that a redundant source has.
-_HARMLESS, _AT_WORST = 0.001, 0.02  # How far the error may rise without them: likely, and surely.
+_HARMLESS, _AT_WORST = 0.0003, 0.02  # How far the error may rise without them: likely, and surely.
 
 
 def summary(fit: Fit, L: Any, Y: Any = None) -> Any:

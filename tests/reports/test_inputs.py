@@ -72,6 +72,17 @@ def test_a_new_worker_is_reported_on():
     assert sorted(model.ablate(L).index) == list("bcde")
 
 
+def test_repeated_answers_are_explained_as_their_shares():
+    rng = np.random.default_rng(0)
+    lines = pd.DataFrame(
+        rng.integers([30, 4, 3], size=(300, 3)), columns=["item", "source", "vote"]
+    )
+    L = Sources.from_long(lines, repeats="share")
+    model = fitted(L, 3)
+    logits = model.explain(L).to_numpy().reshape(30, 5, 3).sum(axis=1)
+    assert_allclose(softmax(logits, axis=1), model.predict_proba(L), atol=1e-9)
+
+
 def test_polars_gives_polars():
     pl = pytest.importorskip("polars")
     votes, gold = make_votes()

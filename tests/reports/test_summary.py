@@ -34,6 +34,12 @@ def test_counts_and_accuracy_agree_with_the_labels():
     assert not model.summary(L).labeled.any()
 
 
+def test_without_labels_the_accuracy_is_that_of_get_weights():
+    L = make_votes()[0]
+    model = fitted(L, 3)
+    assert_allclose(model.summary(L).accuracy, model.get_weights(), atol=1e-6)
+
+
 def test_a_soft_source_is_judged_by_its_top_class():
     L, gold = make_votes()
     soft = 0.3 * one_hot(L, 3) + 0.7 / 3
@@ -110,7 +116,7 @@ def test_flags_and_copies():
     assert table.loc["mute", ["accuracy", "lower", "upper"]].isna().all()
 
 
-@pytest.mark.parametrize("family", [reports.judges, reports.yes_prompts])
+@pytest.mark.parametrize("family", [reports.judges, reports.yes_prompts, reports.eager_judges])
 def test_without_labels_prompts_that_err_together_fool_neither_ranges_nor_flags(family):
     held = []
     for seed in range(10):
@@ -219,3 +225,17 @@ def test_many_sources_or_classes_take_little_memory(n_sources, n_classes):
     )
     assert len(set(suggested)) == 5
     assert_allclose(softmax(shares.sum(axis=1), axis=1), model.predict_proba(L[:3]), atol=1e-9)
+
+
+def test_a_screening_item_that_all_workers_share_takes_little_memory():
+    rng, workers = np.random.default_rng(0), np.arange(10_000)
+    items = np.concatenate([0 * workers, 1 + workers // 4])
+    lines = pd.DataFrame({"item": items, "source": np.tile(workers, 2)})
+    L = Sources.from_long(lines.assign(vote=(items + (rng.random(len(items)) < 0.2)) % 2))
+    model = fitted(L)
+    tracemalloc.start()
+    table, rows = model.summary(L), model.suggest_rows(L, 5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200e6  # A table of all the pairs would take 800 MB.
+    assert table.keep.all() and len(rows) == 5
