@@ -44,7 +44,7 @@ def _shifted(
     """
     logits = by_column(rows.spread(weights) + offset)
     silent = rows.operand @ (np.arange(rows.matrix.shape[1]) == rows.matrix.shape[1] + SILENT)
-    pliancy = 1 + (constants.SILENT - 1) * silent
+    pliancy = 1 + (constants.SILENT_SHIFT - 1) * silent
     probs = softmax(logits)
     response = (rows.share * pliancy) @ (probs * (1 - probs)) + 1e-9
     stiffness = shares * (1 - shares) / size / (response * constants.CLASS_SPREAD**2)
@@ -60,5 +60,5 @@ def _shifted(
             break
     shifted = weights.copy()
     shifted[rows.cells.balance] += here.point
-    shifted[rows.cells.silence] += (constants.SILENT - 1) * here.point
+    shifted[rows.cells.silence] += (constants.SILENT_SHIFT - 1) * here.point
     return shifted

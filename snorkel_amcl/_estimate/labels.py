@@ -67,9 +67,10 @@ class Sample:
         labeled: Design,
         labeled_logits: Array,
         balance: Array | None,
+        trust: float = 0.0,
     ) -> Sample:
         """From a label-free estimate's logits on all the rows, and on the labeled ones."""
-        selection = Selection.of(rows, logits, labeled, labeled_logits)
+        selection = Selection.of(rows, logits, labeled, labeled_logits, trust)
         targets = np.zeros(labeled_logits.shape)
         targets[np.arange(len(labeled)), labeled.labels] = 1
         if len(at := np.flatnonzero(selection.anchors)):

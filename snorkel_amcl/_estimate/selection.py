@@ -7,7 +7,7 @@ nothing of the balance. Rows picked for being wrong do not say how often the est
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import lgamma, log
+from math import exp, lgamma, log
 
 import numpy as np
 
@@ -33,22 +33,30 @@ class Selection:
         return not (self.by_class or self.by_mistake)
 
     @classmethod
-    def of(cls, rows: Design, logits: Array, labeled: Design, labeled_logits: Array) -> Selection:
-        """From a label-free estimate's logits on all the rows, and on the labeled ones."""
+    def of(
+        cls, rows: Design, logits: Array, labeled: Design, labeled_logits: Array, trust: float = 0.0
+    ) -> Selection:
+        """From a label-free estimate's logits on all the rows, and on the labeled ones, and its trust."""
         probs, seen = softmax(logits), softmax(labeled_logits)
         guesses = 1.0 * (seen >= seen.max(axis=1, keepdims=True) - 1e-9)
         guesses /= guesses.sum(axis=1, keepdims=True)
-        doubt = _Trait(rows, 1 - probs.max(axis=1), labeled, 1 - seen.max(axis=1))
+        doubts = [np.maximum(1 - table.max(axis=1), 1e-9) for table in (probs, seen)]
+        doubt = _Trait(rows, np.log(doubts[0]), labeled, np.log(doubts[1]))
         by_class = _odds_by_class(rows, probs, labeled, seen) > 0
-        by_mistake = _odds_by_mistake(doubt, guesses) > 0
+        by_mistake = _odds_by_mistake(rows, doubt, guesses, trust) > 0
         held = np.full(len(rows), 1.0 * (by_class or by_mistake))
         if doubt.shift > constants.SIGNIFICANT:  # They are close calls.
-            held += doubt.values < labeled.share @ doubt.labeled_values / 2 - 1e-9
+            held += doubt.values < labeled.share @ doubt.labeled_values - 1e-9
         anchors = held * rows.share
         if np.count_nonzero(anchors) > _MOST_ANCHORS:  # A systematic sample stands for them.
             step = anchors.sum() / _MOST_ANCHORS
             anchors = step * np.diff(np.floor(anchors.cumsum() / step + 0.5), prepend=0)
-        return cls(by_class, by_mistake, guesses, anchors * labeled.weights.sum())
+        return cls(
+            by_class,
+            by_mistake,
+            guesses,
+            anchors * min(labeled.weights.sum(), constants.ESTIMATE_LABELS),
+        )
 
 
 class _Trait:
@@ -63,12 +71,17 @@ class _Trait:
         self.error = np.sqrt(self.variance / self.size) + 1e-9
         self.shift = (labeled.share @ labeled_values - self.mean) / self.error
 
-    def log_odds(self, reach: float, by_chance: float = 0.0) -> float:
-        """That the rows were picked in a way that moves the mean by up to `reach`."""
+    def log_odds(self, reach: float, by_chance: float = 0.0, trust: float = 0.0) -> float:
+        """That the rows were picked in a way that would move the mean by `reach`.
+
+        That is what the estimate expects. If it is overconfident, the mean moves less.
+        """
         shift, reach = self.shift - by_chance / self.error, max(reach - by_chance, 0) / self.error
-        by_votes = _normal(shift, 1 + self.size) + log(constants.PICKED)  # That moves it anywhere.
-        picked = np.logaddexp(_normal(shift - reach / 2, 1 + reach**2 / 9), by_votes)
-        return float(log(constants.PICKED) + picked - np.logaddexp(_normal(shift, 1), by_votes))
+        by_votes = constants.PICKED * _normal(shift, 1 + self.size)  # That moves it anywhere.
+        surely = _normal(shift - reach, 1 + (reach / 3) ** 2) + by_votes * (shift > reach)
+        roughly = _normal(shift - reach / 2, 1 + (reach / 2) ** 2) + by_votes
+        picked = trust * surely + (1 - trust) * roughly
+        return log(constants.PICKED * picked / (_normal(shift, 1) + by_votes))
 
 
 def _odds_by_class(rows: Design, probs: Array, labeled: Design, seen: Array) -> float:
@@ -83,30 +96,40 @@ def _odds_by_class(rows: Design, probs: Array, labeled: Design, seen: Array) -> 
     # People label one class, or as many of each, as often as they pick any other shares.
     used = counts[counts > 0]
     if len(used) > 1 and (len(used) < len(counts) or used.min() < used.max()):
-        return odds + log(1 / 2)
+        return odds + log(constants.PICKED)
     designed = 1 / 4 / (len(counts) if len(used) == 1 else 1)
     return odds + log(designed) - _log_chance(counts, 1 + len(shares) * shares)
 
 
-def _odds_by_mistake(doubt: _Trait, guesses: Array) -> float:
+def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) -> float:
     """The log odds that rows were picked because the estimate is wrong on them."""
     labeled, even = doubt.labeled, 1 / guesses.shape[1]
     decided = labeled.weights * (guesses.max(axis=1) == 1)
     total, right = decided.sum(), decided @ guesses[np.arange(len(labeled)), labeled.labels]
     if not total:
         return -np.inf
-    corrections = max(1 - right / total / (1 - doubt.mean), 0)
-    odds = doubt.log_odds(corrections * doubt.variance / (doubt.mean + 1e-12))
+    wrong = rows.share * np.exp(doubt.values)
+    corrections = max(1 - right / total / (1 - wrong.sum()), 0)
+    odds = doubt.log_odds(
+        corrections * (wrong @ doubt.values / wrong.sum() - doubt.mean), trust=trust
+    )
     # A random sample finds the estimate less right than it claims, and seldom mostly wrong.
-    accuracy = even + constants.SKILL * (1 - decided @ doubt.labeled_values / total - even)
-    prior = constants.ACCURACY_LABELS * np.array([accuracy, 1 - accuracy])
-    counts = np.array([right, total - right])
-    usual = np.exp(_log_chance(counts, prior))
-    inverted = (1 - accuracy) / (guesses.shape[1] - 1)
-    prior = constants.ACCURACY_LABELS * np.array([inverted, 1 - inverted])
-    usual += constants.INVERTED * np.exp(_log_chance(counts, prior))
-    # Half of all such samples hold nothing but mistakes.
-    return odds + log(((right == 0) + 1 / (total + 1)) / 2 / usual)
+    claimed = 1 - decided @ np.exp(doubt.labeled_values) / total
+    accuracy = even + constants.SKILL ** (1 - trust) * (claimed - even)
+
+    if right >= accuracy * total:
+        return -np.inf
+    counts, usual = np.array([right, total - right]), np.array([accuracy, 1 - accuracy])
+    chance = exp(_log_chance(counts, 1 + constants.ESTIMATE_LABELS * usual))
+    # Only sources that are independent can be wrong nearly all the time.
+    inverted = np.array([1, 2 / even]) + (1 - trust) * constants.ESTIMATE_LABELS / 4 * np.array(
+        [1, 1 / even]
+    )
+    chance += constants.NEGLIGIBLE * exp(_log_chance(counts, inverted))
+    # Half of all such samples hold nothing but mistakes. Then the votes need not show it.
+    if not right:
+        return max(odds, log(constants.PICKED)) - log(2 * chance + 1e-300)
+    return odds - log(2 * (total + 1) * chance + 1e-300)
 
 
 def _log_chance(counts: Array, prior: Array) -> float:
@@ -119,4 +142,4 @@ def _log_chance(counts: Array, prior: Array) -> float:
 
 
 def _normal(value: float, variance: float) -> float:
-    return -0.5 * (value**2 / variance + log(variance))
+    return exp(-(value**2) / variance / 2) / variance**0.5 + 1e-100

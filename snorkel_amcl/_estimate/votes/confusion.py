@@ -58,7 +58,7 @@ class Confusion:
         expected = exposure * table
         misfit = self.weight[source] @ ((seen - expected) ** 2 / (expected + 0.5)).sum(axis=1)
         prior = max(
-            constants.CELL_VOTES * n_classes,
+            constants.SOURCE_VOTES * n_classes,
             prior_strength(misfit, freedom.sum() * n_classes, float((freedom * exposure).sum())),
         )
         return (seen + prior * table) / (exposure + prior)

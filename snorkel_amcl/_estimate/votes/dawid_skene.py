@@ -70,7 +70,7 @@ class _Step:
         misfit = (tested * (exposure - expected) ** 2 / (variance + TINY)).sum()
         freedom = tested.sum(axis=0) * (1 - 1 / len(class_rows))
         strength = prior_strength(misfit, freedom.sum(), freedom @ class_rows)
-        prior = np.maximum(strength, constants.CELL_VOTES / coverage)
+        prior = np.maximum(strength, constants.SOURCE_VOTES / coverage)
         return (exposure + prior * coverage) / (class_rows + prior)
 
     def _firing(self, named: Array, exposure: Array, class_rows: Array, balance: Array) -> Array:

@@ -23,7 +23,11 @@ class Fitted:
 
 
 def maximise(
-    rows: Design, counts: Array, logits: Array, step: Callable[[Array], Array], most=_MOST_PASSES
+    rows: Design,
+    counts: Array,
+    logits: Array,
+    step: Callable[[Array], Array],
+    most: int = _MOST_PASSES,
 ) -> Fitted:
     """Alternate from `logits`, with a `step` from the cells' counts to their weights.
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..._data.columns import CONSTANT
 from ..._utils.arrays import Array, dense
+from .. import constants
 from .dawid_skene import Independent
-from .panel import TINY, Panel
+from .panel import TINY, Panel, below
 
 _MOST_COLUMNS = 64  # The test looks at those with most votes.
 
@@ -19,7 +20,8 @@ class Misfit:
     overall: float  # Pearson's statistic, in standard deviations above its mean.
     agreement: float  # How much more the sources agree than they should, in standard deviations.
     unexplained: float  # The share of the votes' association that the model misses.
-    freedom: float  # How many counts were tested.
+    passes: float  # From 0 to 1: whether chance explains the misfit.
+    powerless: float  # From 0 to 1: whether there were too few counts to tell.
 
 
 class PairCounts:
@@ -58,12 +60,12 @@ class PairCounts:
         votes = panel.votes[self.columns]
         pearson = np.vdot(tested, residual**2) - freedom
         association = np.vdot(tested, (self.seen - np.outer(votes, votes / panel.size)) ** 2)
-        return Misfit(
-            float(pearson / np.sqrt(2 * max(freedom, 1))),
-            float(np.vdot(alike, residual) / np.sqrt(noise)),
-            float(max(pearson, 0) / max(association - freedom, 1)),
-            float(freedom),
-        )
+        overall = pearson / np.sqrt(2 * max(freedom, 1))
+        agreement = np.vdot(alike, residual) / np.sqrt(noise)
+        # Rules that were written to cover different rows avoid each other.
+        passes = below(max(overall, -panel.rules_share * agreement, 0), constants.SIGNIFICANT)
+        unexplained = max(pearson, 0) / max(association - freedom, 1)
+        return Misfit(overall, agreement, unexplained, passes, below(freedom, constants.FEW_COUNTS))
 
     def among(self, first: Array, second: Array) -> Array:
         """The mask of the columns of these pairs of sources."""

@@ -38,27 +38,23 @@ def majority_weights(panel: Panel) -> Array:
     fixed = np.maximum(rule, panel.softness)
     if (weight * (1 - fixed)).max() > constants.NEGLIGIBLE:
         kept = _with_intercept(panel, ballots * fixed[source][panel.column], rates)
-        weights = _with_tables(panel, weights, kept, weight * (1 - fixed), weight)
+        weights = _with_tables(panel, weights, kept, weight * (1 - fixed))
     return weights * _confidence(panel, weights, weight)
 
 
-def _with_tables(panel: Panel, start: Array, kept: Array, choosing: Array, weight: Array) -> Array:
+def _with_tables(panel: Panel, start: Array, kept: Array, choosing: Array) -> Array:
     """`kept`, plus tempered confusion tables for the sources that choose among outputs."""
     rows, confusion = panel.rows, Confusion(panel, choosing)
     known = panel.weights(0 * panel.meaning, panel.log_prior)
-    sharpness = constants.SH
-    believed = constants.BALANCE * (panel.spoken @ choosing) / (panel.spoken @ weight)
 
     def step(seen: Array) -> Array:
         evidence = _log_likelihoods(panel, confusion, seen[panel.own_cells])
         own = constants.TEMPER * choosing[panel.source][panel.column] * evidence
-        shares = np.log(seen[rows.cells.balance] + constants.CLASS_ROWS) * (panel.balance is None)
-        return sharpness * (kept + panel.weights(own, believed * shares, voted_only=True)) + known
+        return constants.SHARPNESS * (kept + panel.weights(own)) + known
 
-    fitted = maximise(
-        rows, panel.voted_counts, rows.spread(sharpness * start + known), step, constants.CP
-    )
-    return (fitted.weights - known) / sharpness
+    logits = rows.spread(constants.SHARPNESS * start + known)
+    fitted = maximise(rows, panel.voted_counts, logits, step, constants.PASSES)
+    return (fitted.weights - known) / constants.SHARPNESS
 
 
 def _log_likelihoods(panel: Panel, confusion: Confusion, seen: Array) -> Array:
@@ -105,9 +101,8 @@ def _merits(panel: Panel, weight: Array, rule: Array, rates: Array) -> Array:
     by_class = panel.by_class(by_cell * restraint[panel.column]) / (
         panel.by_class(by_cell) + 1e-300
     )
-    merit = constants.RESTRAINT * (restraint + of_class(by_class)) - constants.BR * np.log(rates)
-    merit -= spoken @ merit / spoken.sum()
-    factor = np.clip(np.exp(merit * rule), 0.5, 2)
+    merit = restraint + of_class(by_class)
+    factor = np.exp(constants.RESTRAINT * rule * np.tanh(merit - spoken @ merit / spoken.sum()))
     # A rule that fires where two others back a rival, and never with two allies, is reversed.
     backed = np.clip(votes - 1, 0, 1)
     support, usual = on_meaning(backed), rates * of_class(panel.counts @ backed)
@@ -134,7 +129,7 @@ def _confidence(panel: Panel, weights: Array, weight: Array) -> float:
         average = average**2 if panel.rows.cells.layout.scale is Scale.ROOT else average
         average /= average.sum(axis=1, keepdims=True) + TINY
         claimed = _nearest_scale(logits / lead, average, share) / lead
-        factor += soft * (max(claimed, constants.SF * factor) - factor)
+        factor += soft * (max(claimed, factor / 2) - factor)
     return float(factor)
 
 

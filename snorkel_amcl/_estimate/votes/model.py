@@ -22,7 +22,8 @@ from .prior import prior_basis
 class VoteEstimate:
     panel: Panel
     weights: Array
-    trust: float
+    trust: float = 0.0
+    independence: float = 0.0  # From 0 to 1: how surely the sources passed the test of it.
     feature_weights = None
 
     def logits(self, rows: Design) -> Array:
@@ -32,16 +33,17 @@ class VoteEstimate:
         if not len(labeled):
             return self
         rows, balance = self.panel.rows, self.panel.balance
-        sample = Sample.of(rows, self.logits(rows), labeled, self.logits(labeled), balance)
+        sample = Sample.of(
+            rows, self.logits(rows), labeled, self.logits(labeled), balance, self.independence
+        )
         basis = prior_basis(self.panel, self.weights, self.trust, labeled)
-        kept = constants.KEPT ** (1 - self.trust)
-        point = sample.posterior_mode(
-            kept * self.logits(sample.rows), CellDirections(sample.rows, basis)
-        )
-        weights = kept * self.weights + basis @ point
-        return replace(
-            self, weights=weights if balance is None else shift_to_balance(rows, weights, balance)
-        )
+        # A model that the votes do not bear out is more often too sure than not sure enough.
+        centre = (1 - constants.SCALE_SPREAD) ** (1 - self.trust) * self.weights
+        directions = CellDirections(sample.rows, basis)
+        weights = centre + basis @ sample.posterior_mode(sample.rows.spread(centre), directions)
+        if balance is not None:
+            weights = shift_to_balance(rows, weights, balance)
+        return replace(self, weights=weights)
 
     def with_class_counts(self, counts: Array) -> VoteEstimate:
         return replace(self, weights=shift_toward_counts(self.panel.rows, self.weights, counts))
@@ -54,22 +56,27 @@ def fit_votes(rows: Design, balance: Array | None = None) -> VoteEstimate:
     """Learn from the votes alone. A `balance` is the classes' shares in the population."""
     panel = Panel(rows, balance)
     if not panel.meaningful.any():
-        return VoteEstimate(panel, panel.weights(0 * panel.meaning, panel.log_prior), 0.0)
-    trust, weights = 0.0, np.zeros(len(rows.cells))
+        return VoteEstimate(panel, panel.weights(0 * panel.meaning, panel.log_prior))
+    share, passes, independence, weights = 0.0, 0.0, 0.0, np.zeros(len(rows.cells))
     hard = 1 - panel.spoken @ panel.softness / panel.spoken.sum()
     if rows.cells.full and hard > constants.NEGLIGIBLE:  # The test needs whole tables of counts.
         fitted, misfit = _fit_with_duplicates(panel)
-        # A model with a negligible share is left out, to save fitting it.
-        trust = (hard * _trust(panel, fitted, misfit) - 0.5) / (1 - 2 * constants.NEGLIGIBLE) + 0.5
-        trust = min(max(trust, 0.0), 1.0)
-        weights = trust * fitted.weights
-    if trust < 1:
+        share, passes = _rounded(hard * _share(panel, fitted, misfit)), _rounded(misfit.passes)
+        independence = hard * passes * (1 - misfit.powerless / 2)
+        weights = share * constants.TEMPER ** (1 - passes) * fitted.weights
+    if share < 1:
         majority = majority_weights(panel)
         if balance is not None:
             majority = rows.cells.with_silent_rows_at(majority, balance)
-            majority = shift_to_balance(rows, majority, balance)
-        weights += (1 - trust) * majority
-    return VoteEstimate(panel, weights, float(trust))
+        weights += (1 - share) * majority
+    if balance is not None and share * passes < 1:  # Otherwise it is in the prior, and that fits.
+        weights = shift_to_balance(rows, weights, balance)
+    return VoteEstimate(panel, weights, float(share * independence), float(independence))
+
+
+def _rounded(share: float) -> float:
+    """0 or 1 if it is all but that. A model with a negligible share then need not be fitted."""
+    return min(max((share - constants.NEGLIGIBLE) / (1 - 2 * constants.NEGLIGIBLE), 0.0), 1.0)
 
 
 def _fit_with_duplicates(panel: Panel) -> tuple[Independent, Misfit]:
@@ -95,22 +102,22 @@ def _fit_with_duplicates(panel: Panel) -> tuple[Independent, Misfit]:
     if len(panel.starts) - len(np.unique(first)) > 1:
         evidence = max(evidence, misfit.overall / 2)
     # The more there are of them, the less likely that they are all nearly flawless.
-    evidence += constants.ZR * np.log(1 + np.bincount(first, likeness).max())
+    evidence += np.log(1 + np.bincount(first, likeness).max())
     return fit(likeness) if evidence > constants.SIGNIFICANT else (fitted, misfit)
 
 
-def _trust(panel: Panel, fitted: Independent, misfit: Misfit) -> float:
-    """From 0 to 1: the weight of Dawid-Skene beside the weighted majority vote."""
-    rules = panel.spoken @ panel.unipolar / panel.spoken.sum()
-    passes = below(max(misfit.overall, -rules * misfit.agreement, 0), constants.SIGNIFICANT)
-    harmless = (1 - rules) * below(misfit.unexplained, constants.UNEXPLAINED)
-    trust = max(passes, harmless)
-    if panel.balance is not None and constants.FB:
-        return float(trust)
-    # Its classes may be clusters of another kind, so it must not overrule many votes.
+def _share(panel: Panel, fitted: Independent, misfit: Misfit) -> float:
+    """From 0 to 1: the weight of Dawid-Skene beside the weighted majority vote.
+
+    Rules get no benefit of the doubt, since it learns their worth from their firing together.
+    """
+    harmless = (1 - panel.rules_share) * below(misfit.unexplained, constants.UNEXPLAINED)
+    share = max(misfit.passes, harmless)
+    if panel.balance is not None or share < constants.NEGLIGIBLE:
+        return share
+    # With no balance to hold them, its classes may be other clusters, which overrule many votes.
     votes = panel.count(fitted.novelty * panel.voice)
     chosen = fitted.probs >= fitted.probs.max(axis=1, keepdims=True)
     followed, most = (panel.counts @ table.max(axis=1) for table in (votes * chosen, votes))
-    untested = below(misfit.freedom / len(panel.starts), constants.RT)
     follows = below(1 - followed / (most + TINY), constants.NEGLIGIBLE)
-    return float(trust * follows * (1 - rules * untested))
+    return share * follows * (1 - panel.rules_share * misfit.powerless)

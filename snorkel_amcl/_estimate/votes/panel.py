@@ -52,6 +52,7 @@ class Panel:
         self.n_outputs = self.by_source(self.votes > TINY)
         self.habit = self.votes / self.spoken[self.source]  # By column: its share of those votes.
         self.unipolar, self.rule_credit = self._unipolarity()
+        self.rules_share = self.spoken @ self.unipolar / (self.spoken.sum() + TINY)
         # An output of an attribute fits several classes, or has no meaning.
         self.indirect = self.by_source(np.abs(self.chance * self.n_classes - 1) > 0.5) > 0
         # Attributes describe one thing from many sides, so they err together.
@@ -119,9 +120,7 @@ class Panel:
     def distinct(self) -> Array:
         """`novelty`, where every near copy counts as a duplicate."""
         first, _, difference = self.pairs
-        return self.novelty(
-            below(difference / self.contrast[first] ** (2 * constants.ST), constants.NEGLIGIBLE)
-        )
+        return self.novelty(below(difference / self.contrast[first] ** 2, constants.NEGLIGIBLE))
 
     @cached_property
     def blur(self) -> Array:
@@ -136,7 +135,7 @@ class Panel:
     @cached_property
     def softness(self) -> Array:
         """From 0 to 1: how far each source gives probabilities rather than votes."""
-        return 1 - below(self.blur, constants.SOFT * constants.NEGLIGIBLE)
+        return 1 - below(self.blur, 2 * constants.NEGLIGIBLE)
 
     @cached_property
     def contrast(self) -> Array:

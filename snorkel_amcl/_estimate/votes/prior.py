@@ -45,13 +45,13 @@ def prior_basis(
     same = (panel.spoken * panel.by_source(panel.habit**2) - 1) / np.maximum(panel.spoken - 1, 1)
     narrow = np.log(np.clip(same * n_classes, 1, n_classes)) / np.log(n_classes)
     turnout = max(spoken.sum() / (panel.voted_counts.sum() + TINY), 1)
-    topic = np.minimum(constants.TOPIC_SPREAD * n_classes / 2 / turnout * narrow, constants.VOTE)
+    topic = np.minimum(constants.CELL_SPREAD * n_classes / 2 / turnout * narrow, constants.VOTE)
     skill = constants.SOURCE_SPREAD * size * np.sqrt(panel.voice)
     # Rules for one class tend to fail in the same way.
     shared = constants.CELL_SPREAD * plain * np.sqrt(panel.distinct) * (1 + 3 * panel.unipolar) / 2
     families = [
         (0, constants.SCALE_SPREAD * own * breadth[column]),
-        (source, constants.SCL * own / np.sqrt(panel.distinct)[source]),
+        (source, constants.SOURCE_SPREAD * own / np.sqrt(panel.distinct)[source]),
         (source, skill[source] * (panel.meaning - panel.chance[column])),
         (source * n_classes + label, (topic * plain)[source]),
         (statements(cells)[column] * n_classes + label, shared[source]),
