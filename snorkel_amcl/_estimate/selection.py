@@ -36,7 +36,7 @@ class Selection:
     def of(
         cls, rows: Design, logits: Array, labeled: Design, labeled_logits: Array, trust: float = 0.0
     ) -> Selection:
-        """From a label-free estimate's logits on all the rows, and on the labeled ones, and its trust."""
+        """From a label-free estimate's logits on all the rows and on the labeled ones."""
         probs, seen = softmax(logits), softmax(labeled_logits)
         guesses = 1.0 * (seen >= seen.max(axis=1, keepdims=True) - 1e-9)
         guesses /= guesses.sum(axis=1, keepdims=True)

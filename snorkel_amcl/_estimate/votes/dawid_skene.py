@@ -11,7 +11,7 @@ from ..._utils.arrays import Array
 from .. import constants
 from .confusion import Confusion, prior_strength
 from .em import Fitted, maximise
-from .panel import TINY, Panel
+from .panel import TINY, Panel, below
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +20,9 @@ class Independent(Fitted):
 
 
 def fit_independent(panel: Panel, novelty: Array) -> Independent:
-    """Start from a majority vote."""
-    votes = panel.count(np.sqrt(novelty) * panel.voice)
+    """Start from a majority vote, in which a rule that fires on most rows counts for little."""
+    narrow = 1 - panel.unipolar * (1 - below(panel.coverage, 1 / 2))
+    votes = panel.count(np.sqrt(novelty) * panel.voice * narrow)
     votes *= constants.VOTE / np.sqrt(np.maximum(votes.sum(axis=1, keepdims=True), 1))
     fitted = maximise(panel.rows, panel.counts, votes, _Step(panel, novelty))
     return Independent(fitted.weights, fitted.probs, fitted.seen, novelty)

@@ -22,6 +22,7 @@ class Misfit:
     unexplained: float  # The share of the votes' association that the model misses.
     passes: float  # From 0 to 1: whether chance explains the misfit.
     powerless: float  # From 0 to 1: whether there were too few counts to tell.
+    proves: float  # From 0 to 1: whether it passes a test that would show a slight misfit.
 
 
 class PairCounts:
@@ -63,9 +64,15 @@ class PairCounts:
         overall = pearson / np.sqrt(2 * max(freedom, 1))
         agreement = np.vdot(alike, residual) / np.sqrt(noise)
         # Rules that were written to cover different rows avoid each other.
-        passes = below(max(overall, -panel.rules_share * agreement, 0), constants.SIGNIFICANT)
+        passes = below(
+            max(overall, -agreement * (1 + panel.rules_share) / 2, 0), constants.SIGNIFICANT
+        )
         unexplained = max(pearson, 0) / max(association - freedom, 1)
-        return Misfit(overall, agreement, unexplained, passes, below(freedom, constants.FEW_COUNTS))
+        powerless = below(freedom, constants.FEW_COUNTS)
+        sensitive = below(np.sqrt(2 * freedom) / max(association, TINY), constants.NEGLIGIBLE)
+        # Merged sources are known to misfit, and may leave too few others to show the classes.
+        proves = passes * sensitive * (1 - powerless) * (not left_out.any())
+        return Misfit(overall, agreement, unexplained, passes, powerless, proves)
 
     def among(self, first: Array, second: Array) -> Array:
         """The mask of the columns of these pairs of sources."""

@@ -45,12 +45,18 @@ def majority_weights(panel: Panel) -> Array:
 def _with_tables(panel: Panel, start: Array, kept: Array, choosing: Array) -> Array:
     """`kept`, plus tempered confusion tables for the sources that choose among outputs."""
     rows, confusion = panel.rows, Confusion(panel, choosing)
+    share = panel.spoken @ choosing / (panel.spoken @ panel.distinct)
     known = panel.weights(0 * panel.meaning, panel.log_prior)
 
     def step(seen: Array) -> Array:
         evidence = _log_likelihoods(panel, confusion, seen[panel.own_cells])
         own = constants.TEMPER * choosing[panel.source][panel.column] * evidence
-        return constants.SHARPNESS * (kept + panel.weights(own)) + known
+        classes = seen[rows.cells.balance] + constants.CLASS_ROWS
+        believed = (
+            constants.LEAN * share * _dominance(classes, 1 / len(classes)) * (panel.balance is None)
+        )
+        own = panel.weights(own, believed * np.log(classes), voted_only=True)
+        return constants.SHARPNESS * (kept + own) + known
 
     logits = rows.spread(constants.SHARPNESS * start + known)
     fitted = maximise(rows, panel.voted_counts, logits, step, constants.PASSES)
@@ -71,9 +77,13 @@ def _log_likelihoods(panel: Panel, confusion: Confusion, seen: Array) -> Array:
 def _with_intercept(panel: Panel, ballots: Array, rates: Array) -> Array:
     """A class with somewhat more votes has broader sources; one with far more is common."""
     mean = panel.by_class(ballots * (rates * (1 - panel.softness[panel.source]))[panel.column])
-    lead = max(mean.max() / (mean.sum() + TINY) - 0.5, 0)
-    lean = constants.LEAN * (1 - 2 * below(lead, constants.DOMINANT - 0.5))
+    lean = constants.LEAN * (2 * _dominance(mean, 1 / 2) - 1)
     return panel.weights(ballots, lean * mean, voted_only=True)
+
+
+def _dominance(totals: Array, usual: float) -> float:
+    """From 0 to 1: whether one class has far more than the `usual` share."""
+    return 1 - below(max(totals.max() / (totals.sum() + TINY) - usual, 0), constants.DOMINANT - 0.5)
 
 
 def _merits(panel: Panel, weight: Array, rule: Array, rates: Array) -> Array:

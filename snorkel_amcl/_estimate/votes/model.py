@@ -113,11 +113,14 @@ def _share(panel: Panel, fitted: Independent, misfit: Misfit) -> float:
     """
     harmless = (1 - panel.rules_share) * below(misfit.unexplained, constants.UNEXPLAINED)
     share = max(misfit.passes, harmless)
-    if panel.balance is not None or share < constants.NEGLIGIBLE:
+    if share < constants.NEGLIGIBLE or _rounded(misfit.proves) == 1:
         return share
-    # With no balance to hold them, its classes may be other clusters, which overrule many votes.
+    # Short of proof, its classes may be clusters of another kind, which overrule many votes.
     votes = panel.count(fitted.novelty * panel.voice)
-    chosen = fitted.probs >= fitted.probs.max(axis=1, keepdims=True)
+    odds = fitted.probs if panel.balance is None else fitted.probs / panel.balance
+    chosen = odds >= odds.max(axis=1, keepdims=True)
     followed, most = (panel.counts @ table.max(axis=1) for table in (votes * chosen, votes))
-    follows = below(1 - followed / (most + TINY), constants.NEGLIGIBLE)
+    follows = max(below(1 - followed / (most + TINY), constants.NEGLIGIBLE), misfit.proves)
+    if panel.balance is not None:  # It may well overrule lone rules for a rare class.
+        return share * max(follows, panel.rules_share)
     return share * follows * (1 - panel.rules_share * misfit.powerless)

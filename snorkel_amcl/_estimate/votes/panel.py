@@ -95,9 +95,8 @@ class Panel:
     @cached_property
     def voice(self) -> Array:
         """What each source's word counts for in a vote: nothing if it always says the same."""
-        constant = (self.n_outputs == 1) * below(
-            1 - self.spoken / (self.size + 1), constants.NEGLIGIBLE
-        )
+        gaps = 1 - self.spoken / (self.size + 1)
+        constant = (self.n_outputs == 1) * below(gaps, constants.NEGLIGIBLE)
         voice = (1 - constant) * (1 - self.unipolar * (1 - self.rule_credit)) * self.meaningful
         return voice / np.where(self.indirect, self.pack, 1)
 
