@@ -21,10 +21,21 @@ _SAMPLE = 300  # Labeled rows that tell how much they all tell.
 
 
 def shared_shift(factor: Factor, labeled: Design) -> float:
-    """The posterior mean of how far the truth lies above the level, in steps."""
-    last = factor.raters.n_classes - 1
+    """How far the truth lies above the level, in steps.
+
+    A panel that is far off piles rows up at one end of the scale, where its miss looks smaller. So
+    a large shift is measured on the other rows.
+    """
+    probs = softmax(labeled.operand @ factor.weights())
     weights = labeled.weights * (labeled.operand[:, factor.raters.columns].sum(axis=1) > 0)
-    misses = labeled.labels - softmax(labeled.operand @ factor.weights()) @ np.arange(last + 1)
+    misses = labeled.labels - probs @ np.arange(probs.shape[1])
+    shift = _posterior_mean(factor, misses, weights)
+    large = _posterior_mean(factor, misses, weights * (1 - probs[:, 0 if shift > 0 else -1]))
+    return large if abs(large) > max(abs(shift), constants.WRONG_CLASS) else shift
+
+
+def _posterior_mean(factor: Factor, misses: Array, weights: Array) -> float:
+    last = factor.raters.n_classes - 1
     n, prior = weights.sum(), constants.PRIOR_RATINGS
     mean = weights @ misses / max(n, 1e-9)
     noise = (weights @ (misses - mean) ** 2 + prior * factor.disagreement) / (n + prior)
