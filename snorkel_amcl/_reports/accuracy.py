@@ -22,7 +22,7 @@ LEVEL = 0.9  # How often a range is meant to hold the true accuracy.
 # The model's own estimate is worth this many labeled rows, however many unlabeled ones it saw:
 # sources can err together in ways that votes do not reveal. Chosen so that the ranges hold LEVEL
 # of the accuracies on the worst kinds of panel, and not only on average.
-_GUESS_ROWS = 6.0
+_GUESS_ROWS = 5.0
 # A unipolar source has one output. How often that is right depends on the class balance, of which
 # the votes say little. A source that mostly gives one output lies between the two.
 _UNIPOLAR_ROWS = 1.5
