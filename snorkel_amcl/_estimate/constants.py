@@ -92,5 +92,7 @@ TRUSTED_SPREAD = 0.3
 PICKED = 0.2
 # What the estimate is worth in labels, about its own accuracy and about rows unlike those labeled.
 ESTIMATE_LABELS = 25.0
-# Labels that correlate less than this with independent sources are not those rows' labels.
-RELATED = 0.25
+# The least slope of true labels on an estimate that the votes bear out. It should be about 1.
+RELATED = 0.7
+FK = 1
+SK = 1

@@ -39,6 +39,8 @@ class Selection:
         """From a label-free estimate's logits on all the rows and on the labeled ones."""
         probs, seen = softmax(logits), softmax(labeled_logits)
         guesses = 1.0 * (seen >= seen.max(axis=1, keepdims=True) - 1e-9)
+        if rows.cells.layout.classes.ordinal:  # The label of a rating is the median.
+            guesses = np.diff(seen.cumsum(axis=1) >= 0.5, axis=1, prepend=0.0)
         guesses /= guesses.sum(axis=1, keepdims=True)
         doubts = [np.maximum(1 - table.max(axis=1), 1e-9) for table in (probs, seen)]
         doubt = _Trait(rows, np.log(doubts[0]), labeled, np.log(doubts[1]))
@@ -122,13 +124,12 @@ def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) 
     counts, usual = np.array([right, total - right]), np.array([accuracy, 1 - accuracy])
     chance = exp(_log_chance(counts, 1 + constants.ESTIMATE_LABELS * usual))
     # Only sources that are independent can be wrong nearly all the time.
-    inverted = np.array([1, 2 / even]) + (1 - trust) * constants.ESTIMATE_LABELS / 4 * np.array(
-        [1, 1 / even]
-    )
+    inverted = np.array([1 + (1 - trust) * constants.ESTIMATE_LABELS / 4, (6 - trust) / even])
     chance += constants.NEGLIGIBLE * exp(_log_chance(counts, inverted))
     # Half of all such samples hold nothing but mistakes. Then the votes need not show it.
     if not right:
         return max(odds, log(constants.PICKED)) - log(2 * chance + 1e-300)
+    odds = max(odds, log(constants.PICKED * constants.NEGLIGIBLE))  # They may be misaligned too.
     return odds - log(2 * (total + 1) * chance + 1e-300)
 
 

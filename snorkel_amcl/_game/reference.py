@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from .._data.columns import SILENT
 from .._data.design import Cells, Design
 from .._data.evidence import Evidence
-from .._estimate import Estimate, fit_estimate
+from .._data.labeled import follow_the_votes
+from .._estimate import Estimate, fit_estimate, look_misaligned
 from .._utils.arrays import Array, softmax
 
 
@@ -25,6 +26,15 @@ class Reference:
         labeled = Design.of(evidence.labeled, cells) if len(evidence.labeled) else None
         estimate = fit_estimate(design, evidence.balance)
         if labeled:
+            if look_misaligned(estimate, design, labeled) and not follow_the_votes(
+                evidence.labeled, evidence.layout
+            ):
+                raise ValueError(
+                    f"The {labeled.weights.sum():,.0f} gold labels agree with no source more often "
+                    "than by chance, though the sources agree with each other. They are probably "
+                    "misaligned: check that each label is on the row of its votes, with the same "
+                    "order or index, or fit without them."
+                )
             estimate = estimate.learn(labeled)
         silence_is_prior = evidence.balance is None and not labeled
         if evidence.balance is None and evidence.loose_labels.any():

@@ -194,14 +194,18 @@ def _on_all_columns(weights: Array, design: Design) -> Matrix:
     cells, meaning = design.cells, design.cells.layout.meaning
     if len(cells.columns) == meaning.shape[0]:
         return cells.table(weights)
-    average = _average_vote(weights, cells, design.mass)
+    # A class that no output has named may be ruled out, until one does.
+    intercept = weights[cells.balance]
+    unnamed = np.bincount(cells.label, cells.meaning) == 0
+    worth = _average_vote(weights, cells, design.mass) + unnamed * (intercept.max() - intercept)
     if cells.full and meaning.shape[0] * meaning.shape[1] <= 4 * FULL_GRID:
-        table = average * meaning.toarray()
+        table = worth * meaning.toarray()
         table[cells.columns] = cells.table(weights)
         return table
-    unseen = np.full(meaning.shape[0], average)
+    unseen = np.ones(meaning.shape[0])
     unseen[cells.columns] = 0
-    return sp.csr_array(sp.diags_array(unseen) @ meaning + _scattered(weights, cells))
+    unseen_votes = sp.diags_array(unseen) @ meaning @ sp.diags_array(worth)
+    return sp.csr_array(unseen_votes + _scattered(weights, cells))
 
 
 def _scattered(weights: Array, cells: Cells) -> Matrix:

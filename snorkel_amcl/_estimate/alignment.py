@@ -1,0 +1,39 @@
+"""Refuse gold labels that belong to other rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._data.design import Design
+from .._utils.arrays import softmax
+from . import constants
+from .duplicates import correlated_pairs
+from .interface import Estimate
+from .selection import Selection
+
+
+def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
+    """Whether three or more distinct sources agree on the rows, but not with their labels.
+
+    Poor sources are no fault of the labels. So this takes many labels, and more of them if the
+    sources may be erring together.
+    """
+    logits, share = estimate.logits(labeled), labeled.share
+    probs, gold = softmax(logits), np.zeros(logits.shape)
+    gold[np.arange(len(labeled)), labeled.labels] = 1
+    probs, gold = probs - share @ probs, gold - share @ gold
+    of_probs, of_gold = (share @ table**2 for table in (probs, gold))
+    n_labels = labeled.weights.sum()
+    if of_probs.sum() < 1e-9 or n_labels * of_gold.sum() < constants.ESTIMATE_LABELS:
+        return False  # Too few labels differ from the rest.
+    # The slope of the labels on the estimate is 1 if that is calibrated, and 0 by chance.
+    slope = (share @ (probs * gold)).sum() / of_probs.sum()
+    error = np.sqrt(2 * of_probs @ of_gold / n_labels) / of_probs.sum()
+    least = constants.RELATED * max(estimate.trust, constants.PICKED)
+    if abs(slope) + error > least or slope + 2 * constants.SIGNIFICANT * error > 1:
+        return False
+    copies = correlated_pairs(rows, 1 - constants.DUPLICATE / 2).first
+    spoke = np.unique(rows.cells.source[rows.cells.column[rows.cells.meaning > 0]])
+    distinct = 1 / (1 + np.bincount(copies, minlength=spoke[-1] + 1)[spoke])
+    picked = Selection.of(rows, estimate.logits(rows), labeled, logits, estimate.trust)
+    return bool(distinct.sum() > 2.5 and not picked.close_calls)
