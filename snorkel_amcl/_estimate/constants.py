@@ -31,7 +31,7 @@ RULE_LIFT = 7.5
 # wrong, however rare its class is.
 RARITY = 0.8
 # The share of its class that a rule is expected to fire on, until its own votes show the rate.
-RULE_RECALL = 0.4
+RULE_RECALL = 0.3
 # The strength of those beliefs about a rule.
 RULE_VOTES = 3.0
 # More workers than this are a crowd, in which one who always gives one answer is likely idle.
@@ -94,5 +94,3 @@ PICKED = 0.2
 ESTIMATE_LABELS = 25.0
 # The least slope of true labels on an estimate that the votes bear out. It should be about 1.
 RELATED = 0.7
-FK = 1
-SK = 1

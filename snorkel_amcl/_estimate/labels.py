@@ -14,7 +14,6 @@ from .._data.distinct import stack
 from .._utils.arrays import Array, Sparse, softmax, softmax_with_normaliser
 from .._utils.descent import descend
 from .._utils.progress import tick
-from . import constants
 from .selection import Selection
 
 _MOST_STEPS = 100
@@ -94,9 +93,7 @@ class Sample:
         classes' shares are known, the caller sets the intercept afterwards.
         """
         guesses, weights, targets = self.selection.guesses, self.rows.weights, self.targets
-        by_class = np.full(
-            targets.shape[1], self.selection.by_class or (self.shares_known and constants.FK)
-        )
+        by_class = np.full(targets.shape[1], self.selection.by_class or self.shares_known)
         spread = _FLAT * np.append(by_class, self.selection.by_mistake)
         labeled, own = slice(len(guesses)), slice(-len(spread))
 

@@ -22,6 +22,7 @@ _MOST_ANCHORS = 2000
 class Selection:
     by_class: bool
     by_mistake: bool
+    close_calls: bool  # Whether the estimate is less sure of them than of the other rows.
     guesses: Array  # (labeled rows, classes): 1 on the estimate's class, shared on a tie.
     # For each of all the rows: how many labels its estimate so far is worth. It holds the rows
     # that the labeled ones do not stand for.
@@ -47,7 +48,7 @@ class Selection:
         by_class = _odds_by_class(rows, probs, labeled, seen) > 0
         by_mistake = _odds_by_mistake(rows, doubt, guesses, trust) > 0
         held = np.full(len(rows), 1.0 * (by_class or by_mistake))
-        if doubt.shift > constants.SIGNIFICANT:  # They are close calls.
+        if close_calls := bool(doubt.shift > constants.SIGNIFICANT):
             held += doubt.values < labeled.share @ doubt.labeled_values - 1e-9
         anchors = held * rows.share
         if np.count_nonzero(anchors) > _MOST_ANCHORS:  # A systematic sample stands for them.
@@ -56,6 +57,7 @@ class Selection:
         return cls(
             by_class,
             by_mistake,
+            close_calls,
             guesses,
             anchors * min(labeled.weights.sum(), constants.ESTIMATE_LABELS),
         )

@@ -41,7 +41,7 @@ class VoteEstimate:
         centre = (1 - constants.SCALE_SPREAD) ** (1 - self.trust) * self.weights
         directions = CellDirections(sample.rows, basis)
         weights = centre + basis @ sample.posterior_mode(sample.rows.spread(centre), directions)
-        if balance is not None and constants.SK:
+        if balance is not None:
             weights = shift_to_balance(rows, weights, balance)
         return replace(self, weights=weights)
 
