@@ -235,7 +235,8 @@ class AMCLClassifier(FeatureClassifier):
             given |= {"X_dev": X_dev, "sample_weight": sample_weight, "scale": options.scale}
             training = self._read(X, L_train, **given)
             solution, centring = fit_rows(training, options, own)
-            label_model = fit_game(replace(training.evidence, sampled=False), Options())
+            sample = replace(training.evidence, sampled=False)
+            label_model = fit_game(sample, Options(), check_alignment=False)
         return self._adopt(
             training,
             training.evidence.layout.classes,

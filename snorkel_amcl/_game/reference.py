@@ -20,21 +20,14 @@ class Reference:
     labeling: Array  # The estimate's probabilities on `design`.
 
     @classmethod
-    def of(cls, evidence: Evidence) -> Reference:
+    def of(cls, evidence: Evidence, check_alignment: bool = True) -> Reference:
         cells = Cells.of(evidence.layout, evidence.pooled, evidence.labeled)
         design = Design.of(evidence.pooled, cells)
         labeled = Design.of(evidence.labeled, cells) if len(evidence.labeled) else None
         estimate = fit_estimate(design, evidence.balance)
         if labeled:
-            if look_misaligned(estimate, design, labeled) and not follow_the_votes(
-                evidence.labeled, evidence.layout
-            ):
-                raise ValueError(
-                    f"The {labeled.weights.sum():,.0f} gold labels agree with no source more often "
-                    "than by chance, though the sources agree with each other. They are probably "
-                    "misaligned: check that each label is on the row of its votes, with the same "
-                    "order or index, or fit without them."
-                )
+            if check_alignment:
+                _check_alignment(estimate, design, labeled, evidence)
             estimate = estimate.learn(labeled)
         silence_is_prior = evidence.balance is None and not labeled
         if evidence.balance is None and evidence.loose_labels.any():
@@ -50,3 +43,14 @@ class Reference:
         shares = design.share @ found.labeling + 1e-12
         prior = shares if evidence.balance is None else evidence.balance
         return replace(found, estimate=estimate.with_silent_prior(prior))
+
+
+def _check_alignment(estimate: Estimate, rows: Design, labeled: Design, evidence: Evidence) -> None:
+    unrelated = look_misaligned(estimate, rows, labeled)
+    if unrelated and not follow_the_votes(evidence.labeled, evidence.layout):
+        raise ValueError(
+            f"The {labeled.weights.sum():,.0f} gold labels agree with no source more often than by "
+            "chance, though the sources agree with each other. They are probably misaligned: check "
+            "that each label is on the row of its votes, with the same order or index, or fit "
+            "without them."
+        )

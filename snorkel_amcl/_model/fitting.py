@@ -65,11 +65,13 @@ class _Outcome:
 
 
 @one_blas_thread
-def fit_game(evidence: Evidence, options: Options) -> Fit:
+def fit_game(evidence: Evidence, options: Options, *, check_alignment: bool = True) -> Fit:
+    """`check_alignment` refuses gold labels that are unrelated to every source."""
     layout, labeled = evidence.layout, evidence.labeled
     if layout.features:
         options = options.for_features()
-    outcome = _play(evidence, options)
+    needed = options.estimated or options.regret
+    outcome = _play(evidence, options, Reference.of(evidence, check_alignment) if needed else None)
     design, constraints = outcome.design, outcome.constraints
     matrix = layout.scale.undo(design.matrix, design.cells.source)
     if matrix is design.matrix and isinstance(constraints, Doubt):
@@ -108,8 +110,7 @@ def fit_game(evidence: Evidence, options: Options) -> Fit:
     )
 
 
-def _play(evidence: Evidence, options: Options) -> _Outcome:
-    reference = Reference.of(evidence) if options.estimated or options.regret else None
+def _play(evidence: Evidence, options: Options, reference: Reference | None) -> _Outcome:
     default = (options.predictor, options.constraints) == ("softmax", "cells")
     if reference and default and options.estimated and options.regret and not options.by_lp:
         # The estimate is feasible, so it is the game's solution.
