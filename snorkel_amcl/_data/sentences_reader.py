@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._inputs.classes import abstains
 from .._inputs.container import Sources, as_sources
 from .._inputs.features import Features
 from .._inputs.inference import count_labels, count_words
@@ -52,7 +53,7 @@ class TagInput:
         else:
             self.text = self.spans.text(lengths, tokens, self.argument, suffix)
             self.sources = self._flattened(self.spans, fitted)
-        nested = Y is not None and is_nested(Y)
+        nested = Y is not None and (is_nested(Y) or _no_tags(Y, len(self.text.lengths)))
         self.gold = Tagged.of(Y, self.text, self.gold_argument) if nested else Y
 
     def _flattened(self, spans: Spans, fitted: Layout | None) -> Sources:
@@ -165,6 +166,12 @@ def layout_of(inputs: Sequence[TagInput], tags: Sequence[Hashable] | None) -> La
     """The first input's sources, with the tags as given or as all the inputs spell them."""
     words = (word for given in inputs for word in given.tag_words())
     return Layout.of(inputs[0].sources, Scheme.of_words(words) if tags is None else Scheme.of(tags))
+
+
+def _no_tags(Y: Any, n_sentences: int) -> bool:
+    """Whether `Y` is an empty cell for each sentence, as before any has been tagged."""
+    column = isinstance(Y, list | tuple) or getattr(Y, "ndim", 0) == 1
+    return column and len(Y) == n_sentences and all(map(abstains, Y))
 
 
 def _checked(sources: Sources, argument: str) -> Sources:

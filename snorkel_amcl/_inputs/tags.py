@@ -81,7 +81,7 @@ class Scheme(Classes):
         if isinstance(tags, str | set | frozenset | dict) or not np.iterable(tags):
             raise ValueError(f"tags is {tags!r}, but it must be a list of tags, in order.")
         names = [str(tag) if isinstance(tag, str) else tag for tag in tags]
-        parsed = [_parsed(name, "tags holds") for name in names]
+        parsed = [_parsed(name) for name in names]
         have = [(prefix, folded(label)) for prefix, label in parsed]
         if twice := repeated(have):
             raise ValueError(f"tags repeats {names[have.index(twice[0])]!r}. Name each tag once.")
@@ -100,7 +100,11 @@ class Scheme(Classes):
     def of_words(cls, words: Iterable[Any]) -> Scheme:
         """O, then B and I for each type in alphabetical order, then any other of these tags."""
         spelled = sorted({trimmed(word) for word in words if not abstains(word)})
-        parsed = [_parsed(word, "The votes or the gold tags hold") for word in spelled]
+        remedy = (
+            "Leave out any column that is no source. If the votes are positions, pass tags=[...], "
+            "and if they are a table of spans, use Spans.from_long."
+        )
+        parsed = [_parsed(word, "The votes or the gold tags hold", remedy) for word in spelled]
         names = ["O", *(f"{prefix}-{label}" for label in _types(parsed) for prefix in "BI")]
         further = {(tag[0], folded(tag[1])): _name(*tag) for tag in parsed if tag[0] in _CLOSES}
         return replace(cls.of([*names, *further.values()]), inferred=True)
@@ -124,7 +128,7 @@ class Scheme(Classes):
 
     @cached_property
     def _parsed(self) -> list[tuple[str, str]]:
-        return [_parsed(name, "tags holds") for name in self.labels]
+        return [_parsed(name) for name in self.labels]
 
     @cached_property
     def types(self) -> list[str]:
@@ -160,14 +164,14 @@ class Scheme(Classes):
         return Runs(*(column.astype(np.int32) for column in columns))
 
 
-def _parsed(tag: Any, found: str) -> tuple[str, str]:
+def _parsed(tag: Any, found: str = "tags holds", remedy: str = "Mend it.") -> tuple[str, str]:
     """A tag's prefix and its type."""
     if folded(tag) == "o":
         return "O", ""
     if not isinstance(tag, str | bytes) or not (match := _TAG.fullmatch(trimmed(tag))):
         raise ValueError(
             f"{found} {listed([tag])}, but a tag is 'O' or a prefix and a type, such as 'B-PER' "
-            "or 'I-PER'. If the votes are positions, list the tags that they stand for in tags."
+            f"or 'I-PER'. {remedy}"
         )
     return match[1].upper(), match[2]
 

@@ -138,6 +138,8 @@ def is_list(value: Any) -> bool:
 
 def is_nested(column: Any) -> bool:
     """Whether a column's cells are lists. The first that is not empty tells."""
+    if isinstance(column, np.ndarray) and column.ndim > 1:
+        return column.shape[1] > 1
     column = to_pandas(column[:1000] if backend_of(column) else column)
     if not is_list(column) or getattr(column, "dtype", np.dtype(object)).kind != "O":
         return False
@@ -156,6 +158,8 @@ def by_sentence(column: Any, argument: str, index: Any = None) -> tuple[list[Any
 
         column = pd.Series(column, dtype=object)
     own, column = index_of(column), to_pandas(column)
+    if isinstance(column, np.ndarray) and column.shape[1:] == (1,):
+        column = column[:, 0]
     cells = column.tolist() if is_series(column) or isinstance(column, np.ndarray) else list(column)
     positions = match_rows(own, argument, index, "the sentences")
     cells = cells if positions is None else [cells[at] for at in positions]

@@ -40,7 +40,11 @@ def tag_probs_like(probs: Array, reading: Reading) -> Any:
 
 
 def spans_like(path: Array, reading: Reading) -> Any:
-    return _by_sentence(_spans(path, reading, reading.text.texts is not None), "spans", reading)
+    cells: list[Any] = _spans(path, reading, reading.text.texts is not None)
+    if reading.text.backend:  # Polars and Arrow have structs, and no tuples.
+        fields = "start", "end", "label"
+        cells = [[dict(zip(fields, span, strict=True)) for span in spans] for spans in cells]
+    return _by_sentence(cells, "spans", reading)
 
 
 def to_spacy(path: Array, reading: Reading) -> list[tuple[str, dict[str, Any]]]:

@@ -105,7 +105,9 @@ def test_polars_and_arrow(case, backend):
         for c in case.named[case.L].T
     ]
     L, tokens = table(dict(zip(NAMES, cells, strict=True))), table({"w": case.sentences})["w"]
-    tags = AMCLTagger(TAGS).fit(L, case.Y, tokens=tokens).predict(L, tokens=tokens)
+    model = AMCLTagger(TAGS).fit(L, case.Y, tokens=tokens)
+    again = table({"tagger": model.predict_spans(L, tokens=tokens)})
+    tags = model.predict(L, tokens=tokens, Y=again["tagger"])
     assert tags.to_pandas().map(list).tolist() == split(case.named[case.tags], case.lengths)
 
 
@@ -114,7 +116,7 @@ def test_lists_of_tags_give_lists(case):
     model = AMCLTagger(TAGS).fit(L, split(case.Y, case.lengths), tokens=case.sentences)
     assert model.predict(L, tokens=case.sentences) == split(case.tags, case.lengths)
     assert_allclose(np.vstack(model.predict_proba(L, tokens=case.sentences)), case.probs)
-    assert_allclose(np.vstack(probs_of(L, None)), probs_of(case.L, None, lengths=case.lengths))
+    assert_allclose(np.vstack(probs_of(L, [None] * 40)), probs_of(case.L, None, lengths=case.lengths))
 
 
 def test_spans_in_tokens_in_characters_and_in_a_long_table(case):

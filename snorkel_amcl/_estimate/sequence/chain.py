@@ -58,12 +58,13 @@ class Chain:
 
     def best_path(self, scores: Array, moves: Array) -> Array:
         """Each sentence's tags of highest score. A tie goes to the earlier tag."""
-        allowed = [np.flatnonzero(np.isfinite(column)) for column in moves.T]
+        columns, column_of = np.unique(moves.T, axis=0, return_inverse=True)  # Many are alike.
+        allowed = [(np.flatnonzero(np.isfinite(c)), c[np.isfinite(c), None]) for c in columns]
 
         def forward(before: Array, at: Array) -> Array:
-            before, best = before.T.copy(), scores.take(at, axis=0).T.copy()
-            for tag, sources in enumerate(allowed):
-                best[tag] += (before[sources] + moves[sources, tag, None]).max(axis=0)
+            before = before.T.copy()
+            best = np.array([(before[tags] + gains).max(axis=0) for tags, gains in allowed])
+            best = best[column_of.ravel()] + scores.take(at, axis=0).T
             return np.maximum(best - best.max(axis=0), _NEVER).T
 
         def backward(tags: Array, at: Array) -> Array:
