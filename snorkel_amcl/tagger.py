@@ -203,11 +203,10 @@ class AMCLTagger(Estimator):
         if _both(L_dev, Y_dev, "Y"):
             dev = self._read(L_dev, lengths_dev, tokens_dev, Y_dev, "_dev", reading.layout)
 
-        def as_model(estimate: SequenceEstimate) -> Self:
-            if estimate is self._fitted.estimate:
-                return copy.copy(self)
+        def as_model(estimate: SequenceEstimate) -> AMCLTagger:
             model = copy.copy(self)
-            model._state = _Fit((dev or reading).layout, estimate)
+            if not held_out:  # A fit of its own also knows any new workers.
+                model._state = _Fit((dev or reading).layout, estimate)
             return model
 
         return certify(self._fitted.estimate, reading, dev, as_model, delta, held_out, loss)

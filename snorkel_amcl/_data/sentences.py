@@ -77,7 +77,8 @@ class Sentences:
         """The same sentences, some at a time."""
         runs = self.runs.take(np.argsort(self.runs.start, kind="stable"))
         for sentences, tokens in block_slices(self.lengths, _BLOCK // self.n_tags):
-            within = slice(*np.searchsorted(runs.start, np.int32([tokens.start, tokens.stop])))
+            ends = np.array([tokens.start, tokens.stop], runs.start.dtype)
+            within = slice(*np.searchsorted(runs.start, ends))
             yield self._part(sentences, tokens, _moved(runs.take(within), -tokens.start))
 
     def _part(self, sentences: Array | slice, tokens: Array | slice, runs: Runs) -> Sentences:
@@ -103,8 +104,8 @@ class Sentences:
             return self
         filled = np.flatnonzero(sources)
         ends = np.unique(np.append(0, np.cumsum(self.lengths)))
-        marks = np.repeat(filled, len(ends)), *[np.tile(ends, len(filled))] * 2
-        edges = Runs(*marks, np.zeros_like(marks[0]))  # Empty runs, between the sentences.
+        source, at = np.repeat(filled, len(ends)), np.tile(ends, len(filled))
+        edges = Runs(source, at, at, 0 * at)  # Empty runs, between the sentences.
         known = Runs.stacked([edges, self.runs.take(sources[self.runs.source])])
         known = known.take(np.lexsort((known.stop, known.start, known.source)))
         gaps = Runs(known.source[1:], known.stop[:-1], known.start[1:], 0 * known.kind[1:])

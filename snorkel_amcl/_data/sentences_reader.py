@@ -14,7 +14,8 @@ from .._inputs.container import Sources, as_sources
 from .._inputs.features import Features
 from .._inputs.inference import count_labels, count_words
 from .._inputs.labels import read_labels
-from .._inputs.spans import Spans, Tagged, as_spans
+from .._inputs.spans import Spans, as_spans
+from .._inputs.spans_column import Tagged
 from .._inputs.sparse import SparseVotes
 from .._inputs.tags import Runs, Scheme
 from .._inputs.tags_text import Text, is_nested, text_of_table
@@ -72,7 +73,8 @@ class TagInput:
         for name, column in zip(names, columns, strict=True):
             place = f"The source {listed([name])} in {self.argument}"
             tagged = self.columns[place] = Tagged.of(column, self.text, place, spans.unlisted)
-            ids.append(np.int32([cast.setdefault(v, len(cast)) for v in tagged.values])[tagged.ids])
+            numbers = [cast.setdefault(value, len(cast)) for value in tagged.values]
+            ids.append(np.array(numbers, np.int32)[tagged.ids])
             tokens.append(tagged.token.astype(np.int32))
         entries = np.concatenate(ids), np.concatenate(tokens), np.cumsum(list(map(len, ids)))
         table = sp.csc_array(entries, shape=(self.text.edges[-1], len(names))).tocsr()

@@ -83,8 +83,8 @@ class Scheme(Classes):
         names = [str(tag) if isinstance(tag, str) else tag for tag in tags]
         parsed = [_parsed(name) for name in names]
         have = [(prefix, folded(label)) for prefix, label in parsed]
-        if twice := repeated(have):
-            raise ValueError(f"tags repeats {names[have.index(twice[0])]!r}. Name each tag once.")
+        if twice := repeated(_name(*tag) for tag in have):
+            raise ValueError(f"tags repeats {listed(twice)}, in some spelling. Name each tag once.")
         types = _types(parsed)
         if not types:
             raise ValueError(

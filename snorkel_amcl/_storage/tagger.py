@@ -77,7 +77,8 @@ def _build(header: Header, arrays: Arrays) -> tuple[Layout, SequenceEstimate, An
     lexicon = Lexicon(prior, keys, counts, slopes("lexicon.slopes", n_types + 1))
     votes = VoteModel(reliability, table("votes.never_outside", n_rows) > 0, lexicon)
     correction = None
-    if (keys := arrays.get("correction.keys")) is not None:
+    if "correction.keys" in arrays:
+        keys = arrays["correction.keys"]
         correction = Correction(
             keys,
             table("correction.weights", len(keys), 3 * n_tags),

@@ -116,7 +116,9 @@ def test_lists_of_tags_give_lists(case):
     model = AMCLTagger(TAGS).fit(L, split(case.Y, case.lengths), tokens=case.sentences)
     assert model.predict(L, tokens=case.sentences) == split(case.tags, case.lengths)
     assert_allclose(np.vstack(model.predict_proba(L, tokens=case.sentences)), case.probs)
-    assert_allclose(np.vstack(probs_of(L, [None] * 40)), probs_of(case.L, None, lengths=case.lengths))
+    assert_allclose(
+        np.vstack(probs_of(L, [None] * 40)), probs_of(case.L, None, lengths=case.lengths)
+    )
 
 
 def test_spans_in_tokens_in_characters_and_in_a_long_table(case):

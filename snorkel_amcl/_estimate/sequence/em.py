@@ -112,13 +112,14 @@ def _trust(votes: Votes, weight: Array, support: Array) -> float:
     `support` is the weight of the sources for each type of each voted token.
     """
     sentences, agreed = votes.sentences, support > constants.TWO_SOURCES
+    n_agreed = agreed.sum(axis=1)
     own = votes.row, kind_of(votes.tag) - 1
     by_others = support[own] - weight[votes.source] > constants.TWO_SOURCES
-    by_others |= agreed.sum(axis=1)[votes.row] > agreed[own]
+    by_others |= n_agreed[votes.row] > agreed[own]
     found = np.bincount(votes.source, by_others, len(weight))
     every = np.ones(len(support))
     doubt = 2 + constants.DOUBT * (votes.hits(every) + votes.misses(every))
-    recall = found / (found + votes.misses(agreed.any(axis=1)) + doubt)
+    recall = found / (found + votes.misses(n_agreed > 0) + doubt)
     seen = sentences.by_source(sentences.runs, sentences.runs.stop - sentences.runs.start)
     order = np.argsort(recall)
     mass = np.cumsum((weight * seen)[order])

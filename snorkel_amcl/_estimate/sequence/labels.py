@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -44,7 +45,7 @@ class Columns:
     def __init__(self, votes: Votes, path: Array, lexicon: Lexicon) -> None:
         sentences = self.sentences = votes.sentences
         every, n_tags = np.arange(len(sentences)), sentences.n_tags
-        groups = [
+        groups: list[tuple[Array, Array, Array | float]] = [
             (votes.token, votes.source * n_tags + votes.tag, constants.VOTE_SPREAD),
             (every, path, constants.TAG_SPREAD),
             (every, votes.voted, constants.TAG_SPREAD),
@@ -122,7 +123,7 @@ def fit_correction(terms: Terms, columns: Columns) -> Correction:
         posterior = chain.posterior(scores, moves + legal)
         errors = posterior.probs
         errors[at_gold] -= 1
-        gradient = [
+        gradient: list[Any] = [
             transposed @ _scattered(errors, first) @ window.T,
             [] if scaled is None else scaled.total(errors) @ basis.T,
             pairs @ (posterior.moves - gold_moves) @ pairs.T,
@@ -140,7 +141,8 @@ def fit_correction(terms: Terms, columns: Columns) -> Correction:
         ):
             break
     weights, slopes, moves, scales = unpacked(here.point)
-    return Correction(keys, weights, scaled and scaled.linear_model(slopes), moves, scales)
+    linear = None if scaled is None else scaled.linear_model(slopes)
+    return Correction(keys, weights, linear, moves, scales)
 
 
 def _tag_basis(n_tags: int) -> Array:

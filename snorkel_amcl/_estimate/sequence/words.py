@@ -50,12 +50,13 @@ class LexiconFit:
 
     def __init__(self, sentences: Sentences, voted: Array) -> None:
         self.sentences, self.voted = sentences, voted
-        forms = np.empty((0, 0), int) if sentences.forms is None else sentences.forms.T
-        self.keys, ids = np.unique(forms[[SHAPE, WORD]] if len(forms) else [], return_inverse=True)
-        self.ids = ids.reshape(2, -1)
-        self.own = self.ids[:, voted] if len(forms) else []
-        self.members = sum(one_hot(own, len(self.keys)) for own in self.own)
-        self.sizes = np.bincount(ids.ravel())
+        self.keys = np.zeros(0, np.int64)
+        if sentences.forms is not None:
+            self.keys, ids = np.unique(sentences.forms.T[[SHAPE, WORD]], return_inverse=True)
+            self.ids, self.sizes = ids.reshape(2, -1), np.bincount(ids.ravel())
+            self.own = self.ids[:, voted]
+            shapes, words = (one_hot(own, len(self.keys)) for own in self.own)
+            self.members = shapes + words
         self.slopes: Array | None = None
         self.tilt: Array | None = None
 
@@ -71,7 +72,7 @@ class LexiconFit:
         """A logistic regression on the features, for what the shape leaves unexplained."""
         if (features := self.sentences.features) is None:
             return
-        expected = np.tile(self._prior(probs), (len(self.sentences), 1))
+        expected: Array = np.tile(self._prior(probs), (len(self.sentences), 1))
         if len(self.keys):
             expected = _smoothed(self._counts(probs)[self.ids[0]], expected)
         target = np.zeros(expected.shape)
@@ -98,7 +99,7 @@ class LexiconFit:
             by_tag = probs[:, kind_of(tags)] * (inside[:, None] == (tags % 2 == 0))
             table = np.vstack([self._counts(by_tag), table])
         counts = sp.csr_array(table * (table > _NEGLIGIBLE))
-        return Lexicon(self._prior(probs), self.keys.astype(np.int64), counts, self.slopes)
+        return Lexicon(self._prior(probs), self.keys, counts, self.slopes)
 
     def _prior(self, probs: Array) -> Array:
         counts = probs.sum(axis=0) + 1
@@ -107,7 +108,7 @@ class LexiconFit:
 
     def _counts(self, probs: Array) -> Array:
         """By key. What the other columns leave of a key's tokens is O."""
-        table = self.members.T @ probs  # type: ignore[attr-defined]
+        table = self.members.T @ probs
         table[:, 0] = np.maximum(self.sizes - table[:, 1:].sum(axis=1), 0)
         return table
 
