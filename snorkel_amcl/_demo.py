@@ -1,4 +1,4 @@
-"""`python -m snorkel_amcl`: label scikit-learn's digits with rules and detectors, then train."""
+"""`python -m snorkel_amcl`: label scikit-learn's digits by rules, detectors and pixels."""
 
 from __future__ import annotations
 
@@ -67,28 +67,28 @@ def digit_sources() -> tuple[Array, Sources, Array]:
 
 
 def main() -> None:
-    pixels, sources, gold = digit_sources()
+    pixels, outputs, gold = digit_sources()
     test, dev = slice(_N_TEST), slice(_N_TEST, _N_TEST + _N_LABELS)
     train = slice(dev.stop, None)
-    L, rules = sources[train], sources[train].drop(_STROKES)
 
-    def report(name: str, model: Labeler, outputs: object) -> None:
-        probs = model.predict_proba(outputs)
-        right = model.score(outputs, gold[train], tie_break_policy="random")["accuracy"]
-        rows, labels, weights = to_training_set(
-            *filter_unlabeled(pixels[train] / 16, probs, outputs)
-        )
+    def report(name: str, model: Labeler, L: Sources) -> None:
+        """Score the labels, and on new images a logistic regression that learns from them."""
+        right = model.score(L, gold[train], tie_break_policy="random")["accuracy"]
+        labeled = filter_unlabeled(pixels[train] / 16, model.predict_proba(L), L)
+        rows, labels, weights = to_training_set(*labeled)
         end_model = LogisticRegression(max_iter=500).fit(rows, labels, sample_weight=weights)
         print(f"{name:44}{right:8.1%}{end_model.score(pixels[test] / 16, gold[test]):12.1%}")
 
     print(
-        f"{len(L):,} unlabeled digits, {len(_RULES)} rules, {len(_STROKES)} soft stroke detectors"
+        f"{len(gold[train]):,} unlabeled digits, {len(_RULES)} rules, {len(_STROKES)} soft stroke "
+        f"detectors, {pixels.shape[1]} pixels as features"
     )
     print(f"{'Accuracy of':44}{'labels':>8}{'end model':>12}")
-    for name, outputs in (("rules", rules), ("rules and detectors", L)):
-        for title, model in (("Majority vote", MajorityVote(10)), ("AMCL", AMCLLabelModel(10))):
-            model.fit(outputs)
-            report(f"{title}, {name}", model, outputs)
-    model = AMCLLabelModel(10)
-    model.fit(L, L_dev=sources[dev], Y_dev=gold[dev])
-    report(f"AMCL, rules, detectors and {_N_LABELS} gold labels", model, L)
+    for name, sources in (("rules", outputs.drop(_STROKES)), ("rules and detectors", outputs)):
+        L = sources[train]
+        report(f"Majority vote, {name}", MajorityVote(10).fit(L), L)
+        L = Sources(L, features=pixels[train])
+        report(f"AMCL, {name}, with features", AMCLLabelModel(10).fit(L), L)
+    L_dev = Sources(outputs[dev], features=pixels[dev])
+    model = AMCLLabelModel(10).fit(L, L_dev=L_dev, Y_dev=gold[dev])
+    report(f"The same with {_N_LABELS} gold labels", model, L)

@@ -144,7 +144,7 @@ def _filled_with_zeros(frame: Any) -> bool:
 def _as_table(X: Any, argument: str) -> Array:
     """An array-like, or a column with a vector in each cell, as (rows, features)."""
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     try:
         table = np.asarray(X)
         if table.ndim == 1 and len(table) and np.ndim(table[0]):

@@ -7,14 +7,14 @@ ITERATIONS = 3  # Of subspace iteration. The components only weight a kernel, so
 RIDGE = 0.015  # Added to each variance, as a share of the total variance.
 
 # Whether the features are used. Each pair is where their worth starts to rise, and reaches 1.
-SIGNIFICANCE = 6.0, 12.0  # A chi-squared statistic, so noise seldom passes the first.
+SIGNIFICANCE = 3.0, 4.0  # In standard errors. Noise passes the first in under 1% of fits.
 NOVELTY = 0.02, 0.1  # The share of the scores' variance that is among rows with the same votes.
 
 # Self-training.
 BOOST = 2.5  # The features predict the class better than they predict its noisy estimate.
 SHARPNESS = 1.5  # On the logits that teach the next round, so that doubtful rows blur it less.
 HOLD = 3.0  # How firmly two classes are held to their shares of the votes' own decisions.
-ALIKE = 0.15, 0.4  # Silent rows get the base rate if this share of them lean its way.
+ALIKE = 0.75, 0.95  # Silent rows get the base rate if they lie this far toward its top class.
 OUTSIDERS = 10.0, 40.0  # The base rate counts if this many voted rows are not of its top class.
 TEMPERATURE = 0.7  # On the summed logits, since votes and features often rest on the same words.
 

@@ -134,11 +134,11 @@ class _Directions:
         return logits + self.root.times(self.spread * own) if self.root else logits
 
     def total(self, table: Array) -> Array:
-        own = self.spread * self.root.total(table) if self.root else []
+        own = self.spread * self.root.total(table) if self.root else table[:0]
         scales = np.einsum("prc,rc->p", self.parts, table)
         return np.concatenate([scales, self.shared.T @ table, own], axis=None)
 
     def curvature(self, table: Array) -> Array:
-        own = self.spread**2 * self.root.curvature(table) if self.root else []
+        own = self.spread**2 * self.root.curvature(table) if self.root else table[:0]
         scales = np.einsum("prc,rc->p", self.parts**2, table)
         return np.concatenate([scales, self.shared.T**2 @ table, own], axis=None)

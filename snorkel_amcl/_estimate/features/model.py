@@ -128,7 +128,7 @@ class FeatureEstimate:
         rows, balance = self.base.rows, self.base.balance
         said, evidence = rows.spread(weights), self.base.space.times(found.slopes)
         honest = softmax((1 - self.worth * (1 - constants.TEMPERATURE)) * (said + found.left_out))
-        scale, intercept, _ = calibrate(by_column(said + evidence), honest, rows.weights)
+        scale, intercept = calibrate(by_column(said + evidence), honest, rows.weights)
         weights = scale * weights
         weights[rows.cells.balance] += intercept
         if balance is not None:

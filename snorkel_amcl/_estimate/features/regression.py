@@ -20,7 +20,7 @@ class Regression:
     slopes: Array
     intercept: Array
     left_out: Array  # Its value on each row, had that row not been learned from.
-    significance: float  # How well those predict the targets. By chance, about chi-squared.
+    significance: float  # How well those predict the labels, in standard errors.
 
     @classmethod
     def none(cls, space: Space, n_classes: int) -> Regression:
@@ -43,10 +43,13 @@ def regress(
     coefficients = (probs - share @ probs) / shares * share[:, None]  # In each class's centroid.
     slopes = space.precision.times(space.total(coefficients))
     scores = by_column(space.times(slopes)) - space.leverage[:, None] * coefficients
+    # A score test. Each pair of rows is in the sum twice, which doubles its variance.
+    terms = share * _dots(probs - share @ probs, scores)
+    significance = float(terms.sum() / np.sqrt(2 * terms @ terms + 1e-300))
     if len(shares) > 2:
         mixing = _reweighting(scores, coefficients, share, np.sqrt(shares))
         slopes, scores = slopes @ mixing.astype(np.float32), by_column(scores @ mixing)
-    scale, intercept, significance = calibrate(scores, *targets or (probs, weights))
+    scale, intercept = calibrate(scores, *targets or (probs, weights))
     intercept -= np.log(shares_of(*targets) if targets else shares)
     return Regression(scale * slopes, intercept, scale * scores + intercept, significance)
 
@@ -71,11 +74,8 @@ def shares_of(probs: Array, weights: Array) -> Array:
     return counts / counts.sum()
 
 
-def calibrate(scores: Array, probs: Array, weights: Array) -> tuple[float, Array, float]:
-    """Fit one scale for the scores and an intercept for each class, by Newton's method.
-
-    The third result is the likelihood ratio statistic of the scale.
-    """
+def calibrate(scores: Array, probs: Array, weights: Array) -> tuple[float, Array]:
+    """Fit one scale for the scores and an intercept for each class, by Newton's method."""
     shares, share = shares_of(probs, weights), weights / weights.sum()
     unit = np.sqrt(share @ _dots(scores, scores) / len(shares)) + 1e-30
     scores, pull = scores / unit, 0.5 / np.count_nonzero(weights)
@@ -101,11 +101,7 @@ def calibrate(scores: Array, probs: Array, weights: Array) -> tuple[float, Array
         if -step @ gradient <= _SETTLED * (values[1] - value):
             point = point + step
             break
-    if point[-1] <= 0:
-        return 0.0, start[:-1], 0.0
-    residuals = probs - observed[:-1]
-    by_chance = share**2 @ _dots(residuals / shares, residuals) / (len(shares) - 1) + 1e-12
-    return float(point[-1] / unit), point[:-1], (values[1] - values[-1]) / by_chance
+    return (float(point[-1] / unit), point[:-1]) if point[-1] > 0 else (0.0, start[:-1])
 
 
 def _dots(first: Array, second: Array) -> Array:

@@ -39,18 +39,20 @@ def _with_base_rate(rows: Design, weights: Array, said: Array, evidence: Array) 
     """Weights that keep a rare class rare, and give silent rows a prior.
 
     Cautious probabilities overstate a rare class, and sharper ones would keep their mean. So the
-    base rate is that of the votes' decisions. Rules may cover one class far better than the rest,
-    so silent rows do not get a lopsided rate if their features nearly all lean against it.
+    base rate is that of the votes' decisions. But a class may lead only because its rules are
+    broader, so silent rows get a lopsided rate only if their features are like that class's.
     """
     cells, silent, weights = rows.cells, silent_rows(rows), weights.copy()
-    voted = rows.weights * ~silent
-    rate = shares_of(softmax(_DECISIVE * said), voted)
+    voted, decisions = rows.weights * ~silent, softmax(_DECISIVE * said)
+    rate = shares_of(decisions, voted)
     # If nearly all the votes are for one class, the rules for the others may simply be missing.
     known = rise((1 - rate.max()) * np.count_nonzero(voted), constants.OUTSIDERS)
     understated = known * np.log(rate / shares_of(softmax(said), voted))
     weights[cells.balance] += constants.HOLD / (cells.n_classes - 1) * understated
     if silent.any():
-        leaning = softmax(evidence[silent]) @ np.log(rate) > np.log(rate).mean()
-        alike = rise(np.average(leaning, weights=rows.weights[silent]), constants.ALIKE)
+        lean, top = evidence @ (np.log(rate) - np.log(rate).mean()), decisions[:, rate.argmax()]
+        groups = voted * (1 - top), voted * top, rows.weights * silent
+        others, leader, unvoted = (group @ lean / (group.sum() + 1e-12) for group in groups)
+        alike = rise((unvoted - others) / max(leader - others, 1e-12), constants.ALIKE)
         rate = rate ** max(known * alike, 1 - rate.max())
     return cells.with_silent_rows_at(weights, rate / rate.sum())
