@@ -71,14 +71,15 @@ def fit_game(evidence: Evidence, options: Options, *, check_alignment: bool = Tr
     if layout.features:
         options = options.for_features()
     needed = options.estimated or options.regret
-    outcome = _play(evidence, options, Reference.of(evidence, check_alignment) if needed else None)
-    design, constraints = outcome.design, outcome.constraints
-    matrix = layout.scale.undo(design.matrix, design.cells.source)
-    if matrix is design.matrix and isinstance(constraints, Doubt):
+    reference = Reference.of(evidence, check_alignment) if needed else None
+    outcome = _play(evidence, options, reference)
+    design, constraints = _as_spoken(outcome.design), outcome.constraints
+    if design is outcome.design and isinstance(constraints, Doubt):
         joint = constraints.centre
     else:
-        design = design if matrix is design.matrix else replace(design, matrix=matrix)
         joint = design.measure(outcome.labeling)
+    if reference and options.estimated and options.regret and options.predictor == "softmax":
+        joint = _with_gold(joint, reference)
     n_labels = 0.0
     n_seen: Array = np.zeros(layout.n_sources)
     if len(labeled):
@@ -108,6 +109,22 @@ def fit_game(evidence: Evidence, options: Options, *, check_alignment: bool = Tr
         options.estimated,
         evidence.balance,
     )
+
+
+def _as_spoken(design: Design) -> Design:
+    """With the sources' probabilities as they were given."""
+    matrix = design.cells.layout.scale.undo(design.matrix, design.cells.source)
+    return design if matrix is design.matrix else replace(design, matrix=matrix)
+
+
+def _with_gold(joint: Array, reference: Reference) -> Array:
+    """The estimate's statistics, with each labeled row counted under its own label."""
+    if not (labeled := reference.labeled):
+        return joint
+    change = -softmax(reference.estimate.logits(labeled))
+    change[np.arange(len(labeled)), labeled.labels] += 1
+    share = labeled.weights.sum() / reference.design.weights.sum()
+    return np.maximum(joint + share * _as_spoken(labeled).measure(change), 0)
 
 
 def _play(evidence: Evidence, options: Options, reference: Reference | None) -> _Outcome:

@@ -102,6 +102,15 @@ def test_soft_votes_keep_their_estimate_under_exact_intervals():
     )
 
 
+def test_a_sources_accuracy_counts_labeled_rows_under_their_own_labels():
+    votes, gold = make_votes()
+    known = np.where(np.arange(400) < 150, gold, -1)
+    model = fitted(votes, 3, Y_train=known)
+    labeling = np.where(known[:, None] < 0, model.predict_proba(votes), np.eye(3)[gold])
+    right = np.einsum("rsc,rc->s", np.nan_to_num(one_hot(votes, 3)), labeling)
+    assert_allclose(model.get_weights(), right / (votes >= 0).sum(axis=0), atol=1e-8)
+
+
 def test_the_default_takes_no_step(no_dual):
     model = fitted(VOTES, 3, class_balance=[3, 1, 1])
     assert model.minimax_value_ == model.duality_gap_ == 0
