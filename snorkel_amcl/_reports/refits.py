@@ -66,20 +66,18 @@ class Refits:
         evidence = gather_evidence(
             layout.classes, sources, scale=options.scale, ordinal=ordinal, **given
         )
-        return fit_game(evidence, options).predictor
+        # Without the good sources the labels may well agree with none, and are still aligned.
+        return fit_game(evidence, options, check_alignment=bool(kept.all())).predictor
 
-    def change(self, kept: Array, predictor: Predictor | None = None, say: float = 0) -> Change:
-        """What it does to keep only these sources. `predictor` is their refit, if at hand.
-
-        `say` is the refit's share in the guess at the unlabeled rows' classes.
-        """
+    def change(self, kept: Array, predictor: Predictor | None = None) -> Change:
+        """What it does to keep only these sources. `predictor` is their refit, if at hand."""
         probs = self._probabilities(kept, predictor or self.refit(kept))
         n_rows, ordinal = self.reader.n_rows, self.reader.layout.classes.ordinal
         base, before = self._with_all
         rows, rise = rise_in_loss(before, best_classes(probs, ordinal), ordinal)
         labels, low, high = self._labels[rows], rise.min(axis=1), rise.max(axis=1)
         known, size = labels >= 0, (high - low) / 2
-        guess = np.einsum("rc,rc->r", rise, (1 - say) * self._best_guess[rows] + say * probs[rows])
+        guess = np.einsum("rc,rc->r", rise, self._best_guess[rows])
         seen = rise[np.arange(len(rows)), labels]
         surplus = self.telling * (seen - guess)[known].sum() / (GUESS_ROWS + size[known].sum())
         figures = np.clip(guess + surplus * size, low, high), low, high

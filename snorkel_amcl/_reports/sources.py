@@ -23,7 +23,8 @@ from .refits import Refits
 from .sample import Sample, read
 
 _NEGLIGIBLE = 0.005  # The most influence that a redundant source has.
-_HARMLESS, _AT_WORST = 0.0003, 0.02  # How far the error may rise without them: likely, and surely.
+_HARMLESS = 0.0015  # The most that the error may be expected to rise without all of them,
+_AT_WORST = 0.02  # and the most that it could.
 
 
 def summary(fit: Fit, L: Any, Y: Any = None) -> Any:
@@ -57,7 +58,7 @@ def source_figures(fit: Fit, predictor: Predictor, reader: Reader, Y: Any) -> di
     # Sources that agree by being right are near copies too, and the fit knows them only by their
     # agreement. So the advice to drop copies stands only if a refit without them is no worse.
     if redundant.any():
-        rise = Refits(fit, Options(), reader, Y, telling).change(~redundant, say=0.5)
+        rise = Refits(fit, Options(), reader, Y, telling).change(~redundant)
         redundant &= rise.estimate <= _HARMLESS and rise.upper <= _AT_WORST
     flags = {
         "dead": dead,

@@ -58,6 +58,14 @@ def test_sources_that_mislead_the_model_have_a_negative_sign():
     assert table.total_change.iloc[1] == pytest.approx(truth, abs=0.04)
 
 
+def test_the_only_source_that_bears_on_the_labels_is_kept_longest():
+    L, gold = make_votes(1500, 4, 2, 1, accuracy=[0.85] * 4)
+    gold = np.random.default_rng(1).permutation(gold)  # The four agree on something else.
+    L = np.column_stack([L, gold])
+    table = fitted(L, Y_train=gold).ablate(L, gold)
+    assert table.index[-1] == 4 and table.error_change[4] > 0.3
+
+
 def test_labels_come_on_the_rows_or_beside_them():
     L, gold = make_votes(600)
     dev = {"L_dev": L[:100], "Y_dev": gold[:100]}
