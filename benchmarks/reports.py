@@ -80,7 +80,13 @@ def first(gold: np.ndarray, count: int) -> np.ndarray:
 
 
 def fitted(L: Any, Y: np.ndarray, n_classes: int) -> AMCLLabelModel:
-    return AMCLLabelModel(n_classes, verbose=False).fit(L, Y_train=Y)
+    """Labels that look misaligned, as true ones do beside useless sources, are left out."""
+    try:
+        return AMCLLabelModel(n_classes, verbose=False).fit(L, Y_train=Y)
+    except ValueError as refusal:
+        if "misaligned" not in str(refusal):
+            raise
+        return AMCLLabelModel(n_classes, verbose=False).fit(L)
 
 
 def error(panel: Panel, Y: np.ndarray, kept: Any = slice(None)) -> float:

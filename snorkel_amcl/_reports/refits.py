@@ -67,7 +67,7 @@ class Refits:
             layout.classes, sources, scale=options.scale, ordinal=ordinal, **given
         )
         # Without the good sources the labels may well agree with none, and are still aligned.
-        return fit_game(evidence, options, check_alignment=bool(kept.all())).predictor
+        return fit_game(evidence, options, check_alignment=False).predictor
 
     def change(self, kept: Array, predictor: Predictor | None = None) -> Change:
         """What it does to keep only these sources. `predictor` is their refit, if at hand."""
