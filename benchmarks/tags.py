@@ -1,8 +1,8 @@
 """`AMCLTagger` beside majority vote and skweak's HMM.
 
-    python benchmarks/tags.py speed            A million made-up tokens from 16 sources
-    python benchmarks/tags.py quality FOLDER   Span F1 on real sets, and with sources dropped
-    python benchmarks/tags.py constants FOLDER Span F1 under random constants, leaving one set out
+    python -m benchmarks.tags speed            A million made-up tokens from 16 sources
+    python -m benchmarks.tags quality FOLDER   Span F1 on real sets, and with sources dropped
+    python -m benchmarks.tags constants FOLDER Span F1 under random constants, leaving one set out
 
 A set is an .npz file with `L` (tokens, sources), `y`, `lengths`, `tags` and `text`. Without skweak,
 the peer in the timings is a plain HMM from hmmlearn.
@@ -17,8 +17,8 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from common import best_time, load_sets, show, splits, vote_counts
 
+from benchmarks.common import best_time, load_sets, show, splits, vote_counts
 from snorkel_amcl import AMCLTagger
 from snorkel_amcl._estimate.sequence import constants
 

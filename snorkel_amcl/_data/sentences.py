@@ -67,6 +67,10 @@ class Sentences:
     def by_source(self, runs: Runs, values: Array | None = None) -> Array:
         return np.bincount(runs.source, values, self.n_sources)
 
+    def n_tokens(self, runs: Runs) -> Array:
+        """By source."""
+        return self.by_source(runs, runs.stop - runs.start)
+
     def take(self, chosen: Array) -> Sentences:
         """The sentences in a mask."""
         kept = np.repeat(chosen, self.lengths)

@@ -51,6 +51,12 @@ class Runs(NamedTuple):
         token, run = self.tokens()
         return token, run, np.maximum(2 * self.kind[run] - (token == self.start[run]), 0)
 
+    def totals(self, weights: Array, n_tokens: int) -> Array:
+        """For each token, the total weight of the sources whose runs have it."""
+        weights = weights[self.source]
+        start, stop = (np.bincount(at, weights, n_tokens + 1) for at in (self.start, self.stop))
+        return np.cumsum(start - stop)[:-1]
+
     def sums(self, values: Array) -> Array:
         """The sum of the tokens' values over each run."""
         running = np.append(0, np.cumsum(values))

@@ -34,7 +34,7 @@ def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
     begins = probs[:, 1::2].sum(axis=1)
     expected, found = begins[gold >= 0].sum(), ((gold > 0) & ~is_inside(gold)).sum()
     entities = sentences.by_source(runs, runs.sums(begins)) * (found + 1) / (expected + 1)
-    seen = sentences.by_source(runs, runs.stop - runs.start)
+    seen = sentences.n_tokens(runs)
     recall = np.nan_to_num(precision) * n_spans / np.where(seen > 0, entities + 1e-12, np.nan)
     columns = {
         "coverage": seen / max(len(sentences), 1),

@@ -5,7 +5,7 @@ TEMPERATURE = 4 / 3
 
 # Without labels.
 
-ROUNDS = 8  # Of EM. Twenty change no real set's F1 by a tenth of a point.
+ROUNDS = 8  # Of EM. The real sets have settled by then.
 PRECISION = 0.9  # The prior chance that a token in a source's span is in an entity, of that type.
 PRIOR_TOKENS = 5.0  # What a prior is worth beside a source's or a word's own tokens.
 # Two sources count as copies by this power of the share of spans that they have in common. Good

@@ -32,17 +32,18 @@ def fit_votes(sentences: Sentences) -> VoteModel:
     votes = Votes(sentences.with_gaps_outside(never_outside))
     words, weight = LexiconFit(sentences, votes.voted), _copy_weights(sentences)
     support = votes.types @ np.kron(weight[:, None], np.eye(sentences.n_types))
-    trust, n_tokens = _trust(votes, weight, support), votes.hits(np.ones(len(support)))
+    n_tokens, n_outside = map(votes.sentences.n_tokens, (sentences.spans, votes.sentences.outside))
+    trust = _trust(votes, weight, support, n_tokens + n_outside)
 
     entity = np.where(support.max(axis=1) > constants.TWO_SOURCES, 1, trust)
     probs, lift = _by_kind(entity, support / support.sum(axis=1)[:, None]), np.zeros(len(weight))
     for number in range(constants.ROUNDS):
         tick("sources")
-        fitted = _reliability(votes, probs, weight, trust)
+        fitted = _reliability(votes, probs, n_outside, weight, trust)
         fitted = replace(fitted, for_entity=fitted.for_entity + trust * lift)
         if number == constants.ROUNDS // 2:
             words.learn_features(probs)
-        odds = fitted.odds(votes)[votes.voted]
+        odds = fitted.odds(votes)
         word_odds, logits = word_evidence(*words.left_out(probs))
         probs = _by_kind(expit(odds + word_odds), softmax(logits + fitted.type_logits(votes)))
         # The silence of other rules may overturn only so much of a rule.
@@ -64,17 +65,18 @@ def _by_kind(entity: Array, types: Array) -> Array:
     return np.column_stack([1 - entity, entity[:, None] * types])
 
 
-def _reliability(votes: Votes, probs: Array, weight: Array, trust: float) -> Reliability:
+def _reliability(
+    votes: Votes, probs: Array, n_outside: Array, weight: Array, trust: float
+) -> Reliability:
     """The M step, from the voted tokens' probabilities by kind."""
-    sentences, prior = votes.sentences, constants.PRIOR_TOKENS
+    prior = constants.PRIOR_TOKENS
     entity = trust * constants.PRECISION + (1 - trust) * (1 - probs[:, 0])
-    base_rate = float(logit((entity.sum() + 1) / (len(sentences) + 2)))
+    base_rate = float(logit((entity.sum() + 1) / (len(votes.sentences) + 2)))
     right, wrong, missed = votes.hits(entity), votes.hits(1 - entity), votes.misses(entity)
     precision = (right + prior * constants.PRECISION) / (right + wrong + prior)
     # A rule's own lone span does not show that it finds what others do.
     found = votes.hits(entity * np.where(votes.count > 1, 1, 1 - trust))
-    passed = sentences.by_source(votes.outside, votes.outside.stop - votes.outside.start) - missed
-    against = np.log1p((found + 0.5) / (missed + 1.5)) - np.log1p(wrong / (passed + 1))
+    against = np.log1p((found + 0.5) / (missed + 1.5)) - np.log1p(wrong / (n_outside - missed + 1))
     return Reliability(
         weight,
         weight * (logit(precision) - base_rate),
@@ -106,12 +108,13 @@ def _copy_weights(sentences: Sentences) -> Array:
     return 1 / np.maximum((table.T @ table).power(constants.COPY_POWER).sum(axis=1), 1)
 
 
-def _trust(votes: Votes, weight: Array, support: Array) -> float:
+def _trust(votes: Votes, weight: Array, support: Array, seen: Array) -> float:
     """Tell rules from workers, by how much the median source finds of what two others agree on.
 
-    `support` is the weight of the sources for each type of each voted token.
+    `support` is the weight of the sources for each type of each voted token, and `seen` is
+    how many tokens each source has tagged.
     """
-    sentences, agreed = votes.sentences, support > constants.TWO_SOURCES
+    agreed = support > constants.TWO_SOURCES
     n_agreed = agreed.sum(axis=1)
     own = votes.row, kind_of(votes.tag) - 1
     by_others = support[own] - weight[votes.source] > constants.TWO_SOURCES
@@ -120,7 +123,6 @@ def _trust(votes: Votes, weight: Array, support: Array) -> float:
     every = np.ones(len(support))
     doubt = 2 + constants.DOUBT * (votes.hits(every) + votes.misses(every))
     recall = found / (found + votes.misses(n_agreed > 0) + doubt)
-    seen = sentences.by_source(sentences.runs, sentences.runs.stop - sentences.runs.start)
     order = np.argsort(recall)
     mass = np.cumsum((weight * seen)[order])
     median = recall[order[np.searchsorted(mass, mass[-1] / 2)]]

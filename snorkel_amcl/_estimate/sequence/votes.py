@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from scipy.special import logit
 
 from ..._data.sentences import Sentences
-from ..._inputs.tags import is_inside, kind_of
+from ..._inputs.tags import Runs, is_inside, kind_of
 from ..._utils.arrays import Array, Sparse, softmax
 from . import constants
 from .words import Lexicon
@@ -25,7 +25,7 @@ class Votes:
     """The sources' spans, token by token. A token is *voted* if it is in any of them."""
 
     def __init__(self, sentences: Sentences) -> None:
-        self.sentences, self.outside = sentences, sentences.outside
+        self.sentences = sentences
         self.token, run, self.tag = sentences.spans.tags()
         self.source = sentences.spans.source[run]
         self.voted = np.bincount(self.token, minlength=len(sentences)) > 0
@@ -40,25 +40,34 @@ class Votes:
         shape = len(self.count), self.sentences.n_sources * n_types
         return sp.csr_array((np.ones(len(self.row)), cells), shape=shape)
 
+    @cached_property
+    def _spans(self) -> Sparse:
+        """(voted tokens, sources), of 0 and 1."""
+        rows = self.types.data, self.types.indices // self.sentences.n_types, self.types.indptr
+        return sp.csr_array(rows, shape=(len(self.count), self.sentences.n_sources))
+
+    @cached_property
+    def _outside(self) -> Runs:
+        """The runs of O, counted in voted tokens. Those that have none are left out."""
+        before, runs = np.append(0, np.cumsum(self.voted)), self.sentences.outside
+        runs = Runs(runs.source.astype(np.intp), before[runs.start], before[runs.stop], runs.kind)
+        return runs.take(runs.start < runs.stop)
+
     def in_spans(self, weights: Array) -> Array:
         """By voted token: the total weight of the sources that have it in a span."""
-        return np.bincount(self.row, weights[self.source], len(self.count))
+        return self._spans @ weights
 
     def as_outside(self, weights: Array) -> Array:
-        """By token: the total weight of the sources that say O."""
-        size, runs = len(self.voted) + 1, self.outside
-        start, stop = (np.bincount(at, weights[runs.source], size) for at in runs[1:3])
-        return np.cumsum(start - stop)[:-1]
+        """By voted token: the total weight of the sources that say O."""
+        return self._outside.totals(weights, len(self.count))
 
     def hits(self, values: Array) -> Array:
         """By source: the sum of the voted tokens' values over its spans."""
-        return np.bincount(self.source, values[self.row], self.sentences.n_sources)
+        return values @ self._spans
 
     def misses(self, values: Array) -> Array:
         """By source: the sum of the voted tokens' values where it says O."""
-        spread = np.zeros(len(self.voted))
-        spread[self.voted] = values
-        return np.maximum(self.sentences.by_source(self.outside, self.outside.sums(spread)), 0)
+        return np.maximum(self.sentences.by_source(self._outside, self._outside.sums(values)), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +82,10 @@ class Reliability:
     trust: float  # 1 if the sources are rules, and 0 if they are workers.
 
     def odds(self, votes: Votes) -> Array:
-        """By token: the log odds of an entity."""
-        odds = self.base_rate - votes.as_outside(self.against)
+        """By voted token: the log odds of an entity."""
         # The base rate is discounted as the votes are, or a copy could never carry a span alone.
-        discount = votes.in_spans(self.weight) / votes.count - 1
-        odds[votes.voted] += votes.in_spans(self.for_entity) + discount * self.base_rate
-        return odds
+        prior = self.base_rate * votes.in_spans(self.weight) / votes.count
+        return prior + votes.in_spans(self.for_entity) - votes.as_outside(self.against)
 
     def type_logits(self, votes: Votes) -> Array:
         """(voted tokens, types)."""
@@ -106,8 +113,10 @@ class VoteModel:
 
     def terms(self, votes: Votes) -> Terms:
         odds, logits = word_evidence(self.lexicon.prior, self.lexicon.probs(votes.sentences))
-        odds += self.reliability.odds(votes)
-        np.minimum(odds, constants.UNVOTED, out=odds, where=~votes.voted)
+        silence = votes.sentences.outside.totals(self.reliability.against, len(odds))
+        voted = odds[votes.voted] + self.reliability.odds(votes)
+        odds = np.minimum(odds + self.reliability.base_rate - silence, constants.UNVOTED)
+        odds[votes.voted] = voted
         logits[votes.voted] += self.reliability.type_logits(votes)
         types = np.log(softmax(logits) + _LEAST_PROBABILITY)
         return Terms(votes.voted, odds, types, *self.reliability.boundary_costs(votes))

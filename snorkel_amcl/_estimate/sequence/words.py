@@ -75,7 +75,7 @@ class LexiconFit:
         expected: Array = np.tile(self._prior(probs), (len(self.sentences), 1))
         if len(self.keys):
             expected = _smoothed(self._counts(probs)[self.ids[0]], expected)
-        target = np.zeros(expected.shape)
+        target: Array = np.zeros(expected.shape)
         target[:, 0], target[self.voted] = 1, probs
         scaled, offset = Scaled(features, target - expected), np.log(expected)
 
