@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from snorkel_amcl._data.design import Cells, Design
@@ -16,9 +15,3 @@ def designs():
         return Design.of(evidence.pooled, cells), Design.of(evidence.labeled, cells)
 
     return build
-
-
-@pytest.fixture
-def error():
-    """A model's error in percent."""
-    return lambda model, L, gold: 100 * np.mean(model.predict_proba(L).argmax(axis=1) != gold)

@@ -1,92 +1,146 @@
-"""What gold labels and class shares do to the pilot and to its intervals."""
+"""What gold labels do, whether they are a random sample or not."""
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
+from benchmarks.common import measure
+from benchmarks.panels import rules, voters
 from snorkel_amcl import Sources
-from snorkel_amcl._estimate.votes.labels import LabelPrior
-from snorkel_amcl._estimate.votes.model import Pilot
-from snorkel_amcl._game.intervals.estimated import estimate
+from snorkel_amcl._estimate import fit_estimate, prior_directions
+from snorkel_amcl._estimate.labels import CellDirections, Sample
+from tests.estimate.simulate import draw
 from tests.synthetic import fitted, make_votes
 
-EVEN, NO_COUNTS = np.full(3, 1 / 3), np.zeros(3)
+EVEN = [0.5, 0.5]
+PANELS = {
+    "voters": (EVEN, voters(2, [0.6] * 5), {}),
+    "rare class": ([0.9, 0.1], voters(2, [0.8, 0.6, 0.5, 0.4], 0.8), {}),
+    "crowd": ([0.5, 0.3, 0.2], voters(3, np.linspace(0.2, 0.9, 30), 0.15), {}),
+    "copied voter": ([0.7, 0.3], voters(2, [0.6] * 5), {"copies": 4, "slips": 0.3}),
+    "rules": ([0.7, 0.3], rules(2, np.arange(8) % 2, np.linspace(0.1, 0.5, 8), 0.15), {}),
+}
 
 
-def test_the_posterior_mode_matches_a_convex_solver(designs):
-    votes, gold = make_votes(300, 4)
-    design, labeled = designs(votes, 3, L_dev=votes[:100], Y_dev=gold[:100])
-    pilot = Pilot.fit(design)
-    prior = LabelPrior(pilot.panel, pilot.weights, pilot.belief)
+def picked(way, gold, probs):
+    """The labeled rows, of rows that are in random order."""
+    wrong, last = np.flatnonzero(probs.argmax(axis=1) != gold), probs.shape[1] - 1
+    return {
+        "at random": np.arange(100),
+        "corrections": wrong[:100],
+        "a few corrections": wrong[:10],
+        "the first class": np.flatnonzero(gold == 0)[:100],
+        "the last class": np.flatnonzero(gold == last)[:100],
+        "equal counts": np.concatenate([np.flatnonzero(gold == c)[:40] for c in range(last + 1)]),
+        "close calls": np.argsort(probs.max(axis=1), kind="stable")[:100],
+    }[way]
 
-    shift = cp.Variable(prior.basis.shape[1])  # At 100 labels its prior is standard normal.
-    weights = cp.reshape(prior.centre + prior.basis @ shift, (-1, 3), order="C")
-    logits = labeled.matrix @ weights
-    on_gold = cp.sum(cp.multiply(logits, np.eye(3)[labeled.labels]), axis=1)
-    loss = labeled.weights @ (cp.log_sum_exp(logits, axis=1) - on_gold)
-    cp.Problem(cp.Minimize(loss + cp.sum_squares(shift) / 2)).solve(canon_backend="SCIPY")
-    assert_allclose(prior.posterior_mode(labeled), weights.value.ravel(), atol=0.05)
+
+@pytest.mark.parametrize("name", PANELS)
+@pytest.mark.parametrize(
+    "way",
+    ["corrections", "a few corrections", "the first class", "the last class", "equal counts",
+     "close calls", "at random"],
+)  # fmt: skip
+def test_labels_cost_little_however_they_were_picked(name, way):
+    shares, tables, copies = PANELS[name]
+    for seed in range(3):
+        panel = draw(shares, tables, 4000, seed, **copies)
+        probs = panel.probs()
+        assert panel.ours(**panel.labels(picked(way, panel.gold, probs))) < panel.excess(probs) + 2
 
 
-def test_labels_overturn_a_wrong_majority(error):
-    votes, gold = make_votes(2000, 7, 2, 0.9, accuracy=[0.85] * 3 + [0.25] * 4)
-    assert error(fitted(votes), votes, gold) > 80
-    assert error(fitted(votes, L_dev=votes[:100], Y_dev=gold[:100]), votes, gold) < 8
+@pytest.mark.parametrize("way", ["at random", "equal counts", "close calls"])
+def test_labels_show_which_of_two_sources_is_better(way):
+    """The votes alone cannot show it."""
+    panel = draw(EVEN, voters(2, [0.9, 0.3]))
+    probs = panel.probs()
+    assert panel.excess(probs) > 10
+    assert panel.ours(**panel.labels(picked(way, panel.gold, probs))) < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_labels_overturn_a_wrong_majority(seed):
+    panel = draw(EVEN, voters(2, [0.7] * 3 + [-0.5] * 4, 0.9), 2000, seed)
+    assert panel.ours() > 70
+    assert panel.ours(**panel.labels(slice(100))) < 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_labels_find_the_expert_beside_copies(seed):
+    panel = draw(EVEN, voters(2, [0.3, 0.9]), seed=seed, copies=2, slips=0.1)
+    assert panel.ours() > 20
+    assert panel.ours(**panel.labels(slice(100))) < 1
 
 
 @pytest.mark.parametrize("n_classes", [2, 30])
-def test_a_few_labels_do_not_spoil_a_good_fit(error, n_classes):
-    votes, gold = make_votes(3000, 10, n_classes, 0.4)
-    taught = fitted(votes, n_classes, L_dev=votes[:25], Y_dev=gold[:25])
-    assert error(taught, votes, gold) < error(fitted(votes, n_classes), votes, gold) + 0.7
+def test_a_few_labels_do_not_spoil_a_good_fit(n_classes):
+    panel = draw([1 / n_classes] * n_classes, voters(n_classes, np.linspace(0.4, 0.9, 10), 0.4))
+    assert panel.ours(**panel.labels(slice(25))) < panel.ours() + 0.7
 
 
-def test_labels_use_telling_attributes_and_ignore_irrelevant_ones(error):
+def test_many_labels_lead_to_the_true_posterior():
+    panel = draw([0.8, 0.2], voters(2, [0.4, 0.8, 0.6]), 6000, copies=3, slips=0.5)
+    assert np.abs(panel.probs(Y_train=panel.gold) - panel.posterior).mean() < 0.02
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_misaligned_labels_are_refused(n_classes, seed):
+    panel = draw([1 / n_classes] * n_classes, voters(n_classes, [0.7] * 5, 0.8), seed=seed)
+    with pytest.raises(ValueError, match="200 gold labels .* misaligned"):
+        panel.probs(L_dev=panel.votes[:200], Y_dev=panel.gold[1:201])
+
+
+@pytest.mark.parametrize("n_labels", [20, 100, 500])
+@pytest.mark.parametrize(
+    ("skills", "copies"), [([0.1] * 5, 0), ([0] * 5, 0), ([0.2] * 10, 0), ([0], 3), ([0.05], 0)]
+)
+def test_poor_sources_are_no_fault_of_the_labels(skills, copies, n_labels):
+    for seed in range(5):
+        panel = draw(EVEN, voters(2, skills), 1000, seed, copies=copies)
+        assert panel.ours(**panel.labels(slice(n_labels))) < panel.majority() + 10
+
+
+def test_labels_use_telling_attributes_and_ignore_irrelevant_ones():
     votes, gold = make_votes(1500, 3, 5, 0.6)
     rng = np.random.default_rng(1)
     telling = (rng.random((5, 40)) < 0.5)[gold] ^ (rng.random((1500, 40)) < 0.2)
 
     def error_with(attributes):
         sources = Sources(votes, attributes=attributes)
-        return error(fitted(sources, 5, L_dev=sources[:60], Y_dev=gold[:60]), sources, gold)
+        model = fitted(sources, 5, L_dev=sources[:60], Y_dev=gold[:60])
+        return measure(model.predict_proba(sources), gold)["error"]
 
     assert error_with(telling) < 3
     assert error_with(rng.permutation(telling)) < error_with(None) + 2
 
 
-@pytest.mark.parametrize("balance", [[0.2, 0.3, 0.5], [1e-6, 1e-3, 1 - 1.001e-3]])
-@pytest.mark.parametrize("n_sources", [1, 60])
-def test_the_labeling_meets_a_balance_exactly(designs, balance, n_sources):
-    design, labeled = designs(make_votes(300, n_sources)[0], 3)
-    labeling = estimate(design, labeled, np.array(balance), NO_COUNTS, EVEN).labeling
-    assert labeling.min() >= 0
-    assert_allclose(labeling.sum(axis=1), 1)
-    assert_allclose(design.share @ labeling, balance, atol=1e-12)
+@pytest.mark.parametrize("way", ["at random", "the last class"])
+def test_the_posterior_mode_matches_a_convex_solver(designs, way):
+    panel = draw([0.4, 0.3, 0.3], voters(3, [0.4, 0.5, 0.8]), 1000)
+    rows, labeled = designs(panel.votes, 3, **panel.labels(picked(way, panel.gold, panel.probs())))
+    estimate = fit_estimate(rows)
+    sample = Sample.of(rows, estimate.logits(rows), labeled, estimate.logits(labeled), None)
+    assert sample.selection.random == (way == "at random")
+    basis, matrix = prior_directions(rows, estimate.weights), sample.rows.matrix
+    start = 0.3 * estimate.weights + np.random.default_rng(0).normal(size=len(estimate.weights))
+    centre = matrix @ start.reshape(-1, 3)
 
+    point, offsets = cp.Variable(basis.shape[1]), cp.Variable((1, 3))
+    moved = centre + matrix @ cp.reshape(basis @ point, (-1, 3), order="C")
+    # Rows that were picked by class have an intercept of their own, with a nearly flat prior.
+    has_offsets = (np.arange(len(centre)) < len(labeled))[:, None] * sample.selection.by_class
+    logits = moved + 20.0 * has_offsets @ offsets
+    losses = cp.log_sum_exp(logits, axis=1) - cp.sum(cp.multiply(logits, sample.targets), axis=1)
+    prior = (cp.sum_squares(point) + cp.sum_squares(offsets)) / 2
+    cp.Problem(cp.Minimize(sample.rows.weights @ losses + prior)).solve(canon_backend="SCIPY")
 
-def test_class_counts_move_the_shares_as_far_as_they_are_worth(designs):
-    design, labeled = designs(make_votes(500, 3, 3, 1)[0], 3)
-    none, few, many = (
-        design.share @ estimate(design, labeled, None, np.array([4, 1, 0]) * size, EVEN).labeling
-        for size in (0, 1, 1000)
+    found = sample.posterior_mode(centre, CellDirections(sample.rows, basis))
+    expected = softmax(moved.value, axis=1)
+    assert np.abs(softmax(centre, axis=1) - expected).max() > 0.4
+    assert_allclose(
+        softmax(centre + sample.rows.spread(basis @ found), axis=1), expected, atol=0.03
     )
-    assert none[0] < few[0] < 0.6
-    assert few[2] > 0.1
-    assert many[0] == pytest.approx(0.8, abs=0.03)
-
-
-def test_intervals_are_open_and_narrow_with_labels(designs):
-    votes, gold = make_votes(600, 4)
-    widths = []
-    for count in (0, 30, 300):
-        design, labeled = designs(votes, 3, Y_train=np.where(np.arange(600) < count, gold, -1))
-        guess = estimate(design, labeled, None, NO_COUNTS, EVEN)
-        assert (guess.radius[design.mass[design.cells.column] > 0] > 0).all()
-        widths.append(guess.radius.sum())
-    assert widths == sorted(widths, reverse=True)
-
-
-def test_a_large_problem_needs_no_step_of_the_dual():
-    votes, _ = make_votes(3000, 40, 20, 0.5, accuracy=np.linspace(0.1, 0.3, 40))
-    assert fitted(votes, 20, {"max_iter": 1}).duality_gap_ <= 1e-3
