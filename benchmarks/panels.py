@@ -183,7 +183,7 @@ def main() -> None:
     real = args.real is not None
     records = altered(args.real, args.seed, 4) if real else simulated(args.seed, 40, args.labels)
     table = pd.DataFrame(records).dropna()
-    table["lost, %"] = 100 * (table.AMCL > table.majority + LOST_BY)
+    table["lost, %"] = 100 * (table.AMCL - table.majority > LOST_BY)
     table["new"] = table.family.str.startswith("new")
     columns = ["AMCL", "majority", *([] if real else ["Bayes"]), "lost, %"]
     for key in ("family", "rows", "new"):
