@@ -1,12 +1,13 @@
 """The multi-label estimate, against the Bayes rule and majority vote."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import f1_score, log_loss
 
+from snorkel_amcl import AMCLMultiLabelModel, LabelSets
 from snorkel_amcl._estimate.multilabel import constants
-from snorkel_amcl.multilabel import AMCLMultiLabelModel
 
 
 def posterior(L, Y=None):
@@ -142,6 +143,17 @@ def test_samples_lose_little(panel, request):
     sampled = posterior(data.L)
     assert not np.allclose(whole, sampled)
     assert brier(sampled, data.Y) < 1.08 * brier(whole, data.Y)
+
+
+def test_a_sample_misjudges_no_worker_of_a_large_crowd(panel, monkeypatch):
+    data = panel(n_rows=3000, n_labels=100, n_sources=3, shares=(0.002, 0.02))
+    worker = 3 * data.rng.integers(50, size=(3000, 3)) + np.arange(3)
+    row, seat, label = np.nonzero(np.dstack([data.L, np.ones((3000, 3))]))
+    lines = {"item": row, "source": worker[row, seat], "label": np.where(label < 100, label, -1)}
+    crowd = LabelSets.from_long(pd.DataFrame(lines))
+    monkeypatch.setattr(constants, "QUOTA", (100, 100))
+    probs = AMCLMultiLabelModel(range(100)).fit(crowd).predict_proba(crowd).to_numpy()
+    assert brier(probs, data.Y) < 1.2 * brier(bayes(data), data.Y)
 
 
 def test_neither_the_rows_order_nor_their_split_changes_a_sampled_fit(panel, small_samples):

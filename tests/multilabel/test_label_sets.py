@@ -9,9 +9,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
+from snorkel_amcl import AMCLMultiLabelModel, LabelSets
 from snorkel_amcl._inputs import multilabel
-from snorkel_amcl._inputs.label_sets import LabelSets
-from snorkel_amcl.multilabel import AMCLMultiLabelModel
 
 LABELS = ["art", "film", "law", "tax"]
 SOURCES = ["ann", "bob", "cy"]

@@ -10,9 +10,8 @@ from sklearn.base import clone
 from sklearn.metrics import f1_score, hamming_loss, precision_score, recall_score, zero_one_loss
 from sklearn.model_selection import cross_val_score
 
-from snorkel_amcl import AMCLLabelModel, NotFittedError
+from snorkel_amcl import AMCLLabelModel, AMCLMultiLabelModel, NotFittedError
 from snorkel_amcl._guarantees.multilabel import _losses
-from snorkel_amcl.multilabel import AMCLMultiLabelModel
 
 SAVED = Path(__file__).parents[1] / "saved_models" / "v2"
 LOSSES = {

@@ -2,13 +2,14 @@
 
 # Samples. Data within these are used whole.
 MOST_ANSWERS = 4_000_000  # Held in memory.
-MOST_VOTES = 2_000_000  # Counted in each pass.
+MOST_VOTES = 3_000_000  # Counted in each pass.
 QUOTA = (50, 20_000)  # The least and the most cells of each kind for one label.
 MOST_CELLS = 1 << 24  # In a table of (rows, labels) logits.
 MOST_TERMS = 3_000_000  # In a regression's matrix.
 
 # How often a source says yes, without and with the label.
 PASSES, FEW_PASSES = 80, 5
+MOST_UPDATES = 30_000_000  # Of a pair of a source and a label, over all the passes.
 MOMENTUM = 0.6  # Rare labels under noisy sources need hundreds of plain passes.
 SETTLED = 5e-4  # The change in the probabilities, over their sum, at which the passes stop.
 TYPICAL = (-2.0, 1.0)  # The logits that a panel is expected to have: 12% and 73%.
@@ -21,7 +22,8 @@ PAIR_SPREAD = 0.3
 VOTES_TO_TELL = (2.0, 4.0)
 PREVALENCE_ROWS = 2.0  # Made-up rows, at the labels' mean share, in the estimate of each one's.
 
-# Rules.
+# Rules, and sources that know only some labels.
+SIGNIFICANT = 4.0  # In standard errors.
 BY_CHANCE = 0.01  # A source is a rule if one-sided answers like its own are less likely than this.
 # Rules that seldom overlap look like chance. So where nothing else speaks on a label, they are
 # believed to be this precise at least, and to find this share of its rows.

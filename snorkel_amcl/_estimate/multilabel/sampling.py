@@ -55,10 +55,15 @@ def sample_cells(answers: Answers) -> tuple[Array, Array]:
     stratum = 2 * (marked % n_labels)
     stratum[entry[answers.said == YES]] |= 1
     counts, order = np.bincount(stratum, minlength=2 * n_labels), np.argsort(stratum, kind="stable")
-    kept = order[np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts) < quota]
-    weights = np.maximum(counts / quota, 1)[stratum[kept]]
+    rank = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
+    # What rare labels leave of their quotas goes to the common ones.
+    most = max(np.searchsorted(np.cumsum(np.bincount(rank)), 2 * quota * n_labels), 1)
+    kept = order[rank < most]
+    weights = np.maximum(counts / most, 1)[stratum[kept]]
 
-    plain = np.setdiff1d(np.arange(quota * n_labels), marked, assume_unique=True)
+    # Each label takes the rest from rows of its own, so that every worker of a crowd has a part.
+    turn = np.arange(quota * n_labels)
+    plain = np.setdiff1d(turn % n_rows * n_labels + turn // quota, marked, assume_unique=True)
     left = n_rows - counts.reshape(-1, 2).sum(axis=1)
     each = left / np.maximum(np.bincount(plain % n_labels, minlength=n_labels), 1)
     cells = np.concatenate([marked[kept], plain])

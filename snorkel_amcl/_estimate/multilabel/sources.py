@@ -43,8 +43,9 @@ def fit_sources(answers: Answers) -> SourceModel:
     start = _Start(votes)
     rates = _Rates(votes, float(np.interp(start.turnout, constants.VOTES_TO_TELL, (0.2, 1))))
     probs, earlier, total = start.probs, start.probs, votes.by_label(start.informed)
-    # Where the votes cannot tell, more passes would only drift.
-    for done in range(constants.PASSES if start.turnout > 2.5 else constants.FEW_PASSES):
+    telling = start.turnout > 2.5  # Two voices cannot tell who errs, and more passes only drift.
+    passes = min(constants.PASSES, constants.MOST_UPDATES // max(len(label), 1))
+    for done in range(max(passes * telling, constants.FEW_PASSES)):
         tick("estimating")
         n, hits = votes.counts(probs)
         for _ in range(1 if done else 4):
@@ -63,6 +64,7 @@ def fit_sources(answers: Answers) -> SourceModel:
             break
 
     dependence, reliability = _dependence(votes, probs, expit(rates.logits), prevalence)
+    dependence *= telling
     cast = n.sum(axis=0) * ~votes.rule
     voices = np.bincount(label, cast * novelty, n_labels)
     for own in weights:

@@ -9,7 +9,7 @@ from ..._data.design import Cells, Design
 from ..._data.evidence import gather_evidence
 from ..._inputs.classes import Classes
 from ..._inputs.container import Sources
-from ..._inputs.multilabel_answers import YES, Answers
+from ..._inputs.multilabel_answers import SILENT, YES, Answers
 from ..._utils.arrays import Array, Sparse
 from ..ordinal.raters import novelty_of
 from . import constants
@@ -39,7 +39,9 @@ class Votes:
         # Sources that say yes or nothing on a label are rules there, whatever they do elsewhere.
         gaps = self.by_label(np.diff(table.indptr) == 0) > 0
         kind[(gaps & (np.bincount(label, n - yeses, len(gaps)) == 0))[label]] = YES_RULE
-        ignored = _out_of_scope(source, label, n, yeses) & (kind == RATER)
+        ignored = _out_of_scope(source, label, *_answer_counts(answers, source, label)) & (
+            kind == RATER
+        )
         self.ignored_pairs, kept = pairs[ignored], ~ignored
         self.source, self.pair_label, self.kind = source[kept], label[kept], kind[kept]
 
@@ -86,21 +88,39 @@ def _kinds(source: Array, n: Array, yeses: Array) -> Array:
     return kind
 
 
+def _answer_counts(answers: Answers, source: Array, label: Array) -> tuple[Array, Array]:
+    """Each pair's answers and yeses on all the rows. A sample would show gaps that are not there."""
+    shape, at = (answers.n_sources, answers.n_labels), (answers.source, answers.label)
+    more = (answers.said != SILENT) - 1.0 * (answers.default != SILENT)
+    if not len(source):
+        return np.zeros(0), np.zeros(0)
+    n, yeses = (
+        sp.csr_array((values, at), shape)[source, label]
+        for values in (more, 1.0 * (answers.said == YES))
+    )
+    return n + answers.listed.sum(axis=0)[source], yeses
+
+
 def _out_of_scope(source: Array, label: Array, n: Array, yeses: Array) -> Array:
     """The pairs whose source says no only because it does not know the label.
 
     Yeses are taken to be Poisson, at a source's rate times a label's, on an unknown share of each
     source's labels, and never on the rest.
     """
-    known, n_pairs = np.ones(len(n)), np.maximum(np.bincount(source), 1)
-    unknown_share = np.bincount(source, yeses == 0) / (n_pairs + 1)
     by_label, by_source = np.bincount(label, yeses), np.bincount(source, yeses)
-    known -= (yeses == 0) * unknown_share[source]
-    habit = np.ones(len(n_pairs))
-    for _ in range(10):
+    known, habit, never = np.ones(len(n)), np.ones(len(by_source)), yeses == 0
+    n_pairs = np.bincount(source) + 1
+    for done in range(10):
         rate = by_label / (np.bincount(label, known * n * habit[source]) + TINY)
         habit = (by_source + 1) / (np.bincount(source, known * n * rate[label]) + 1)
-        plausible = (1 - unknown_share[source]) * np.exp(-n * rate[label] * habit[source])
-        known = np.where(yeses > 0, 1, plausible / (plausible + unknown_share[source] + TINY))
-        unknown_share = np.bincount(source, 1 - known) / (n_pairs + 1)
+        by_chance = np.exp(-n * rate[label] * habit[source])
+        if not done:  # Only a source that leaves out more labels than chance would is in question.
+            error = np.sqrt(np.bincount(source, by_chance * (1 - by_chance)))
+            excess = np.bincount(source, never - by_chance)
+            unknown = (
+                (excess > constants.SIGNIFICANT * error) * np.bincount(source, never) / n_pairs
+            )
+        plausible = (1 - unknown[source]) * by_chance + TINY
+        known = np.where(never, plausible / (plausible + unknown[source]), 1)
+        unknown = np.bincount(source, 1 - known) / n_pairs
     return known < 0.1
