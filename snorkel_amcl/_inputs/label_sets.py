@@ -91,6 +91,8 @@ class LabelSets:
         that it has a line for, and an empty label stands for none. With `vote`, each line says yes
         or no on its own label alone. For gold labels, pass `source=None`.
         """
+        if isinstance(item, list):
+            raise ValueError(f"item={item!r}, but it must name one column. Join them into one.")
         wanted = [name for name in (item, label, source, vote) if name is not None]
         columns = dict(zip(wanted, long_columns(table, wanted), strict=True))
         lines = columns[item].index
@@ -104,7 +106,7 @@ class LabelSets:
             for lost in np.setdiff1d(np.flatnonzero(answers != SILENT), at)[:1]:
                 raise ValueError(f"{line(lost)} has a vote but no label. Fill it in, or drop it.")
             said = answers[at]
-        elif "vote" not in wanted and "vote" in list(getattr(table, "column_names", table.columns)):
+        elif "vote" not in wanted and "vote" in _headers(table):
             raise ValueError("The table has a column 'vote'. Pass vote='vote', or drop the column.")
         spoken = np.zeros(len(lines), np.intp)
         spoken[at[said != SILENT]] = 1
@@ -171,6 +173,12 @@ def as_gold(Y: Any, argument: str) -> LabelSets:
         Y = pd.Series(Y, dtype=object)
     part = _part(to_pandas(Y), None, argument, index_of(Y), gold=True)
     return LabelSets._of([part], None, index_of(Y), None, long=False)
+
+
+def _headers(table: Any) -> list[Any]:
+    if backend_of(table) == "polars":
+        return table.collect_schema().names()
+    return list(table.column_names if backend_of(table) else getattr(table, "columns", []))
 
 
 def _refuse_dask(table: Any, argument: str) -> None:

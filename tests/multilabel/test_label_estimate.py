@@ -91,6 +91,19 @@ def test_rules_that_only_say_yes_are_believed_though_they_never_overlap(panel, n
     assert_array_equal(posterior(L) > 0.5, (L == 1).any(axis=1))
 
 
+@pytest.mark.parametrize("otherwise", [-1, 0], ids=["None", "an empty set"])
+def test_rules_may_give_their_one_label_as_a_set(panel, otherwise):
+    data = panel()
+    fires = (data.Y == 1) & (data.rng.random(data.Y.shape) < np.linspace(0.02, 0.8, 8))
+    L = np.where(fires[:, :, None], np.eye(8, dtype=int), otherwise)
+    assert_array_equal(posterior(L) > 0.5, fires)
+
+
+def test_many_sources_that_only_say_yes_check_each_other(panel):
+    data = panel()
+    assert f1(posterior(2 * data.L - 1), data.Y) > f1(bayes(data), data.Y) - 0.02
+
+
 def test_a_rule_for_one_label_leaves_the_others_almost_alone(panel):
     data = panel()
     rule = np.full((500, 1, 8), -1)

@@ -23,11 +23,13 @@ VOTES_TO_TELL = (2.0, 4.0)
 PREVALENCE_ROWS = 2.0  # Made-up rows, at the labels' mean share, in the estimate of each one's.
 
 # Rules, and sources that know only some labels.
+RULE_VOTES = 5  # A source that names one label this often, and no other, is a rule for it.
 SIGNIFICANT = 4.0  # In standard errors.
 BY_CHANCE = 0.01  # A source is a rule if one-sided answers like its own are less likely than this.
 # Rules that seldom overlap look like chance. So where nothing else speaks on a label, they are
 # believed to be this precise at least, and to find this share of its rows.
 RULE_PRECISION, RULE_RECALL = 0.6, 1 / 3
+RULE_OVERLAP = (0.45, 0.65)  # The shares of yeses beside another, over which the votes take over.
 
 # Sources that err together. Their verdict is then wrong more often than their agreement suggests.
 DEPENDENT = 0.03  # The correlation of residuals from which that holds fully.

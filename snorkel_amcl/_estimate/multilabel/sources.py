@@ -43,9 +43,8 @@ def fit_sources(answers: Answers) -> SourceModel:
     start = _Start(votes)
     rates = _Rates(votes, float(np.interp(start.turnout, constants.VOTES_TO_TELL, (0.2, 1))))
     probs, earlier, total = start.probs, start.probs, votes.by_label(start.informed)
-    telling = start.turnout > 2.5  # Two voices cannot tell who errs, and more passes only drift.
     passes = min(constants.PASSES, constants.MOST_UPDATES // max(len(label), 1))
-    for done in range(max(passes * telling, constants.FEW_PASSES)):
+    for done in range(max(passes * start.telling, constants.FEW_PASSES)):
         tick("estimating")
         n, hits = votes.counts(probs)
         for _ in range(1 if done else 4):
@@ -64,13 +63,13 @@ def fit_sources(answers: Answers) -> SourceModel:
             break
 
     dependence, reliability = _dependence(votes, probs, expit(rates.logits), prevalence)
-    dependence *= telling
+    dependence *= start.telling
     cast = n.sum(axis=0) * ~votes.rule
     voices = np.bincount(label, cast * novelty, n_labels)
     for own in weights:
         mean = novelty * (np.bincount(label, cast * own, n_labels) / (voices + TINY))[label]
         own += constants.POOLING * dependence * ~votes.rule * (mean - own)
-    least = logit(constants.RULE_PRECISION) - intercept[label]
+    least = logit(start.precision + TINY) - intercept[label]
     alone = (votes.kind == YES_RULE) & (voices == 0)[label]
     weights[1, alone] = np.maximum(weights[1], least)[alone]
 
@@ -95,13 +94,21 @@ class _Start:
         self.informed = voices > 0
         # How many voices a cell has, on average over the voices.
         self.turnout = float(votes.weight @ voices**2 / max(votes.weight @ voices, TINY))
+        self.telling = self.turnout > 2.5  # Two cannot tell who errs, and more passes only drift.
 
         fired = votes.by_label(yeses > 0) / np.maximum(votes.by_label(self.informed), 1)
         missed = np.minimum(fired[votes.label] * (1 / constants.RULE_RECALL - 1), 1 / 3)
         unvoted = np.where(yes_rules > 0, missed / 2, 0.5)
         self.probs = np.where(cast > 0, yeses / np.maximum(cast, TINY), unvoted)
         alone = (raters == 0) & (cast > 0)
-        self.floor = constants.RULE_PRECISION * (alone & (yeses >= cast))
+        overlap = (
+            (votes.weight * yeses)
+            @ (alone & (yeses > 1.5))
+            / ((votes.weight * yeses) @ alone + TINY)
+        )
+        doubted = self.telling * np.interp(overlap, constants.RULE_OVERLAP, (0, 1))
+        self.precision = constants.RULE_PRECISION * float(1 - doubted)
+        self.floor = self.precision * (alone & (yeses >= cast))
         self.ceiling = 1 - constants.RULE_PRECISION * (alone & (yeses == 0))
         silent = (cast == 0) & (yes_rules > 0) & (no_rules == 0)
         self.ceiling[silent] = missed[silent]

@@ -35,15 +35,16 @@ class Votes:
         source, label = np.divmod(pairs, answers.n_labels)
         said_yes, weight = votes.data == YES, self.weight[votes.row]
         n, yeses = (np.bincount(pair, w, len(pairs)) for w in (weight, weight * said_yes))
-        kind = _kinds(source, n, yeses)
-        # Sources that say yes or nothing on a label are rules there, whatever they do elsewhere.
-        gaps = self.by_label(np.diff(table.indptr) == 0) > 0
-        kind[(gaps & (np.bincount(label, n - yeses, len(gaps)) == 0))[label]] = YES_RULE
-        ignored = _out_of_scope(source, label, *_answer_counts(answers, source, label)) & (
-            kind == RATER
-        )
+        answered = source, label, *_answer_counts(answers, source, label)
+        ignored = _beside_its_one_label(*answered)
+        ignored |= _out_of_scope(source, label, answered[2] * ~ignored, answered[3])
         self.ignored_pairs, kept = pairs[ignored], ~ignored
-        self.source, self.pair_label, self.kind = source[kept], label[kept], kind[kept]
+        self.source, self.pair_label = source[kept], label[kept]
+        self.kind = _kinds(self.source, n[kept], yeses[kept])
+        # Sources that say yes or nothing on a label are rules there, whatever they do elsewhere.
+        gaps = self.by_label(np.bincount(votes.row, kept[pair], len(cells)) == 0) > 0
+        nos = np.bincount(label, (n - yeses) * kept, len(gaps))
+        self.kind[(gaps & (nos == 0))[self.pair_label]] = YES_RULE
 
         def by_pair(answer: Array) -> Sparse:
             at = np.flatnonzero(answer & kept[pair])
@@ -89,7 +90,7 @@ def _kinds(source: Array, n: Array, yeses: Array) -> Array:
 
 
 def _answer_counts(answers: Answers, source: Array, label: Array) -> tuple[Array, Array]:
-    """Each pair's answers and yeses on all the rows. A sample would show gaps that are not there."""
+    """Each pair's answers and yeses on all the rows. A sample would show false gaps."""
     shape, at = (answers.n_sources, answers.n_labels), (answers.source, answers.label)
     more = (answers.said != SILENT) - 1.0 * (answers.default != SILENT)
     if not len(source):
@@ -99,6 +100,22 @@ def _answer_counts(answers: Answers, source: Array, label: Array) -> tuple[Array
         for values in (more, 1.0 * (answers.said == YES))
     )
     return n + answers.listed.sum(axis=0)[source], yeses
+
+
+def _beside_its_one_label(source: Array, label: Array, n: Array, yeses: Array) -> Array:
+    """The other labels of a source that often names one, where most would have named more.
+
+    If most sources are such rules, so are those that seldom or never fire.
+    """
+    rate, named = (
+        np.bincount(label, yeses) / (np.bincount(label, n) + TINY),
+        np.bincount(source, yeses),
+    )
+    narrow = np.bincount(source, yeses > 0) <= 1
+    narrow &= (named > 0) | (np.bincount(source) > len(rate) / 2)  # Not a rule that only says no.
+    expected = np.bincount(source, n * rate[label] * (yeses == 0))
+    sure = narrow & (np.minimum(named, expected) >= constants.RULE_VOTES)
+    return (narrow if 2 * sure.sum() > len(sure) else sure)[source] & (yeses == 0)
 
 
 def _out_of_scope(source: Array, label: Array, n: Array, yeses: Array) -> Array:
