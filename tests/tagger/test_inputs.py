@@ -248,3 +248,9 @@ def test_bad_input_is_named(L, keywords, message):
 def test_bad_tags_are_named(tags, message):
     with pytest.raises(ValueError, match=message):
         AMCLTagger(tags).fit(TABLE)
+
+
+def test_too_many_sources_for_so_many_types_are_refused():
+    tags = [f"B-T{number}" for number in range(250)]
+    with pytest.raises(ValueError, match="past the limit"):
+        AMCLTagger(tags).fit(np.zeros((2, 500), int))

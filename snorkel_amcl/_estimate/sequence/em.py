@@ -20,6 +20,7 @@ from scipy.special import expit, logit
 from ..._data.sentences import Sentences
 from ..._inputs.tags import is_inside, kind_of
 from ..._utils.arrays import Array, softmax
+from ..._utils.limits import MAX_TABLE, check_size
 from ..._utils.progress import tick
 from . import constants
 from .votes import Reliability, VoteModel, Votes, word_evidence
@@ -27,6 +28,8 @@ from .words import LexiconFit
 
 
 def fit_votes(sentences: Sentences) -> VoteModel:
+    size, remedy = sentences.n_sources * sentences.n_tags**2, "Fit groups of types separately."
+    check_size(size, MAX_TABLE, "weights (sources x tags x tags)", remedy)
     spoke = sentences.by_source(sentences.spans) > 0
     never_outside = spoke & (sentences.by_source(sentences.outside) == 0)
     votes = Votes(sentences.with_gaps_outside(never_outside))
