@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._utils.arrays import Array, Matrix, Sparse, scramble
+from .columns import CONSTANT, N_SHARED, OWN, SILENT
 from .features import feature_keys
 from .layout import Layout
 
@@ -48,20 +49,32 @@ class Block:
                 keys += sp.csr_array(hashed, values.shape) @ salts[columns]
         return keys if self.features is None else keys + feature_keys(self.features)
 
-    def possible_rows(self, n_rows: int) -> Block | None:
-        """Every row that these sources could give, if those are few beside `n_rows`."""
+    @property
+    def n_patterns(self) -> float:
+        """How many different rows these sources could give; infinite if `numbers` cannot tell."""
         plain = self.features is None and not self.scores and len(self.votes) == 1
-        if not plain or not isinstance(self.votes[0][0], np.ndarray):
-            return None
-        (codes, starts), base = self.votes[0], self.layout.classes.count + 1
-        if len(codes) > 16 or base ** len(codes) > min(n_rows // 4, 1 << 13):
-            return None
-        every = np.indices((base,) * len(codes), codes.dtype).reshape(len(codes), -1)
-        return Block(self.layout, every.shape[1], [(every, starts)], [])
+        if not plain or not isinstance(codes := self.votes[0][0], np.ndarray):
+            return np.inf
+        count = (self.layout.classes.count + 1) ** min(len(codes), 17)
+        return count if count <= 1 << 16 else np.inf
 
     def numbers(self) -> Array:
-        """Each row's position in `possible_rows`."""
+        """A number below `n_patterns` for each row, which tells all its votes."""
         return as_digits(self.votes[0][0], 1, self.layout.classes.count + 1)[0]
+
+    def possible_rows(self, n_rows: int) -> Block | None:
+        """Every row that these sources could give, if those are few beside `n_rows`."""
+        few = self.n_patterns <= n_rows / 4
+        return self.numbered(np.arange(int(self.n_patterns))) if few else None
+
+    def numbered(self, numbers: Array) -> Block:
+        """The rows of the same sources that have these `numbers`."""
+        (codes, starts), base = self.votes[0], np.uint16(self.layout.classes.count + 1)
+        digits, rest = np.empty((len(codes), len(numbers)), codes.dtype), numbers.astype(np.uint16)
+        for digit in digits[::-1]:
+            higher = rest // base
+            digit[:], rest = rest - higher * base, higher
+        return Block(self.layout, len(numbers), [(digits, starts)], [])
 
     def voted(self) -> Array:
         """Whether any source speaks on each row."""
@@ -76,6 +89,8 @@ class Block:
 
     def matrix(self) -> Sparse:
         """The rows as a CSR matrix over all the layout's columns."""
+        if len(self.votes) == 1 and not self.scores and (np.diff(self.votes[0][1]) > 0).all():
+            return self._matrix_of_votes(*self.votes[0])
         silent, every = np.flatnonzero(~self.voted()), np.arange(self.n_rows)
         pieces = list(self.entries())
         for rows, column in ((silent, self.layout.silent), (every, self.layout.constant)):
@@ -83,6 +98,33 @@ class Block:
         rows, columns, values = map(np.concatenate, zip(*pieces, strict=True))
         cells = rows.astype(np.int32), columns.astype(np.int32)
         return sp.csr_array((values, cells), shape=(self.n_rows, self.layout.n_columns))
+
+    def _matrix_of_votes(self, codes: Matrix, starts: Array) -> Sparse:
+        """The same without sorting, since the entries of a row come in order."""
+        layout = self.layout
+        if isinstance(codes, np.ndarray):
+            spoken = np.add.reduce(codes > 0, axis=0, dtype=np.int32)
+            # Each source's column, or 0 where it abstains; then the shared columns.
+            table = np.empty(
+                (len(codes) + N_SHARED, self.n_rows), np.min_scalar_type(layout.n_columns)
+            )
+            np.multiply(codes + starts.astype(table.dtype)[:, None], codes > 0, out=table[OWN])
+            table[SILENT], table[CONSTANT] = (
+                (spoken == 0) * (layout.silent + 1),
+                layout.constant + 1,
+            )
+            flat = table.T.ravel()
+            columns = np.subtract(flat.take(np.flatnonzero(flat > 0)), 1, dtype=np.int32)
+            ends = np.append(0, np.cumsum(np.maximum(spoken, 1) + 1))
+        else:
+            spoken = np.diff(codes.indptr)
+            ends = np.append(0, np.cumsum(np.maximum(spoken, 1) + 1))
+            columns = np.full(ends[-1], layout.silent, np.int32)
+            places = np.arange(codes.nnz) + np.repeat(ends[:-1] - codes.indptr[:-1], spoken)
+            columns[places] = (starts - 1).take(codes.indices) + codes.data
+            columns[ends[1:] - 1] = layout.constant
+        entries = np.ones(len(columns)), columns, ends.astype(np.int32)
+        return sp.csr_array(entries, shape=(self.n_rows, layout.n_columns))
 
     def entries(self) -> Iterator[tuple[Array, Array, Array]]:
         """The rows, columns and values of what the sources say, a table at a time."""

@@ -8,13 +8,15 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Matrix, Sparse, scramble
+from .._utils.arrays import Array, Matrix, Sparse, dense, scramble
 from .._utils.limits import MAX_TABLE, check_size
 from .columns import N_SHARED, SHARED
 from .distinct import Rows, group
 from .layout import Layout
 
 FULL_GRID = 1 << 20  # Past this many (column, class) pairs, only the telling ones are cells.
+NARROW = 128  # Up to this many columns, the products of all of them are found at once.
+_MANY_ROWS = 2000
 _DENSE_ABOVE = 0.2  # The share of entries from which BLAS beats a sparse product.
 
 
@@ -167,15 +169,42 @@ class Design:
     def operand(self) -> Matrix:
         """`matrix`, dense where products with it are then faster."""
         entries = self.matrix.shape[0] * self.matrix.shape[1]
-        dense = entries * _DENSE_ABOVE <= self.matrix.nnz + 4000 and entries <= 1 << 23
-        return self.matrix.toarray() if dense else self.matrix
+        full = entries * _DENSE_ABOVE <= self.matrix.nnz + 4000 and entries <= 1 << 23
+        return self.matrix.toarray() if full else self.matrix
 
     @cached_property
     def transposed(self) -> Matrix:
         return self.operand.T
 
+    @property
+    def precision(self) -> type:
+        """On many rows single precision is far within sampling error, and much faster."""
+        return np.float32 if len(self) > _MANY_ROWS else np.float64
+
+    def products(self, columns: Array) -> Array:
+        """The mean product of each two of a few `columns`."""
+        if self.matrix.shape[1] <= NARROW:
+            return self._all_products[columns][:, columns]
+        return self._products(self.matrix[:, columns])
+
+    @cached_property
+    def _all_products(self) -> Array:
+        return self._products(self.matrix)
+
+    def _products(self, matrix: Sparse) -> Array:
+        roots: Array = np.sqrt(self.share).astype(self.precision)
+        if matrix is self.matrix and isinstance(self.operand, np.ndarray):
+            scaled = np.multiply(self.operand, roots[:, None], dtype=self.precision)
+        else:
+            values = matrix.data.astype(self.precision) * roots.repeat(np.diff(matrix.indptr))
+            scaled = sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+            scaled = scaled.toarray() if 40 * matrix.nnz > np.prod(matrix.shape) else scaled
+        return dense(scaled.T @ scaled).astype(float)
+
     def spread(self, values: Array) -> Array:
         """(rows, classes): the sum over a row's columns of the values on their cells."""
+        if self.cells.full and isinstance(self.operand, np.ndarray):
+            return (self.cells.table(values).T @ self.transposed).T  # Laid out by class.
         if self.cells.full:
             return self.operand @ self.cells.table(values)
         return (self.by_cell @ values).reshape(len(self), self.cells.n_classes)

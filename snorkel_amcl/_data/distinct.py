@@ -116,26 +116,35 @@ def distinct_rows(
     first, inverse = group(keys)
     totals = np.bincount(inverse, weights, len(first)).astype(float)
     first, totals = first[totals > 0], totals[totals > 0]
-    matrix, features = read_rows(reader, first if rows is None else rows[first])
-    labels = np.full(len(first), -1) if labels is None else labels[first]
-    return Rows(keys[first], matrix, totals, np.zeros(len(first)), labels, features)
+    found = rows_at(reader, first if rows is None else rows[first], keys[first], totals)
+    return found if labels is None else replace(found, labels=labels[first])
 
 
-def counted_by_number(reader: Reader, weights: Array | None) -> Rows | None:
-    """The same as `distinct_rows` in one quick pass, if few rows are possible."""
-    every = reader.read(slice(1)).possible_rows(reader.n_rows)
-    if every is None:
-        return None
+def rows_at(reader: Reader, rows: Array, keys: Array, totals: Array) -> Rows:
+    """Read rows that are already counted, and in the order of their keys."""
+    matrix, features = read_rows(reader, rows)
+    return Rows(keys, matrix, totals, np.zeros(len(rows)), np.full(len(rows), -1), features)
 
-    def count(block: Block, span: slice) -> Array:
-        return np.bincount(
-            block.numbers(), None if weights is None else weights[span], every.n_rows
-        )
 
-    totals, keys = sum(reader.map(count), np.zeros(every.n_rows)), every.keys()
-    rows = Rows(keys, every.matrix(), totals, np.zeros(len(keys)), np.full(len(keys), -1))
-    seen = np.flatnonzero(totals)
-    return rows.take(seen[np.argsort(keys[seen])])
+def counted_by_number(reader: Reader, weights: Array | None, first: Block) -> Rows:
+    """The same as `distinct_rows` in one quick pass, if rows like the `first` have numbers."""
+    totals = np.zeros(int(first.n_patterns))
+    for span, numbers in reader.map(lambda block, span: (span, block.numbers())):
+        np.add.at(totals, numbers, 1.0 if weights is None else weights[span])
+    seen = np.flatnonzero(totals > 0)
+    keys = first.numbered(seen).keys()
+    order = np.argsort(keys)
+    matrix, noise = first.numbered(seen[order]).matrix(), np.zeros(len(seen))
+    return Rows(keys[order], matrix, totals[seen[order]], noise, np.full(len(seen), -1))
+
+
+def counted_at_once(reader: Reader, weights: Array | None) -> Rows:
+    """The same in one pass that keeps every row, for rows that are few or have few votes."""
+    keys, matrices = zip(*reader.map(lambda block, _: (block.keys(), block.matrix())), strict=True)
+    first, inverse = group(every := np.concatenate(keys))
+    totals = np.bincount(inverse, weights, len(first)).astype(float)
+    first, totals = first[totals > 0], totals[totals > 0]
+    return Rows(every[first], stack(matrices)[first], totals, 0 * totals, np.full(len(first), -1))
 
 
 def merge(parts: Sequence[Rows]) -> Rows:

@@ -138,14 +138,15 @@ def _meaning(
     own_outputs: Sequence[Sequence[Hashable]],
 ) -> Sparse:
     count, blocks = classes.count, []
+    if all(part.kind in ("vote", "soft") for part in sources.parts):
+        return _one_class_each(len(names) * count, count, N_SHARED)
     for part in sources.parts:
         size = part.n_sources * count
         if part.kind == "exclusion":
             check_size(size * count, MAX_TABLE, "cells for excluded classes", "Use fewer classes.")
             blocks.append(sp.csr_array(np.tile(1 - np.eye(count), (part.n_sources, 1))))
         elif part.kind != "attribute":
-            entries = np.ones(size), np.arange(size) % count, np.arange(size + 1)
-            blocks.append(sp.csr_array(entries, shape=(size, count)))
+            blocks.append(_one_class_each(size, count))
     if own_outputs:  # Attributes come last.
         size = sum(map(len, own_outputs)) * count
         check_size(size, MAX_TABLE, "cells for attributes", "Use fewer attributes or classes.")
@@ -157,3 +158,10 @@ def _meaning(
     meaning = blocks[0] if len(blocks) == 1 else sp.vstack(blocks, format="csr")
     meaning.resize(meaning.shape[0] + N_SHARED, count)
     return meaning
+
+
+def _one_class_each(size: int, count: int, n_blank: int = 0) -> Sparse:
+    """The meaning of columns that go through the classes in turn, and of some that have none."""
+    columns = np.arange(size + 1 + n_blank, dtype=np.int32)
+    entries = np.ones(size), columns[:size] % count, np.minimum(columns, size)
+    return sp.csr_array(entries, shape=(size + n_blank, count))

@@ -21,7 +21,7 @@ import scipy.sparse as sp
 from .._utils.arrays import Array, scramble
 from .block import Block
 from .columns import SHARED
-from .distinct import Rows, counted_by_number, distinct_rows, merge
+from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows, group, merge, rows_at
 from .reader import Reader
 
 SAMPLE_ROWS = 6000  # Up to this many distinct rows, nothing is sampled.
@@ -30,6 +30,7 @@ _FEATURE_VALUES = 1 << 23  # ...unless they are dense and (rows, features) would
 _ROWS_PER_COLUMN = 250  # What an output keeps at least, if it has that many.
 _MOST_ROWS = 1 << 17  # What rare outputs may raise the sample to...
 _MOST_LABELING = 1 << 23  # ...unless (rows, classes) would pass this.
+_FIRST_ROWS = 64  # These show what kind of rows the rest are.
 _CHUNK = 1 << 16  # Keys that are worked on at a time.
 MOST_BUCKET_BITS = 20  # A census then takes 8 MB.
 
@@ -89,8 +90,10 @@ def take_census(reader: Reader, weights: Array | None, bucket_bits: int) -> tupl
     return Census(columns, buckets, sample_size(reader)), keys
 
 
-def gather(reader: Reader, weights: Array | None, census: Census, keys: Array) -> Rows:
-    """The second pass: count the rows that `settle` may keep."""
+def gather(
+    reader: Reader, weights: Array | None, census: Census, keys: Array, whole: bool = False
+) -> Rows:
+    """The second pass: count the rows that `settle` may keep. `whole`: these are all the data."""
     if not census.crowded:
         return distinct_rows(reader, None, weights, keys=keys)
     base, rare = census.rates
@@ -109,6 +112,11 @@ def gather(reader: Reader, weights: Array | None, census: Census, keys: Array) -
         rows = np.concatenate(list(reader.map(with_rare_outputs)))
     else:
         rows = np.concatenate([candidates(span, base) for span in _chunks(reader.n_rows)])
+        if whole:  # The counts are then final, so rows that will not be kept need not be read.
+            first, inverse = group(keys[rows])
+            totals = np.bincount(inverse, None if weights is None else weights[rows]).astype(float)
+            kept = _coin(keys[rows[first]]) < totals * base
+            return rows_at(reader, rows[first[kept]], keys[rows[first[kept]]], totals[kept])
     return distinct_rows(reader, rows, None if weights is None else weights[rows], keys=keys[rows])
 
 
@@ -124,13 +132,17 @@ def sample_rows(reader: Reader, weights: Array | None = None) -> Rows:
     """The sample of data that are in memory."""
     if reader.n_rows <= sample_size(reader):
         return distinct_rows(reader, None, weights)
-    if (counted := counted_by_number(reader, weights)) is not None:
-        return sample_of(counted, reader.layout.classes.count)
-    bits = min(reader.n_rows.bit_length(), MOST_BUCKET_BITS if reader.n_rows >> 21 else 17)
+    first, n_classes = reader.read(slice(_FIRST_ROWS)), reader.layout.classes.count
+    if first.n_patterns <= reader.n_rows / 4:
+        return sample_of(counted_by_number(reader, weights, first), n_classes)
+    sparse = not first.scores and all(sp.issparse(codes) for codes, _ in first.votes)
+    if sparse and first.features is None and reader.n_rows <= _MOST_ROWS:
+        return sample_of(counted_at_once(reader, weights), n_classes)
+    bits = min(reader.n_rows.bit_length() + 2, MOST_BUCKET_BITS if reader.n_rows >> 21 else 17)
     if reader.layout.features:  # Fewer rows share a bucket, so fewer wide rows are read in vain.
         bits = reader.n_rows.bit_length() + 1
     census, keys = take_census(reader, weights, bits)
-    return settle(gather(reader, weights, census, keys), census, reader.layout.classes.count)
+    return settle(gather(reader, weights, census, keys, whole=True), census, n_classes)
 
 
 def sample_of(rows: Rows, n_classes: int) -> Rows:
@@ -180,7 +192,7 @@ def _thin(rows: Rows, chances: Array, most: int) -> Rows:
     rank = _coin(keys) / chances
     bar = min(np.partition(rank, most)[most], 1) if len(rank) > most else 1
     at = np.flatnonzero(rank < bar)
-    kept, chance = rows.take(at), np.minimum(chances[at] * bar, 1)
+    kept, chance = rows if len(at) == len(rows) else rows.take(at), np.minimum(chances[at] * bar, 1)
     weights = kept.weights / chance
     return replace(kept, weights=weights, noise=kept.noise / chance + weights**2 * (1 - chance))
 

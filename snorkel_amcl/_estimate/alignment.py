@@ -32,8 +32,15 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     least = constants.RELATED * max(estimate.trust, constants.PICKED)
     if abs(slope) + error > least or slope + 2 * constants.SIGNIFICANT * error > 1:
         return False
-    copies = correlated_pairs(rows, 1 - constants.DUPLICATE / 2).first
-    spoke = np.unique(rows.cells.source[rows.cells.column[rows.cells.meaning > 0]])
-    distinct = 1 / (1 + np.bincount(copies, minlength=spoke[-1] + 1)[spoke])
+    # Each source's agreement with the labels beyond chance, in standard deviations.
+    cells = rows.cells
+    source = cells.source[cells.column]
+    surplus = np.bincount(source, labeled.measure(gold) * cells.meaning)
+    spread = np.bincount(source, labeled.measure(gold**2) * cells.meaning) / n_labels
+    if np.mean(surplus[spread > 0] ** 2 / spread[spread > 0]) > constants.SIGNIFICANT:
+        return False
+    # A few sources, some of them near copies, may all rest on one poor signal.
+    copies = np.unique(correlated_pairs(rows, 1 - constants.DUPLICATE / 2).first)
+    others = np.count_nonzero(spread) - len(copies)
     picked = Selection.of(rows, estimate.logits(rows), labeled, logits, estimate.trust)
-    return bool(distinct.sum() > 2.5 and not picked.close_calls)
+    return bool(others >= 3 and not picked.close_calls)

@@ -8,10 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.columns import OWN
-from .._data.design import Cells, Design
+from .._data.design import NARROW, Cells, Design
 from .._utils.arrays import Array, Matrix, dense, scramble
 
 _BLOCK = 256  # Sources that are compared with each other. More are first sorted by similarity.
+_SCREEN_VOTES = 100  # Of the source that has fewest.
 _DENSE_ABOVE = 1 / 40  # The share of entries from which BLAS beats a sparse product.
 _MOST_DENSE = 1 << 23
 
@@ -39,6 +40,40 @@ def statements(cells: Cells) -> Array:
 
 def correlated_pairs(rows: Design, least: float) -> Pairs:
     """The pairs of sources whose outputs have a correlation above `least`."""
+    if rows.matrix.shape[1] <= NARROW:
+        return _from_columns(rows, least)
+    # A smaller sample is enough to show that there is no such pair, as is usual.
+    coverage = np.bincount(rows.cells.source, rows.mass)
+    size = int(_SCREEN_VOTES / coverage[coverage > 0].min())
+    if 2 * size < len(rows):
+        drawn = np.diff(np.floor(rows.share.cumsum() * size + 0.5), prepend=0)
+        at = np.flatnonzero(drawn)
+        fewer = Design(rows.cells, rows.matrix[at], drawn[at], drawn[at], rows.labels[at])
+        if not len((found := _all_pairs(fewer, least - _SCREEN_VOTES**-0.5)).first):
+            return found
+    return _all_pairs(rows, least)
+
+
+def _from_columns(rows: Design, least: float) -> Pairs:
+    """By adding up the products of the columns that say the same."""
+    statement, source = statements(rows.cells), rows.cells.source[OWN]
+    members = source[np.flatnonzero(np.diff(source, prepend=-1))]
+    same, owner = statement == statement[:, None], 1.0 * (source[:, None] == members)
+    tables = rows.products(np.arange(len(source))), np.outer(rows.mass[OWN], rows.mass[OWN])
+    return Pairs(*_above(members, *(owner.T @ (same * table) @ owner for table in tables), least))
+
+
+def _above(members: Array, products: Array, by_chance: Array, least: float) -> list[Array]:
+    """The fields of `Pairs`, from the sources' mean products and the products of their means."""
+    covariance = products - by_chance
+    spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-4 * products.diagonal() + 1e-300))
+    correlation = np.minimum(covariance / spread / spread[:, None], 1)
+    np.fill_diagonal(correlation, 0)
+    first, second = np.nonzero(correlation > least)
+    return [members[first], members[second], correlation[first, second]]
+
+
+def _all_pairs(rows: Design, least: float) -> Pairs:
     matrix, statement = rows.matrix, statements(rows.cells)
     sources, source = np.unique(rows.cells.source[OWN], return_inverse=True)
     n_statements = statement.max(initial=0) + 1
@@ -54,13 +89,7 @@ def correlated_pairs(rows: Design, least: float) -> Pairs:
         means = _table(
             rows.mass[columns], statement[columns], slot[columns], (n_statements, shape[1])
         )
-        squares = dense(vectors.T @ vectors)
-        covariance = squares - dense(means.T @ means)
-        spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-9 * squares.diagonal() + 1e-300))
-        correlation = np.minimum(covariance / spread / spread[:, None], 1)
-        np.fill_diagonal(correlation, 0)
-        first, second = np.nonzero(correlation > least)
-        return [members[first], members[second], correlation[first, second]]
+        return _above(members, dense(vectors.T @ vectors), dense(means.T @ means), least)
 
     if len(sources) <= _BLOCK:
         return Pairs(*compare(sources, source, slice(None), np.arange(len(source))))

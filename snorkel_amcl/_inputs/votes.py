@@ -11,27 +11,40 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Selection
+from .._utils.arrays import Array, Matrix, Selection
 from .._utils.optional import backend_of, is_frame
 from .._utils.threads import in_threads
-from .classes import Classes
+from .classes import ABSTAIN, Classes
 from .frames import code_text, text_columns
 from .parts import ARRAY_BLOCK, FRAME_BLOCK, Kind, Part
 from .tables import Place, as_table, categories_of, factorize, own_index
 from .values import as_list, meaning
+
+# A wide array is read as a sparse one if few of the cells in its first rows are votes.
+_PEEK, _SPARSE_BELOW = 64, 0.125
 
 
 class Votes(Part):
     """A (rows, sources) array of votes in numbers."""
 
     def block_rows(self, n_classes: int) -> int:
-        return ARRAY_BLOCK // self.n_sources
+        return max(ARRAY_BLOCK // self.n_sources, min(FRAME_BLOCK // self.n_sources, 1 << 13))
 
-    def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
+    def read(self, rows: Selection, classes: Classes, argument: str) -> Matrix:
         return self._encode(self.values[rows], rows, classes, argument)
 
-    def _encode(self, block: Array, rows: Selection, classes: Classes, argument: str) -> Array:
-        return np.ascontiguousarray(classes.encode(block, self.place(argument, rows)).T)
+    def _encode(self, block: Array, rows: Selection, classes: Classes, argument: str) -> Matrix:
+        place, first = self.place(argument, rows), block[:_PEEK]
+        wide = min(block.shape) >= _PEEK and block.flags.c_contiguous and classes.positional
+        if not wide or np.count_nonzero(first != ABSTAIN) > _SPARSE_BELOW * first.size:
+            return np.ascontiguousarray(classes.encode(block, place).T)
+        at = np.flatnonzero(block != ABSTAIN)
+        codes = classes.encode(block.ravel().take(at), lambda vote: place(at[vote]))
+        ends = np.searchsorted(at, np.arange(0, block.size + 1, block.shape[1])).astype(np.int32)
+        sources = at.astype(np.int32) % np.int32(block.shape[1])
+        table = sp.csc_array((codes, sources, ends), shape=block.shape[::-1])
+        table.eliminate_zeros()
+        return table
 
     def coded(self, argument: str = "L") -> CodedVotes:
         """The same votes as positions among their distinct values."""

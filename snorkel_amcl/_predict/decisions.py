@@ -15,6 +15,8 @@ from .._utils.arrays import Array, by_column
 from .._utils.limits import MAX_OUTPUT, check_size
 from .predictor import Labeling
 
+_MANY_ROWS = 1 << 12  # From here it may pay to label each possible row once.
+
 
 def reader_for(labeling: Labeling, L: Any, argument: str = "L") -> tuple[Labeling, Reader]:
     """A reader of rows to predict, and the labeling, in which new workers are average ones."""
@@ -51,13 +53,15 @@ def keep_known(probs: Array, known: Array | None) -> Array:
 def probabilities(labeling: Labeling, reader: Reader, known: Array | None = None) -> Array:
     """(rows, classes)."""
     probs = _allocate(reader)
+    table = None
+    if reader.n_rows >= _MANY_ROWS and (
+        every := reader.read(slice(1)).possible_rows(reader.n_rows)
+    ):
+        table = np.ascontiguousarray(labeling.probabilities(every))
 
     def work(block: Block, span: slice) -> None:
-        if every := block.possible_rows(block.n_rows):
-            table = np.ascontiguousarray(labeling.probabilities(every))
-            table.take(
-                block.numbers(), axis=0, out=probs[span], mode="clip"
-            )  # "raise" would buffer.
+        if table is not None:  # The mode "raise" would buffer.
+            table.take(block.numbers(), axis=0, out=probs[span], mode="clip")
         else:
             _store(probs[span], labeling.probabilities(block))
 

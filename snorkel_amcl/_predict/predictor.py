@@ -89,13 +89,16 @@ class Predictor:
         if block.features_only:
             return self.feature_scores(block)
         tabulated = isinstance(self.weights, np.ndarray)
-        scores = self._bases.take(block.voted().view(np.uint8), axis=0)
+        # With few classes, sums are faster a class at a time.
+        order: Literal["C", "F"] = "F" if self.layout.classes.count <= 4 else "C"
+        voted, bases = block.voted().view(np.uint8), self._bases
+        scores = bases.T.take(voted, axis=1).T if order == "F" else bases.take(voted, axis=0)
         for codes, starts in block.votes:
             group = _group_size(codes, scores.shape[1]) if tabulated else 0
             if group:
-                _add_by_lookup(scores, codes, starts, self.weights, group)
+                np.add(scores, _looked_up(codes, starts, self.weights, group), scores, order=order)
             else:
-                scores += self._product(*vote_entries(codes, starts), block.n_rows)
+                scores += self._product(codes, starts)
         for values, columns in block.scores:
             with one_blas_thread:
                 scores += dense(values @ self.weights[columns])
@@ -116,17 +119,22 @@ class Predictor:
         silent, constant = dense(self.weights[SHARED])
         return np.array([silent + constant, constant])
 
-    def _product(self, rows: Array, columns: Array, values: Array, n_rows: int) -> Array:
+    def _product(self, codes: Matrix, starts: Array) -> Array:
+        n_rows, shape = codes.shape[1], (codes.shape[1], self.layout.n_columns)
+        if not isinstance(codes, np.ndarray):
+            columns = (starts - 1).astype(np.int32).take(codes.indices) + codes.data
+            matrix = sp.csr_array((np.ones(codes.nnz), columns, codes.indptr), shape=shape)
+            return dense(matrix @ self.weights)
+        rows, columns, values = vote_entries(codes, starts)
         if n_rows == 1:
             return values @ self.weights[columns]
         cells = rows.astype(np.int32), columns.astype(np.int32)
-        matrix = sp.csr_array((values, cells), shape=(n_rows, self.layout.n_columns))
-        return dense(matrix @ self.weights)
+        return dense(sp.coo_array((values, cells), shape=shape) @ self.weights)
 
 
 def _group_size(codes: Matrix, n_classes: int) -> int:
     """How many sources to look up at once, or 0 where a sparse product is faster."""
-    if not isinstance(codes, np.ndarray) or codes.shape[1] < 256:
+    if not isinstance(codes, np.ndarray) or codes.shape[1] < 64:
         return 0
     n_sources, n_rows = codes.shape
     group = int(np.log(min(n_rows / 8, 1 << 15)) / np.log(n_classes + 1))
@@ -135,14 +143,18 @@ def _group_size(codes: Matrix, n_classes: int) -> int:
     return group
 
 
-def _add_by_lookup(scores: Array, codes: Array, starts: Array, weights: Array, group: int) -> None:
+def _looked_up(codes: Array, starts: Array, weights: Array, group: int) -> Array:
     """Read a group's codes as digits of one number, and look its summed weights up in a table."""
     n_classes, n_groups = weights.shape[1], -(-len(codes) // group)
     group = -(-len(codes) // n_groups)  # As even as that many groups can be.
-    by_code = np.zeros((group * n_groups, n_classes + 1, n_classes))
-    by_code[: len(codes), 1:] = weights[starts[:, None] + np.arange(n_classes)]
-    tables = np.zeros((n_groups, 1, n_classes))
-    for digit in by_code.reshape(group, n_groups, 1, n_classes + 1, n_classes):
-        tables = (tables[:, :, None] + digit).reshape(n_groups, -1, n_classes)
-    for table, number in zip(tables, as_digits(codes, n_groups, n_classes + 1), strict=True):
-        scores += table.take(number, axis=0)
+    width = n_classes + (n_classes == 3)  # NumPy copies four numbers three times as fast as three.
+    by_code = np.zeros((group * n_groups, n_classes + 1, width))
+    by_code[: len(codes), 1:, :n_classes] = weights[starts[:, None] + np.arange(n_classes)]
+    tables = np.zeros((n_groups, 1, width))
+    for digit in by_code.reshape(group, n_groups, 1, n_classes + 1, width):
+        tables = (tables[:, :, None] + digit).reshape(n_groups, -1, width)
+    numbers = as_digits(codes, n_groups, n_classes + 1)
+    total = tables[0].take(numbers[0], axis=0)
+    for table, number in zip(tables[1:], numbers[1:], strict=True):
+        total += table.take(number, axis=0)
+    return total[:, :n_classes]

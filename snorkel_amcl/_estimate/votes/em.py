@@ -34,15 +34,15 @@ def maximise(
     It stops once the rows of each class change by less than sampling error. Going on would fit
     noise, and drift from the votes along what they cannot tell apart.
     """
-    probs, settled = softmax(logits), constants.SETTLED / np.sqrt(rows.size)
+    probs, settled = softmax(logits.astype(rows.precision)), constants.SETTLED / np.sqrt(rows.size)
     seen = rows.total(probs * counts[:, None])
     for _ in range(most):
         tick("estimating")
         weights = step(seen)
-        probs, before = softmax(rows.spread(weights)), probs
+        probs, before = softmax(rows.spread(weights).astype(rows.precision)), probs
         seen = rows.total(probs * counts[:, None])
         before -= probs
         moved = counts @ np.abs(before, out=before) / (seen[rows.cells.balance] + 1)
-        if moved.sum() / 2 < settled:
+        if moved.sum() / len(moved) < settled:
             break
     return Fitted(weights, probs, seen)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._data.columns import CONSTANT
-from ..._utils.arrays import Array, dense
+from ..._utils.arrays import Array
 from .. import constants
 from .dawid_skene import Independent
 from .panel import TINY, Panel, below
@@ -33,16 +33,13 @@ class PairCounts:
         votes = panel.votes * panel.meaningful[panel.source]
         self.columns = np.sort(np.argsort(-votes, kind="stable")[:_MOST_COLUMNS])
         self.source = panel.source[self.columns]
-        chosen = rows.operand[:, self.columns]
-        chosen = dense(chosen) if len(rows) * len(self.columns) < 1 << 22 else chosen
-        scaled = chosen * np.sqrt(panel.counts)[:, None]
-        self.seen = dense(scaled.T @ scaled)
+        self.seen = rows.products(self.columns) * panel.size
         self.inflation = 1.0
         if rows.noise.any():  # Sampling spares common rows, which hold few of the pairs.
-            pairs = chosen.sum(axis=1) ** 2
-            self.inflation = (
-                (1 + rows.noise @ pairs / (rows.weights @ pairs)) * panel.size / rows.weights.sum()
-            )
+            lengths = np.diff(rows.matrix.indptr)
+            pairs = (lengths - 1.0) * (lengths - 2)
+            sampled = 1 + rows.noise @ pairs / (rows.weights @ pairs + TINY)
+            self.inflation = sampled * panel.size / rows.weights.sum()
 
     def misfit(self, fitted: Independent, left_out: Array) -> Misfit:
         """Over the pairs of sources that are not `left_out`, a (columns, columns) mask."""
