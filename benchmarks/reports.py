@@ -9,7 +9,7 @@ The folder holds .npz files with the votes `L` and the gold labels `y`. Figures 
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -80,13 +80,17 @@ def first(gold: np.ndarray, count: int) -> np.ndarray:
 
 
 def fitted(L: Any, Y: np.ndarray, n_classes: int) -> AMCLLabelModel:
-    """Labels that look misaligned, as true ones do beside useless sources, are left out."""
+    return AMCLLabelModel(n_classes, verbose=False).fit(L, Y_train=Y)
+
+
+def unless_refused(work: Callable[[], Any]) -> Any:
+    """None if `fit` takes the labels for misaligned, as it may beside useless sources."""
     try:
-        return AMCLLabelModel(n_classes, verbose=False).fit(L, Y_train=Y)
+        return work()
     except ValueError as refusal:
         if "misaligned" not in str(refusal):
             raise
-        return AMCLLabelModel(n_classes, verbose=False).fit(L)
+        return None
 
 
 def error(panel: Panel, Y: np.ndarray, kept: Any = slice(None)) -> float:
@@ -94,7 +98,8 @@ def error(panel: Panel, Y: np.ndarray, kept: Any = slice(None)) -> float:
     votes, gold, n_classes = panel[0][:, kept], *panel[1:]
     if not votes.size:
         return 100 * (1 - 1 / n_classes)
-    return measure(fitted(votes, Y, n_classes).predict_proba(votes), gold)["error"]
+    model = unless_refused(partial(fitted, votes, Y, n_classes))
+    return np.nan if model is None else measure(model.predict_proba(votes), gold)["error"]
 
 
 def accuracy(votes: np.ndarray, gold: np.ndarray) -> np.ndarray:
@@ -150,7 +155,7 @@ def ablate(panel: Panel, Y: np.ndarray, rng: Rng) -> dict[str, float]:
         "dearest first": np.argsort(-cost),
     }
     figures = {
-        "size of change": np.abs(true).mean(),
+        "size of change": np.nanmean(np.abs(true)),
         "miss": np.abs(100 * tried.error_change - true).mean(),
         "right sign": 100 * (tried.error_change * true > 0)[clear].mean(),
         "bounds broken": outside.sum(),
@@ -232,7 +237,7 @@ def main() -> None:
         parser.error(f"{args.check} needs the folder of vote sets")
     table = pd.DataFrame(
         {"family": family, "set": name, "labels": count}
-        | checks[args.check](panel, first(panel[1], count), rng)
+        | (unless_refused(partial(checks[args.check], panel, first(panel[1], count), rng)) or {})
         for family, name, rng, panel in panels(args.data, args.seeds)
         for count in args.labels
     )
