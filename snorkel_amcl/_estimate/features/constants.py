@@ -1,8 +1,8 @@
 """The constants of the estimate with features. docs/features.md says how they were chosen."""
 
 # The space.
-RARE_FEATURE = 30  # A feature that is nonzero on this many rows keeps half of its variance.
-RANK_PER_CLASS, MOST_RANK = 8, 48  # Leading principal components. More cost time and gain little.
+RARE_FEATURE = 20  # A feature that is nonzero on this many rows keeps half of its variance.
+RANK_PER_CLASS, MOST_RANK = 10, 40  # Leading principal components. More cost time and gain little.
 ITERATIONS = 3  # Of subspace iteration. The components only weight a kernel, so rough ones do.
 RIDGE = 0.015  # Added to each variance, as a share of the total variance.
 
@@ -11,18 +11,18 @@ SIGNIFICANCE = 3.0, 4.0  # In standard errors. Noise passes the first in under 1
 NOVELTY = 0.02, 0.1  # The share of the scores' variance that is among rows with the same votes.
 
 # Self-training.
-BOOST = 2.5  # The features predict the class better than they predict its noisy estimate.
-SHARPNESS = 1.5  # On the logits that teach the next round, so that doubtful rows blur it less.
+BOOST = 2.7  # The features predict the class better than they predict its noisy estimate.
+SHARPNESS = 2.0  # On the logits that teach the next round, so that doubtful rows blur it less.
 HOLD = 3.0  # How firmly two classes are held to their shares of the votes' own decisions.
 ALIKE = 0.75, 0.95  # Silent rows get the base rate if they lie this far toward its top class.
 OUTSIDERS = 10.0, 40.0  # The base rate counts if this many voted rows are not of its top class.
 TEMPERATURE = 0.7  # On the summed logits, since votes and features often rest on the same words.
 
 # Prior standard deviations of what gold labels change.
-SPREAD = 1.1  # A row's logit through the features, over the square root of the number of classes.
+SPREAD = 1.4  # A row's logit through the features, over the square root of the number of classes.
 TRUSTED = 0.6  # What that loses if the votes pass as independent, and so teach without bias.
 LEADING_SHARE = 0.7  # Of its variance, on the leading components: few labels can tell no more.
-SCALE_SPREAD = 0.5  # The scale of the votes' logits, and that of the features'.
+SCALE_SPREAD = 0.4  # The scale of the votes' logits, and that of the features'.
 INTERCEPT_SPREAD = 0.5  # A class's intercept, and that on silent rows.
 GOLD_WEIGHT = 3.0  # What a gold label counts for in self-training, in soft labels.
 
