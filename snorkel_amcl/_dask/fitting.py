@@ -73,7 +73,7 @@ class DaskRows(Partitioned):
 
     def counted(self, layout: Layout) -> Counted:
         partitions = self._partitions
-        bits = min(15 + partitions.count.bit_length(), MOST_BUCKET_BITS)
+        bits = min(15 + partitions.leader.npartitions.bit_length(), MOST_BUCKET_BITS)
         first = _compute(
             reduced(operator.add, partitions.tasks(partial(_first_pass, layout, bits)))
         )

@@ -43,7 +43,6 @@ class Piece:
     L: Any
     beside: dict[str, Any]  # The other arguments' values on the same rows.
     name: str  # What errors call `L`.
-    first_row: int  # Its position in the whole data, if positions were asked for.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,7 @@ class _Recipe:
     by_index: Sequence[str] = ()  # Those that come whole, to look each partition's rows up in.
     same_divisions: bool = False  # If so, a table may lack rows: they are in no other partition.
 
-    def piece(self, parts: Sequence[Any], name: str, end: Any = None) -> Piece:
+    def piece(self, parts: Sequence[Any], name: str) -> Piece:
         tables, n_rows = dict(zip(self.names, parts, strict=True)), n_rows_of(parts[0])
         for key, table in tables.items():
             if key in self.by_index:
@@ -70,12 +69,12 @@ class _Recipe:
                 )
         own = {key: tables.pop(key) for key in self.sources}
         L = Sources(**own, **self.settings) if own else tables.pop(self.argument)
-        return Piece(L, tables, name, 0 if end is None else int(np.sum(end)) - n_rows)
+        return Piece(L, tables, name)
 
-    def run(self, work: Any, leader: Any, end: Any, *rest: Any, partition_info: Any = None) -> Any:
-        n_others = len(self.names) - 1
+    def run(self, work: Any, *arguments: Any, partition_info: Any = None) -> Any:
+        parts, common = arguments[: len(self.names)], arguments[len(self.names) :]
         name = f"Partition {partition_info['number']} of {self.argument}"
-        return work(self.piece([leader, *rest[:n_others]], name, end), *rest[n_others:])
+        return work(self.piece(parts, name), *common)
 
 
 class Partitions:
@@ -87,7 +86,7 @@ class Partitions:
         tables |= {key: _keyed(table) for key, table in beside.items() if table is not None}
         first = next(key for key in tables if is_dask(tables[key]))
         self.tables = {key: whole_rows(tables[key], key) for key in dict.fromkeys([first, *tables])}
-        self._leader = self.tables[first]
+        self.leader = self.tables[first]
         by_index = [key for key, table in self.tables.items() if self._names_rows(key, table)]
         split = [table for key, table in self.tables.items() if key not in by_index]
         self._joined = split_alike(split)
@@ -96,11 +95,6 @@ class Partitions:
         same_divisions = self._joined and all(table.known_divisions for table in split)
         self._recipe = _Recipe(argument, [*self.tables], [*own], settings, by_index, same_divisions)
 
-    @property
-    def count(self) -> int:
-        """About how many partitions there are."""
-        return self._leader.npartitions
-
     def empty(self, width: int | None) -> Piece:
         """A partition with no rows, which shows the columns. `width` is that of the features."""
         parts = {key: no_rows(table) for key, table in self.tables.items()}
@@ -108,38 +102,37 @@ class Partitions:
             parts["features"] = parts["features"].to_frame().reindex(columns=range(width))
         return replace(self._recipe, by_index=()).piece([*parts.values()], self._recipe.argument)
 
-    def tasks(self, work: Callable[..., Any], *common: Any, positions: bool = False) -> list[Any]:
+    def tasks(self, work: Callable[..., Any], *common: Any) -> list[Any]:
         """A delayed `work(piece, *common)` for each partition."""
         common = tuple(map(shared, common))
         if self._joined:
-            boxes = self._mapped(partial(boxed, work), (None, object), positions, *common)
+            boxes = self._mapped(partial(boxed, work), (None, object), *common)
             return [box.iloc[0] for box in boxes.to_delayed(self._optimised)]
-        run, tasks = dask.delayed(partial(self._recipe.run, work)), []
-        for number, (leader, *others) in enumerate(zip(*self._columns, strict=True)):
-            end = self._spans[number].stop if positions else None
-            tasks.append(run(leader, end, *others, *common, partition_info={"number": number}))
-        return tasks
+        run = dask.delayed(partial(self._recipe.run, work))
+        return [
+            run(*parts, *common, partition_info={"number": number})
+            for number, parts in enumerate(zip(*self._columns, strict=True))
+        ]
 
-    def map(self, work: Callable[[Piece], Any], meta: Any, positions: bool = False) -> Any:
+    def map(self, work: Callable[[Piece], Any], meta: Any) -> Any:
         """The lazy collection of `work(piece)`, a result for each row. `meta` is one with none."""
         if self._optimised and index_of(meta) is not None:
-            return self._mapped(work, meta, positions)
-        return collected(self.tasks(work, positions=positions), meta, self._leader)
+            return self._mapped(work, meta)
+        return collected(self.tasks(work), meta, self.leader)
 
-    def _mapped(self, work: Any, meta: Any, positions: bool, *common: Any) -> Any:
+    def _mapped(self, work: Any, meta: Any, *common: Any) -> Any:
         leader, *others = (
             with_all_columns(t) if is_dask(t) else shared(t) for t in self.tables.values()
         )
-        end = leader.map_partitions(_length, meta=(None, "int64")).cumsum() if positions else None
         run = partial(self._recipe.run, work)
-        return leader.map_partitions(run, end, *others, *common, meta=meta, enforce_metadata=False)
+        return leader.map_partitions(run, *others, *common, meta=meta, enforce_metadata=False)
 
     def _names_rows(self, key: str, table: Any) -> bool:
         """Whether a table in memory is matched to a Dask frame by index. Checking takes a pass."""
-        index = None if is_dask(table) or is_array(self._leader) else index_of(table)
+        index = None if is_dask(table) or is_array(self.leader) else index_of(table)
         if index is None or not index.is_unique:
             return False
-        search = self._leader.map_partitions(_found_in, shared(index), meta=(None, "int64"))
+        search = self.leader.map_partitions(_found_in, shared(index), meta=(None, "int64"))
         at = search.compute().to_numpy()
         found = index[at[at >= 0]]
         match_rows(index, key, found, "the Dask frame")  # Refuses an entry that two rows claim.
@@ -152,11 +145,11 @@ class Partitions:
 
     @cached_property
     def _blocks(self) -> list[Any]:
-        return blocks_of(self._leader)
+        return blocks_of(self.leader)
 
     @cached_property
     def _spans(self) -> list[slice]:
-        ends = np.cumsum([0, *lengths_of(self._leader, self._blocks)]).tolist()
+        ends = np.cumsum([0, *lengths_of(self.leader, self._blocks)]).tolist()
         return [slice(*pair) for pair in pairwise(ends)]
 
     @cached_property
@@ -182,10 +175,6 @@ def _keyed(values: Any) -> Any:
     import pandas as pd
 
     return pd.Series(values, dtype=object)
-
-
-def _length(partition: Any) -> Any:
-    return series_of(np.array([len(partition)]))
 
 
 def _found_in(partition: Any, index: Any) -> Any:

@@ -93,13 +93,13 @@ class Labeler(Estimator):
             L = DaskRows(L, data["Y_train"], data["sample_weight"])
         return gather_evidence(self._given_classes(), L, **data)
 
-    def _predicted(self, work: Callable[..., Any], L: Any, Y: Any, positions: bool = False) -> Any:
+    def _predicted(self, work: Callable[..., Any], L: Any, Y: Any) -> Any:
         labeling, L = self._labeling, self._input(L)
         if not is_dask(L):
             return work(labeling, L, Y)
         from .._dask.predicting import lazy_prediction
 
-        return lazy_prediction(partial(work, labeling), labeling.layout, L, Y, positions)
+        return lazy_prediction(partial(work, labeling), labeling.layout, L, Y)
 
     def predict_proba(self, L: Any, *, Y: Any = None) -> Any:
         """Each row's probability of each class, in the form of `L`: lazily for Dask.
@@ -123,10 +123,14 @@ class Labeler(Estimator):
         Ties give -1 (a missing value, with named classes) under the policy "abstain". "random"
         picks by a hash of the row's position, and "true-random" with NumPy's global generator.
         """
-        apart = return_probs and is_dask(L)  # A lazy result is one collection.
-        work = partial(results.labels_of, policy=tie_break_policy, both=return_probs and not apart)
-        found = self._predicted(work, L, Y, positions=tie_break_policy == "random")
-        return (found, self.predict_proba(L, Y=Y)) if apart else found
+        work = partial(results.labels_of, policy=tie_break_policy)
+        if not is_dask(L):
+            return self._predicted(partial(work, both=return_probs), L, Y)
+        by_position = tie_break_policy == "random"
+        lazy = self._predicted(
+            results.TiedLabels.of if by_position else partial(work, both=False), L, Y
+        )
+        return (lazy, self.predict_proba(L, Y=Y)) if return_probs else lazy
 
     def score(
         self,
