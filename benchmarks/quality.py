@@ -85,7 +85,7 @@ def both(results: pd.DataFrame, index: list[str]) -> pd.DataFrame:
 def losses(errors: pd.DataFrame) -> pd.DataFrame:
     """Each set and number of labels at which a label model is more than a point ahead of ours."""
     peers = errors[PEERS]
-    table = errors[[OURS]].assign(peer=peers.idxmax(axis=1), error=peers.min(axis=1))
+    table = errors[[OURS]].assign(peer=peers.idxmin(axis=1), error=peers.min(axis=1))
     return table[table[OURS] > table.error + 1].round(1)
 
 

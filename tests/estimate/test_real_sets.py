@@ -1,0 +1,88 @@
+"""The quality that docs/label-quality.md reports, on the real sets where they are present."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.common import load_set, load_sets
+from benchmarks.quality import MAJORITY, on_other_inputs, on_votes
+
+# The most error in percent, and the highest Brier score, with no labels and then with 100.
+LIMITS = {
+    "awa2": (2.1, 0.035, 2.6, 0.041),
+    "basketball": (12.4, 0.228, 12.3, 0.209),
+    "cancer": (45.9, 0.914, 50.5, 0.520),
+    "cardio": (35.0, 0.281, 6.8, 0.139),
+    "cdr": (28.8, 0.404, 27.1, 0.358),
+    "chemprot": (43.0, 0.645, 41.8, 0.599),
+    "cifar5": (46.4, 0.629, 44.4, 0.588),
+    "commercial": (7.1, 0.122, 7.3, 0.116),
+    "crowd_dog": (17.3, 0.334, 17.3, 0.277),
+    "crowd_music": (20.0, 0.383, 19.6, 0.316),
+    "crowd_web": (17.5, 0.274, 11.0, 0.175),
+    "domainnet": (39.7, 0.523, 37.7, 0.513),
+    "imdb": (26.6, 0.394, 26.4, 0.387),
+    "lf_massive60": (67.7, 0.882, 52.8, 0.732),
+    "lf_spouse": (38.5, 0.555, 21.5, 0.303),
+    "llm_youtube": (15.5, 0.262, 16.3, 0.229),
+    "obs": (28.9, 0.580, 28.3, 0.417),
+    "semeval": (16.4, 0.301, 16.5, 0.276),
+    "sms": (6.7, 0.131, 6.9, 0.134),
+    "soft_cifar10": (4.2, 0.082, 4.5, 0.077),
+    "soft_multinli": (19.3, 0.363, 19.6, 0.314),
+    "tennis": (14.2, 0.264, 14.9, 0.241),
+    "trec": (43.5, 0.606, 39.0, 0.485),
+    "yelp": (27.1, 0.391, 27.5, 0.378),
+    "youtube": (9.0, 0.191, 7.6, 0.134),
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore:No source says which classes")
+
+
+@pytest.fixture(scope="module")
+def results(data_dir):
+    return on_votes(load_sets(data_dir), [0, 100], seeds=2).set_index(["set", "labels"])
+
+
+@pytest.fixture(scope="module")
+def other_inputs(data_dir):
+    return on_other_inputs(data_dir, [0, 100], seeds=1).set_index(["set", "method", "labels"])
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_each_set_keeps_its_quality(results, name):
+    figures = results.loc[name, ["error", "brier"]].to_numpy().ravel()
+    assert (figures <= LIMITS[name]).all(), figures.round(3)
+
+
+def test_the_means_keep_theirs(results):
+    assert results.error.xs(0, level="labels").drop(["basketball", "cardio"]).mean() <= 24.9
+    assert results.error.xs(100, level="labels").mean() <= 21.8
+
+
+def test_without_labels_no_set_is_far_behind_majority_vote(results, data_dir):
+    peers = pd.read_csv(data_dir.parent / "peers.csv").set_index(["method", "set", "labels"])
+    assert (results.error - peers.error[MAJORITY]).xs(0, level="labels").max() < 3
+
+
+@pytest.mark.parametrize("name", ["crowd_dog", "domainnet", "soft_cifar10", "yelp", "youtube"])
+def test_copies_of_the_source_that_errs_most_cost_little(results, data_dir, name):
+    data = load_set(data_dir / f"{name}.npz")
+    votes = data["L"]
+    worst = ((votes >= 0) & (votes != data["y"][:, None])).sum(axis=0).argmax()
+    copied = data | {"L": np.hstack([votes, votes[:, [worst] * 8]])}
+    assert on_votes([(name, copied)], [0]).error.item() < results.error[name, 0] + 2
+
+
+@pytest.mark.parametrize("name", ["soft_multinli", "soft_cifar10"])
+def test_soft_votes_match_their_average(other_inputs, name):
+    brier = other_inputs.brier[name]
+    assert brier["AMCL", 0] <= brier["plain average", 0] + 0.005
+    assert brier["AMCL", 100] <= brier["plain average", 100] + 0.005
+
+
+def test_signatures_help(other_inputs):
+    error = other_inputs.error["attr_awa2"]
+    assert error["AMCL, signatures", 0] < error["nearest signature", 0]
+    assert other_inputs.brier["attr_awa2", "AMCL, signatures", 0] < 0.9  # That of a uniform guess.
+    assert error["AMCL, signatures", 100] < error["AMCL, no signatures", 100] < 26
