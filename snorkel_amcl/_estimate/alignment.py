@@ -21,10 +21,14 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     logits, share = estimate.logits(labeled), labeled.share
     probs, gold = softmax(logits), np.zeros(logits.shape)
     gold[np.arange(len(labeled)), labeled.labels] = 1
+    by_class = gold - share @ gold
+    if rows.cells.layout.classes.ordinal:  # Lenient raters miss every class, but keep the order.
+        places = np.linspace(0, 1, gold.shape[1])
+        probs, gold = (np.c_[table @ places, 1 - table @ places] for table in (probs, gold))
     probs, gold = probs - share @ probs, gold - share @ gold
     of_probs, of_gold = (share @ table**2 for table in (probs, gold))
     n_labels = labeled.weights.sum()
-    if of_probs.sum() < 1e-9 or n_labels * of_gold.sum() < constants.ESTIMATE_LABELS:
+    if of_probs.sum() < 1e-9 or n_labels * (share @ by_class**2).sum() < constants.ESTIMATE_LABELS:
         return False  # Too few labels differ from the rest.
     # The slope of the labels on the estimate is 1 if that is calibrated, and 0 by chance.
     slope = (share @ (probs * gold)).sum() / of_probs.sum()
@@ -35,12 +39,24 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     # Each source's agreement with the labels beyond chance, in standard deviations.
     cells = rows.cells
     source = cells.source[cells.column]
-    surplus = np.bincount(source, labeled.measure(gold) * cells.meaning)
-    spread = np.bincount(source, labeled.measure(gold**2) * cells.meaning) / n_labels
+    surplus = np.bincount(source, labeled.measure(by_class) * cells.meaning)
+    spread = np.bincount(source, labeled.measure(by_class**2) * cells.meaning) / n_labels
     if np.mean(surplus[spread > 0] ** 2 / spread[spread > 0]) > constants.SIGNIFICANT:
         return False
     # A few sources, some of them near copies, may all rest on one poor signal.
     copies = np.unique(correlated_pairs(rows, 1 - constants.DUPLICATE / 2).first)
     others = np.count_nonzero(spread) - len(copies)
     picked = Selection.of(rows, estimate.logits(rows), labeled, logits, estimate.trust)
-    return bool(others >= 3 and not picked.close_calls)
+    return bool(
+        others >= 3 and not picked.close_calls and _agreement(rows) > 2 * constants.SIGNIFICANT
+    )
+
+
+def _agreement(rows: Design) -> float:
+    """How many more pairs of votes on a row agree than would by chance, in standard deviations."""
+    votes = rows.spread(rows.cells.meaning)
+    turnout, counts = votes.sum(axis=1), rows.share * rows.size
+    by_chance = np.square(counts @ votes / (counts @ turnout)).sum()
+    pairs, agreeing = (counts @ (n * (n - 1)) / 2 for n in (turnout, votes))
+    spread = np.sqrt(max(pairs * by_chance * (1 - by_chance), 1))
+    return float((agreeing.sum() - by_chance * pairs) / spread)

@@ -53,7 +53,7 @@ FEW_COUNTS = 10.0
 # The log odds that a lone vote gives its class, among two. Real rules are right about that often.
 VOTE = 2.0
 # Sources that err together are worth this many lone votes on an average row, at most.
-MOST_VOTES = 1.6
+MOST_VOTES = 1.1
 # The most that a rule's restraint changes the log of its weight: enough to break ties, no more.
 RESTRAINT = 0.2
 # The share of a class's mean score that is put down to its rules being broad. It breaks ties.

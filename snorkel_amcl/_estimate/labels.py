@@ -93,7 +93,7 @@ class Sample:
         classes' shares are known, the caller sets the intercept afterwards.
         """
         guesses, weights, targets = self.selection.guesses, self.rows.weights, self.targets
-        by_class = np.full(targets.shape[1], self.selection.by_class or self.shares_known)
+        by_class = np.full(targets.shape[1], self.shares_known or not self.selection.random)
         spread = _FLAT * np.append(by_class, self.selection.by_mistake)
         labeled, own = slice(len(guesses)), slice(-len(spread))
 

@@ -128,6 +128,8 @@ def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) 
     # Only sources that are independent can be wrong nearly all the time.
     inverted = np.array([1 + (1 - trust) * constants.ESTIMATE_LABELS / 4, (6 - trust) / even])
     chance += constants.NEGLIGIBLE * exp(_log_chance(counts, inverted))
+    if right - even * total > np.sqrt(total * even):  # Copies may have misled the estimate.
+        return odds - log(2 * (total + 1) * chance + 2 * constants.PICKED)
     # Half of all such samples hold nothing but mistakes. Then the votes need not show it.
     if not right:
         return max(odds, log(constants.PICKED)) - log(2 * chance + 1e-300)

@@ -20,12 +20,35 @@ class Independent(Fitted):
 
 
 def fit_independent(panel: Panel, novelty: Array) -> Independent:
-    """Start from a majority vote, in which a rule that fires on most rows counts for little."""
-    narrow = 1 - panel.unipolar * (1 - below(panel.coverage, 1 / 2))
-    votes = panel.count(np.sqrt(novelty) * panel.voice * narrow)
-    votes *= constants.VOTE / np.sqrt(np.maximum(votes.sum(axis=1, keepdims=True), 1))
-    fitted = maximise(panel.rows, panel.counts, votes, _Step(panel, novelty))
+    fitted = maximise(panel.rows, panel.counts, _start(panel, novelty), _Step(panel, novelty))
     return Independent(fitted.weights, fitted.probs, fitted.seen, novelty)
+
+
+def _start(panel: Panel, novelty: Array) -> Array:
+    """The logits of a majority vote, in which a rule that fires on most rows counts for little.
+
+    Sources that choose are first taken to be alike and unbiased. How often two of them agree then
+    gives their skill, and with it the votes give the balance. EM is slow to find a rare class.
+    """
+    weight = (
+        np.sqrt(novelty) * panel.voice * (1 - panel.unipolar * (1 - below(panel.coverage, 1 / 2)))
+    )
+    votes, n_classes = panel.count(weight), panel.n_classes
+    turnout = votes.sum(axis=1)
+    cautious = constants.VOTE / np.sqrt(np.maximum(turnout, 1))
+    if panel.rules_share > constants.NEGLIGIBLE or panel.indirect.any():
+        return votes * cautious[:, None]
+    alone, prior = panel.spoken @ weight**2, constants.PANEL_VOTES
+    pairs, agreeing = panel.counts @ turnout**2 - alone, (panel.counts @ votes**2).sum() - alone
+    beyond_chance = (n_classes * agreeing - pairs) / (n_classes - 1)
+    square = (beyond_chance + prior * constants.SKILL**2) / (pairs + prior)
+    skill = np.sqrt(min(max(square, constants.NEGLIGIBLE), 1 - constants.NEGLIGIBLE))
+    balance = panel.balance
+    if balance is None:
+        totals = panel.counts @ votes
+        known = totals - (1 - skill) * totals.mean()
+        balance = np.maximum(known, constants.NEGLIGIBLE * totals) + prior / n_classes
+    return votes * np.log1p(n_classes * skill / (1 - skill)) + np.log(balance)
 
 
 class _Step:
@@ -36,7 +59,8 @@ class _Step:
         self.choosing = self.novelty * (1 - panel.unipolar)
         self.ruling = self.novelty * panel.unipolar
         self.confusion = Confusion(panel, self.choosing) if self.choosing.max() > 1e-6 else None
-        self.abstaining = self.confusion is not None and panel.coverage.min() < 1 - 1e-9
+        # In a crowd, who answers a row says how the work was handed out, and not what the row is.
+        self.abstaining = 1e-9 < self.choosing @ (1 - panel.coverage) < 2 * constants.CROWD
         meaning = panel.meaning.reshape(-1, panel.n_classes)
         self.named = panel.by_source(panel.habit[:, None] * meaning) if self.ruling.any() else None
 

@@ -13,6 +13,7 @@ from .dawid_skene import Independent
 from .panel import TINY, Panel, below
 
 _MOST_COLUMNS = 64  # The test looks at those with most votes.
+_MOST_ROWS = 5000  # A misfit that takes more rows to see does no harm.
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Misfit:
     unexplained: float  # The share of the votes' association that the model misses.
     passes: float  # From 0 to 1: whether chance explains the misfit.
     powerless: float  # From 0 to 1: whether there were too few counts to tell.
+    related: float  # From 0 to 1: whether the sources' votes are related at all.
     proves: float  # From 0 to 1: whether it passes a test that would show a slight misfit.
 
 
@@ -31,7 +33,9 @@ class PairCounts:
     def __init__(self, panel: Panel) -> None:
         self.panel, rows = panel, panel.rows
         votes = panel.votes * panel.meaningful[panel.source]
-        self.columns = np.sort(np.argsort(-votes, kind="stable")[:_MOST_COLUMNS])
+        self.columns = np.sort(
+            np.argsort(-votes, kind="stable")[: min(np.count_nonzero(votes), _MOST_COLUMNS)]
+        )
         self.source = panel.source[self.columns]
         self.seen = rows.products(self.columns) * panel.size
         self.inflation = 1.0
@@ -40,6 +44,8 @@ class PairCounts:
             pairs = (lengths - 1.0) * (lengths - 2)
             sampled = 1 + rows.noise @ pairs / (rows.weights @ pairs + TINY)
             self.inflation = sampled * panel.size / rows.weights.sum()
+
+        self.inflation = max(self.inflation, panel.size / _MOST_ROWS)
 
     def misfit(self, fitted: Independent, left_out: Array) -> Misfit:
         """Over the pairs of sources that are not `left_out`, a (columns, columns) mask."""
@@ -66,10 +72,11 @@ class PairCounts:
         )
         unexplained = max(pearson, 0) / max(association - freedom, 1)
         powerless = below(freedom, constants.FEW_COUNTS)
+        related = 1 - below(association / (freedom + TINY), constants.SIGNIFICANT)
         sensitive = below(np.sqrt(2 * freedom) / max(association, TINY), constants.NEGLIGIBLE)
         # Merged sources are known to misfit, and may leave too few others to show the classes.
         proves = passes * sensitive * (1 - powerless) * (not left_out.any())
-        return Misfit(overall, agreement, unexplained, passes, powerless, proves)
+        return Misfit(overall, agreement, unexplained, passes, powerless, related, proves)
 
     def among(self, first: Array, second: Array) -> Array:
         """The mask of the columns of these pairs of sources."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._data.columns import OWN
 from ..._data.scale import Scale
-from ..._utils.arrays import Array, by_column, softmax_with_normaliser
+from ..._utils.arrays import Array, by_column, softmax, softmax_with_normaliser
 from ..._utils.descent import descend
 from .. import constants
 from .confusion import Confusion
@@ -45,20 +45,19 @@ def majority_weights(panel: Panel) -> Array:
 def _with_tables(panel: Panel, start: Array, kept: Array, choosing: Array) -> Array:
     """`kept`, plus tempered confusion tables for the sources that choose among outputs."""
     rows, confusion = panel.rows, Confusion(panel, choosing)
-    share = panel.spoken @ choosing / (panel.spoken @ panel.distinct)
     known = panel.weights(0 * panel.meaning, panel.log_prior)
+    logits = rows.spread(constants.SHARPNESS * start + known)
+    # Where one class is plainly common, tables that ignored it would pass it off as a bias.
+    believed = constants.TEMPER * (panel.spoken @ choosing) / (panel.spoken @ panel.distinct)
+    dominance = _dominance(panel.voted_counts @ softmax(logits)) if panel.balance is None else 0
+    believed *= min(max(3 * dominance - 1, 0), 1)
 
     def step(seen: Array) -> Array:
         evidence = _log_likelihoods(panel, confusion, seen[panel.own_cells])
         own = constants.TEMPER * choosing[panel.source][panel.column] * evidence
-        classes = seen[rows.cells.balance] + constants.CLASS_ROWS
-        believed = (
-            constants.LEAN * share * _dominance(classes, 1 / len(classes)) * (panel.balance is None)
-        )
-        own = panel.weights(own, believed * np.log(classes), voted_only=True)
-        return constants.SHARPNESS * (kept + own) + known
+        shares = believed * np.log(seen[rows.cells.balance] + constants.CLASS_ROWS)
+        return constants.SHARPNESS * (kept + panel.weights(own, shares, voted_only=True)) + known
 
-    logits = rows.spread(constants.SHARPNESS * start + known)
     fitted = maximise(rows, panel.voted_counts, logits, step, constants.PASSES)
     return (fitted.weights - known) / constants.SHARPNESS
 
@@ -77,13 +76,13 @@ def _log_likelihoods(panel: Panel, confusion: Confusion, seen: Array) -> Array:
 def _with_intercept(panel: Panel, ballots: Array, rates: Array) -> Array:
     """A class with somewhat more votes has broader sources; one with far more is common."""
     mean = panel.by_class(ballots * (rates * (1 - panel.softness[panel.source]))[panel.column])
-    lean = constants.LEAN * (2 * _dominance(mean, 1 / 2) - 1)
+    lean = constants.LEAN * (2 * _dominance(mean) - 1)
     return panel.weights(ballots, lean * mean, voted_only=True)
 
 
-def _dominance(totals: Array, usual: float) -> float:
-    """From 0 to 1: whether one class has far more than the `usual` share."""
-    return 1 - below(max(totals.max() / (totals.sum() + TINY) - usual, 0), constants.DOMINANT - 0.5)
+def _dominance(totals: Array) -> float:
+    """From 0 to 1: whether one class has far more than the others together."""
+    return 1 - below(max(totals.max() / (totals.sum() + TINY) - 0.5, 0), constants.DOMINANT - 0.5)
 
 
 def _merits(panel: Panel, weight: Array, rule: Array, rates: Array) -> Array:

@@ -37,6 +37,8 @@ class VoteEstimate:
             rows, self.logits(rows), labeled, self.logits(labeled), balance, self.independence
         )
         basis = prior_basis(self.panel, self.weights, self.trust, labeled)
+        if sample.selection.close_calls:  # Those cannot show that the whole model is inverted.
+            basis *= constants.TRUSTED_SPREAD**self.trust
         # A model that the votes do not bear out is more often too sure than not sure enough.
         centre = (1 - constants.SCALE_SPREAD) ** (1 - self.trust) * self.weights
         directions = CellDirections(sample.rows, basis)
@@ -58,7 +60,7 @@ def fit_votes(rows: Design, balance: Array | None = None) -> VoteEstimate:
     if not panel.meaningful.any():
         return VoteEstimate(panel, panel.weights(0 * panel.meaning, panel.log_prior))
     share, passes, independence, weights = 0.0, 0.0, 0.0, np.zeros(len(rows.cells))
-    hard = 1 - panel.spoken @ panel.softness / panel.spoken.sum()
+    hard = 1 - np.average(panel.softness, weights=panel.spoken * panel.meaningful)
     if rows.cells.full and hard > constants.NEGLIGIBLE:  # The test needs whole tables of counts.
         fitted, misfit = _fit_with_duplicates(panel)
         share, passes = _rounded(hard * _share(panel, fitted, misfit)), _rounded(misfit.passes)
@@ -101,8 +103,10 @@ def _fit_with_duplicates(panel: Panel) -> tuple[Independent, Misfit]:
     evidence = counts.misfit(fitted, suspect | suspect[:, None]).agreement
     if len(panel.starts) - len(np.unique(first)) > 1:
         evidence = max(evidence, misfit.overall / 2)
-    # The more there are of them, the less likely that they are all nearly flawless.
-    evidence += np.log(1 + np.bincount(first, likeness).max())
+    # The more there are of them, the less likely that they are all nearly flawless. But on many
+    # rows, copies would show plainly.
+    evidence += np.log((1 + np.bincount(first, likeness).max()) / 2)
+    evidence -= np.log(panel.size / constants.ESTIMATE_LABELS) / 2
     return fit(likeness) if evidence > constants.SIGNIFICANT else (fitted, misfit)
 
 
@@ -117,10 +121,17 @@ def _share(panel: Panel, fitted: Independent, misfit: Misfit) -> float:
         return share
     # Short of proof, its classes may be clusters of another kind, which overrule many votes.
     votes = panel.count(fitted.novelty * panel.voice)
-    odds = fitted.probs if panel.balance is None else fitted.probs / panel.balance
-    chosen = odds >= odds.max(axis=1, keepdims=True)
-    followed, most = (panel.counts @ table.max(axis=1) for table in (votes * chosen, votes))
-    follows = max(below(1 - followed / (most + TINY), constants.NEGLIGIBLE), misfit.proves)
+    most = panel.counts @ votes.max(axis=1) + TINY
+
+    def following(odds: Array) -> float:
+        followed = panel.counts @ (votes * (odds >= odds.max(axis=1, keepdims=True))).max(axis=1)
+        return below(1 - followed / most, constants.NEGLIGIBLE)
+
+    follows = max(following(fitted.probs), misfit.proves)
+    if _rounded(follows) < 1:  # Votes for a rare class may be overruled by its rarity alone.
+        shares = panel.rows.share @ fitted.probs + TINY if panel.balance is None else panel.balance
+        excused = (1 - panel.rules_share) * (misfit.related if panel.balance is None else 1)
+        follows = max(follows, following(fitted.probs / shares) * excused)
     if panel.balance is not None:  # It may well overrule lone rules for a rare class.
         return share * max(follows, panel.rules_share)
     return share * follows * (1 - panel.rules_share * misfit.powerless)

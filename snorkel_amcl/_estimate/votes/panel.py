@@ -52,7 +52,7 @@ class Panel:
         self.n_outputs = self.by_source(self.votes > TINY)
         self.habit = self.votes / self.spoken[self.source]  # By column: its share of those votes.
         self.unipolar, self.rule_credit = self._unipolarity()
-        self.rules_share = self.spoken @ self.unipolar / (self.spoken.sum() + TINY)
+        self.rules_share = self.spoken @ self.unipolar / (self.spoken @ self.meaningful + TINY)
         # An output of an attribute fits several classes, or has no meaning.
         self.indirect = self.by_source(np.abs(self.chance * self.n_classes - 1) > 0.5) > 0
         # Attributes describe one thing from many sides, so they err together.
@@ -152,7 +152,7 @@ class Panel:
         One that chooses among the classes may also give a few equal answers. And in a large crowd,
         a worker who always gives one answer is more likely idle than a rule.
         """
-        lone = self.n_outputs == 1
+        lone = (self.n_outputs == 1) & self.meaningful
         if not lone.any():
             return np.zeros(len(lone)), 1.0
         shares = self.balance
