@@ -103,6 +103,11 @@ def test_25_labels_set_right_a_panel_that_is_off(seed, leniency):
     assert distance(L, y, Y_train=on(range(25), y)) < best + 0.08
 
 
+def test_labels_that_no_rating_equals_are_not_taken_for_misaligned():
+    L, y = ratings(noise=[0.5] * 5, leniency=2, n_classes=11)
+    assert distance(L, y, 11, Y_train=on(range(150), y)) < 0.35
+
+
 def test_a_class_balance_does_too():
     L, y = ratings(noise=[0.6] * 5, leniency=1)
     probs = fitted(L, class_balance=[0.2] * 5).predict_proba(L)

@@ -57,7 +57,7 @@ def sample_cells(answers: Answers) -> tuple[Array, Array]:
     counts, order = np.bincount(stratum, minlength=2 * n_labels), np.argsort(stratum, kind="stable")
     rank = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
     # What rare labels leave of their quotas goes to the common ones.
-    most = max(np.searchsorted(np.cumsum(np.bincount(rank)), 2 * quota * n_labels), 1)
+    most = 1 + int(np.searchsorted(np.cumsum(np.bincount(rank)), 2 * quota * n_labels))
     kept = order[rank < most]
     weights = np.maximum(counts / most, 1)[stratum[kept]]
 
