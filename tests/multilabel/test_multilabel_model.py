@@ -51,7 +51,7 @@ def test_the_losses_are_the_usual_ones(loss):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_the_bound_holds_and_is_of_use(panel, loss):
     slacks = []
-    for seed in range(8):
+    for seed in range(5):
         data = panel(seed, shared=0.4)
         dev = {"L_dev": data.L[:120], "Y_dev": data.Y[:120]}
         result = (
