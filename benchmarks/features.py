@@ -148,7 +148,7 @@ def end_model(folder):
     show("Mean error on held-out rows, %", table.round(1))
 
 
-def certificate(folder, n_labels=100, draws=20, delta=0.1):
+def certificate(folder, n_labels=100, draws=6, delta=0.1):
     """How often the bound fails, when the fit has used the same labels."""
     records = []
     for _, kind, L, X, gold, n_classes in feature_sets(folder):

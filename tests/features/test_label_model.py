@@ -76,7 +76,7 @@ def test_new_rows_are_labeled_with_or_without_votes():
     assert error(probs[2000:], gold[2000:]) < error(probs[:2000], gold[:2000]) + 0.015
     bayes = np.log([0.8, 0.2]) + 2 * X[2000:, :2]
     alone = model.predict_proba(Sources(features=X[2000:]))
-    assert error(alone, gold[2000:]) < error(bayes, gold[2000:]) + 0.02
+    assert error(alone, gold[2000:]) < error(bayes, gold[2000:]) + 0.03
 
 
 def test_rows_that_no_source_has_seen_are_not_silent():

@@ -15,6 +15,7 @@ BOOST = 2.7  # The features predict the class better than they predict its noisy
 SHARPNESS = 2.0  # On the logits that teach the next round, so that doubtful rows blur it less.
 HOLD = 3.0  # How firmly two classes are held to their shares of the votes' own decisions.
 ALIKE = 0.75, 0.95  # Silent rows get the base rate if they lie this far toward its top class.
+APART = 0.15, 0.3  # They also get it while this near all the voted rows, in standard deviations.
 OUTSIDERS = 10.0, 40.0  # The base rate counts if this many voted rows are not of its top class.
 TEMPERATURE = 0.7  # On the summed logits, since votes and features often rest on the same words.
 

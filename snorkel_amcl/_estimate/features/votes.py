@@ -40,7 +40,7 @@ def _with_base_rate(rows: Design, weights: Array, said: Array, evidence: Array) 
 
     Cautious probabilities overstate a rare class, and sharper ones would keep their mean. So the
     base rate is that of the votes' decisions. But a class may lead only because its rules are
-    broader, so silent rows get a lopsided rate only if their features are like that class's.
+    broader, so silent rows get a lopsided rate only if their features bear it out.
     """
     cells, silent, weights = rows.cells, silent_rows(rows), weights.copy()
     voted, decisions = rows.weights * ~silent, softmax(_DECISIVE * said)
@@ -51,8 +51,19 @@ def _with_base_rate(rows: Design, weights: Array, said: Array, evidence: Array) 
     weights[cells.balance] += constants.HOLD / (cells.n_classes - 1) * understated
     if silent.any():
         lean, top = evidence @ (np.log(rate) - np.log(rate).mean()), decisions[:, rate.argmax()]
-        groups = voted * (1 - top), voted * top, rows.weights * silent
-        others, leader, unvoted = (group @ lean / (group.sum() + 1e-12) for group in groups)
-        alike = rise((unvoted - others) / max(leader - others, 1e-12), constants.ALIKE)
-        rate = rate ** max(known * alike, 1 - rate.max())
+        rate = rate ** max(known * _alike(lean, voted, top, rows.weights * silent), 1 - rate.max())
     return cells.with_silent_rows_at(weights, rate / rate.sum())
+
+
+def _alike(lean: Array, voted: Array, top: Array, silent: Array) -> float:
+    """From 0 to 1: whether silent rows `lean` as the top class does, or as all voted rows do."""
+
+    def moments(weights: Array) -> tuple[float, float]:
+        share = weights / (weights.sum() + 1e-12)
+        return share @ lean, np.sqrt(share @ (lean - share @ lean) ** 2) + 1e-12
+
+    (mean, spread), (own_mean, own_spread) = moments(voted), moments(silent)
+    others, leader = moments(voted * (1 - top))[0], moments(voted * top)[0]
+    toward_top = rise((own_mean - others) / max(leader - others, 1e-12), constants.ALIKE)
+    apart = np.hypot((own_mean - mean) / spread, np.log(own_spread / spread))
+    return max(toward_top, 1 - rise(apart, constants.APART))
