@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 from benchmarks.common import best_time, measure
 from snorkel_amcl import AMCLLabelModel
 
-N_SOURCES, PARTITION_ROWS = 20, 500_000
+N_SOURCES, PARTITION_ROWS = 20, 250_000  # Dask reads these in pairs.
 
 
 def write_partition(number, folder):
