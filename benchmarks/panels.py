@@ -169,7 +169,7 @@ def altered(folder: Path, seed: int, draws: int) -> Iterator[dict]:
             "half the sources": errors(votes[:, half], gold),
             "a guesser added": errors(np.column_stack([votes, guesses]), gold),
         }.items():
-            yield {"family": family, "rows": "real"} | figures
+            yield {"family": family} | figures
 
 
 def main() -> None:
@@ -184,10 +184,10 @@ def main() -> None:
     records = altered(args.real, args.seed, 4) if real else simulated(args.seed, 40, args.labels)
     table = pd.DataFrame(records).dropna()
     table["lost, %"] = 100 * (table.AMCL - table.majority > LOST_BY)
-    table["new"] = table.family.str.startswith("new")
+    table["all"] = np.where(table.family.str.startswith("new"), "new families", "tuned families")
     columns = ["AMCL", "majority", *([] if real else ["Bayes"]), "lost, %"]
-    for key in ("family", "rows", "new"):
-        show(f"Mean error by {key}", table.groupby(key)[columns].mean().round(1))
+    for key in ("family", *([] if real else ["rows"]), "all"):
+        show("Mean error", table.astype({key: object}).groupby(key)[columns].mean().round(1))
 
 
 if __name__ == "__main__":
