@@ -88,6 +88,11 @@ class AMCLMultiLabelModel(Estimator):
         return list(self._fitted.schema.labels)
 
     @property
+    def classes_(self) -> Array:
+        """The labels' positions, which scikit-learn's scorers ask for."""
+        return np.arange(len(self._fitted.schema.labels))
+
+    @property
     def source_names_(self) -> list[Hashable]:
         """The sources. One that has no name goes by its position."""
         return list(self._fitted.schema.sources)

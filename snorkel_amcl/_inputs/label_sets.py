@@ -252,7 +252,7 @@ def _part(table: Any, sep: str | None, argument: str, index: Any, gold: bool = F
         same = numeric and all(isinstance(kind, np.dtype) for kind in table.dtypes)
         values = table.to_numpy() if same or not numeric else table.to_numpy("f4", na_value=np.nan)
         return Grid(values[:, None], [plain(name) for name in table.columns])
-    if _is_grid(table, 2):
+    if _is_grid(table, 2) and (gold or not isinstance(table, list | tuple)):
         return Grid(np.asarray(as_array(table, argument))[:, None], None)
 
     def row_place(row: int) -> str:

@@ -58,7 +58,8 @@ def read_cells(
         )
     label, distinct = pd.factorize(names)
     labels = [_tidy(name) for name in distinct]
-    if set(labels) <= {-1, 0, 1} and sizes.max(initial=0) > len(set(labels) - {-1}):
+    even = len(cells) > 2 and sizes.min() > 1
+    if set(labels) <= {-1, 0, 1} and (even or sizes.max(initial=0) > len(set(labels) - {-1})):
         raise ValueError(
             f"{place(int(sizes.argmax()))} looks like a row of 1 and 0, not like a set of labels. "
             "Stack such rows into one array, with a column for each label."

@@ -122,13 +122,21 @@ def test_gold_on_one_label_corrects_a_shared_bias_there(panel):
     assert brier(after, data.Y[80:, 0]) < 0.85 * brier(before, data.Y[80:, 0])
 
 
-@pytest.mark.parametrize("picked", ["at random", "yeses", "mistakes"])
+@pytest.mark.parametrize("picked", ["at random", "yeses", "mistakes", "rows with one"])
 def test_gold_does_no_harm_to_a_model_that_is_right(panel, picked):
     data = panel()
     before = posterior(data.L)
-    given = {"at random": True, "yeses": data.Y == 1, "mistakes": (before > 0.5) != data.Y}[picked]
+    wrong = (before > 0.5) != data.Y
+    ways = {"at random": True, "yeses": data.Y == 1, "mistakes": wrong}
+    given = ways.get(picked, wrong.any(axis=1, keepdims=True))
     after = posterior(data.L, first_rows(np.where(given, data.Y, -1), 100))
     assert brier(after[100:], data.Y[100:]) < 1.05 * brier(before[100:], data.Y[100:])
+
+
+def test_gold_of_other_rows_is_refused(panel):
+    data = panel()
+    with pytest.raises(ValueError, match="misaligned"):
+        posterior(data.L, first_rows(data.Y[::-1], 40))
 
 
 def test_known_labels_stay_and_tell_of_the_others(panel):

@@ -168,6 +168,8 @@ def test_numbers_name_labels_too():
     model = AMCLMultiLabelModel().fit(L)
     assert model.labels_ == [2, 7, 10]
     assert model.predict_sets(L) == [[2, 10], [7], []]
+    model = AMCLMultiLabelModel().fit({"a": [[0], [1], []], "b": [[0], [1], []]})
+    assert model.predict_sets({"a": [[1], [0]], "b": [[1], [0]]}) == [[1], [0]]
 
 
 def conflict():
@@ -189,7 +191,8 @@ def conflict():
         ({"a": [{"x"}, {"y"}]}, np.eye(2), "order was never given"),
         ({"a": [{"x"}], "b": [{"x"}, {"y"}]}, None, "2 rows"),
         ({"a": ["x, y", "x"]}, None, "sep=','"),
-        ({"a": [[1, 0, 0], [0, 1, 0]], "b": [{"x"}, {"y"}]}, None, "order was never given"),
+        ({"a": [["x"], "N/A"]}, None, "looks like no answer"),
+        ({"a": [[1, 0, 0], [0, 1, 0]], "b": [{"x"}, {"y"}]}, None, "row of 1 and 0"),
         (pd.DataFrame({"a": [[1, 0, 0], [0, 1, 0]]}), None, "row of 1 and 0"),
         ({"a": [[["x"]], ["y"]]}, None, "a word or a number"),
         ({"a": [{"x": 0.4}]}, None, "0.4"),

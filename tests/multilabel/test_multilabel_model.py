@@ -122,5 +122,6 @@ def test_it_works_with_scikit_learn(panel):
     with pytest.raises(ValueError, match="repeats"):
         model.set_params(labels=["a", "a"])
     assert cross_val_score(model, data.L, data.Y, cv=2).min() > 0.7
+    assert cross_val_score(model, data.L, data.Y, cv=2, scoring="f1_micro").min() > 0.7
     expected = f1_score(data.Y, model.fit(data.L).predict(data.L), average="micro")
     assert model.score(data.L, data.Y) == pytest.approx(expected)

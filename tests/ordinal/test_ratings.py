@@ -108,6 +108,12 @@ def test_labels_that_no_rating_equals_are_not_taken_for_misaligned():
     assert distance(L, y, 11, Y_train=on(range(150), y)) < 0.35
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_labels_of_other_rows_do_no_harm(seed):
+    L, y = ratings(seed)
+    assert distance(L, y, Y_train=on(range(15), y[::-1])) < distance(L, y) + 0.02
+
+
 def test_a_class_balance_does_too():
     L, y = ratings(noise=[0.6] * 5, leniency=1)
     probs = fitted(L, class_balance=[0.2] * 5).predict_proba(L)

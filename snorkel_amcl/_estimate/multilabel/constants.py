@@ -53,4 +53,6 @@ GOLD_SPREADS = {
 }
 # Real errors have heavy tails, so from this many labeled rows on, the sources' spreads widen.
 WIDEN_FROM, WIDEST = 25, 4.0
+# Gold on this many rows is misaligned if its slope on the estimate may be 0, and is below this.
+ROWS_TO_TELL, RELATED = 10, 0.45
 LEAST_NOISE = 0.01  # What gold labels start from, so that they can raise it.

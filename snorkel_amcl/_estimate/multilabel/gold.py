@@ -20,7 +20,13 @@ def learn(head: Head, model: SourceModel, answers: Answers, gold: Array) -> Head
     votes = model.logits(answers)
     probs = expit(votes)
     logits = head.logits(answers, votes, probs)
-    if _picked_for_their_values(gold, logits):
+    if _unrelated(gold, head.probabilities(logits)):
+        raise ValueError(
+            f"The gold labels of {len(gold):,} rows agree with the sources no more than by chance. "
+            "They are probably misaligned: check that each is on the row of its answers, with the "
+            "same order or index and the same order of labels, or fit without them."
+        )
+    if _picked_for_their_values(gold, head.probabilities(logits)):
         return head
     interest = (gold != SILENT) * (expit(logits) + (gold == YES) + model.prevalence)
     per_cell = 14 + 2 * (answers.listed.nnz + len(answers.row) / n_labels) / len(answers)
@@ -78,13 +84,32 @@ def learn(head: Head, model: SourceModel, answers: Answers, gold: Array) -> Head
     )
 
 
-def _picked_for_their_values(gold: Array, logits: Array) -> bool:
-    """Whether single labels were given for being present, absent, or wrongly predicted.
+def _picked_for_their_values(gold: Array, probs: Array) -> bool:
+    """Whether labels were given for being present, absent, or wrongly predicted.
 
-    Those say nothing of the labels that were left open.
+    Those say nothing of the labels that were left open, or of the other rows.
     """
-    known = gold != SILENT
-    if known.all():
+    known, wrong = gold != SILENT, (gold == YES) != (probs > 0.5)
+    if not known.all():
+        one_sided = not ((gold == YES).any() and (gold == NO).any())
+        return bool(one_sided or wrong[known].mean() > 0.5)
+    # Mistakes come in clusters, so a random sample has this many flawless rows or more.
+    flawless = len(gold) * np.prod(1 - wrong.mean(axis=0))
+    return bool((~wrong.any(axis=1)).sum() < flawless / 2 - np.sqrt(flawless))
+
+
+def _unrelated(gold: Array, probs: Array) -> bool:
+    """Whether whole labeled rows surely follow the estimate by no more than chance.
+
+    The slope of the gold on the probabilities is 1 if those are calibrated, and 0 by chance.
+    """
+    whole = (gold != SILENT).all(axis=1)
+    if whole.sum() < constants.ROWS_TO_TELL:
         return False
-    wrong = (gold == YES) != (logits > 0)
-    return bool(wrong[known].mean() > 0.5 or not ((gold == YES).any() and (gold == NO).any()))
+    truth, probs = (table - table.mean(axis=0) for table in (gold[whole] == YES, probs[whole]))
+    spread = (probs**2).sum(axis=0)
+    if not (truth.any() and spread.sum() > 1):
+        return False
+    error = np.sqrt(spread @ (truth**2).mean(axis=0)) / spread.sum()
+    slope = (truth * probs).sum() / spread.sum()
+    return bool(abs(slope) < 2.5 * error and slope + 3 * error < constants.RELATED)

@@ -33,6 +33,8 @@ BETWEEN = 0.2  # The share of rows that lie between two classes, if the level is
 # Gold labels.
 # The whole panel's leniency is mostly slight, and now and then large: (chance, spread) of each.
 SHARED_LENIENCY = ((0.9, 0.15), (0.1, 1.0))
+# The slope of labels on the level is near 1, or with these prior log odds it is 0.
+SLOPE_SPREAD, ODDS_OF_UNRELATED = 0.3, -1.0
 WRONG_CLASS = 0.4  # The shift, in steps, from which the label-free class is often wrong.
 ODDS_OF_MOVING = 2.0  # The prior log odds that the label-free weights are off.
 # If they are, the standard deviation of each way in which they may be:

@@ -45,6 +45,18 @@ def _posterior_mean(factor: Factor, misses: Array, weights: Array) -> float:
     return float(mean * softmax(evidence[None])[0] @ (signal / (signal + noise)))
 
 
+def follow_the_level(factor: Factor, labeled: Design) -> bool:
+    """Whether the labels more likely rise with the level than are those of other rows."""
+    level = softmax(labeled.operand @ factor.hedged()) @ np.arange(factor.raters.n_classes)
+    level, labels = (values - labeled.share @ values for values in (level, labeled.labels))
+    spread = labeled.weights @ level**2 + 1e-9
+    slope = labeled.weights @ (level * labels) / spread
+    noise = (labeled.share @ labels**2 + factor.disagreement / labeled.weights.sum()) / spread
+    variances = noise + np.array([0, constants.SLOPE_SPREAD**2])
+    unrelated, related = -(np.log(variances) + (slope - np.arange(2)) ** 2 / variances) / 2
+    return bool(related - unrelated > constants.ODDS_OF_UNRELATED)
+
+
 def explains_mistakes(shift: float, weights: Array, labeled: Design) -> bool:
     """Whether the shift is large, and leaves as many labels right as its normal errors would.
 

@@ -16,7 +16,7 @@ from ..labels import Sample
 from ..votes import fit_votes
 from . import constants
 from .factor import Factor
-from .labels import corrected, explains_mistakes, log_likelihood, shared_shift
+from .labels import corrected, explains_mistakes, follow_the_level, log_likelihood, shared_shift
 from .raters import Raters
 from .tables import Tables
 
@@ -57,7 +57,7 @@ class Ordinal:
         return rows.spread(self.weights)
 
     def learn(self, labeled: Design) -> Ordinal:
-        if not len(labeled):
+        if not len(labeled) or not follow_the_level(self.factor, labeled):
             return self
         own, trust, shift = self.own, self.trust, shared_shift(self.factor, labeled)
         sample = self._sample(own, labeled)
