@@ -18,11 +18,13 @@ from .._predict import results
 from .._predict.predictor import Labeling
 from .._snorkel.scoring import metric_names, scores
 from .._utils.optional import is_dask
-from .sklearn import Estimator, asked_by_sklearn
+from .sklearn import Estimator, asked_by_a_scorer, asked_by_sklearn
 
 
 class Labeler(Estimator):
     """A subclass fits, and then gives its fitted `Labeling` from `_fitted_labeling`."""
+
+    _y_in_words = False  # Whether scikit-learn's `y` was words, and not numbers.
 
     def __init__(
         self, cardinality: int | None = None, classes: Sequence[Hashable] | None = None
@@ -59,7 +61,15 @@ class Labeler(Estimator):
     @property
     def classes_(self) -> Any:
         """The classes, in the order of the probabilities' columns."""
-        return results.class_array(self._labeling.layout.classes.labels)
+        classes = results.class_array(self._labeling.layout.classes.labels)
+        return classes[self._sorted_order()] if asked_by_a_scorer() else classes
+
+    def _sorted_order(self) -> Any:
+        """The classes in the order of the values that stand for them in scikit-learn's `y`."""
+        classes = self._labeling.layout.classes
+        if classes.positional and not self._y_in_words:
+            return slice(None)
+        return np.argsort(np.array(classes.labels))
 
     @property
     def source_names_(self) -> list[Hashable]:
@@ -76,6 +86,8 @@ class Labeler(Estimator):
         data["L_dev"] = self._input(data["L_dev"])
         if y is None:
             return self._evidence(L, **data)
+        if by_sklearn and not is_dask(y):
+            self._y_in_words = np.asarray(y).dtype.kind not in "biuf"
         if by_sklearn or data["Y_dev"] is not None or is_dask(y):
             if data["Y_train"] is not None:
                 raise TypeError("The labels of L_train are given both as y and as Y_train.")
@@ -107,7 +119,8 @@ class Labeler(Estimator):
         A row that has a label in `Y` keeps it, with probability 1.
         """
         plain = asked_by_sklearn()
-        return self._predicted(partial(results.probabilities_of, plain=plain), L, Y)
+        probs = self._predicted(partial(results.probabilities_of, plain=plain), L, Y)
+        return probs[:, self._sorted_order()] if plain and asked_by_a_scorer() else probs
 
     def predict(
         self,

@@ -53,3 +53,13 @@ def asked_by_sklearn() -> bool:
     `predict_proba`. Other callers are promised Snorkel's `Y_dev` and dict, and a frame for a frame.
     """
     return sys._getframe(2).f_globals.get("__name__", "").startswith("sklearn.")
+
+
+def asked_by_a_scorer() -> bool:
+    """Whether scikit-learn's metrics called it, perhaps through a pipeline. They sort classes."""
+    frame: Any = sys._getframe(2)
+    while frame and (module := frame.f_globals.get("__name__", "")).startswith("sklearn."):
+        if module.startswith("sklearn.metrics."):
+            return True
+        frame = frame.f_back
+    return False

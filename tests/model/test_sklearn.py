@@ -77,6 +77,8 @@ def test_default_scoring_is_the_accuracy_on_every_row():
         (pd.DataFrame(NAMES[L]), pd.Series(NAMES[GOLD]), None),
         (np.where(L < 0, -1, L + 1), GOLD + 1, [1, 2]),
         (Sources(L), GOLD, None),
+        (pd.DataFrame(NAMES[L]), pd.Series(NAMES[GOLD]), ["spam", "ham"]),
+        (np.where(L < 0, -1, L + 1), GOLD + 1, [2, 1]),
     ],
 )
 def test_scorers_on_other_inputs(votes, gold, classes, scoring):
@@ -87,6 +89,16 @@ def test_scorers_on_other_inputs(votes, gold, classes, scoring):
         for names, data in ((classes, (votes, gold)), (None, (L, GOLD)))
     )
     assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])
+def test_scorers_get_classes_in_the_order_of_their_labels(scoring):
+    (votes, gold), names = make_votes(), np.array(["low", "mid", "high", None])
+    named = make_pipeline(AMCLLabelModel(classes=names[:3]))
+    expected = cross_val_score(AMCLLabelModel(3), votes, gold, scoring=scoring, cv=KFold(2))
+    for data in ((votes, gold), (names[votes], names[gold])):
+        assert_allclose(cross_val_score(named, *data, scoring=scoring, cv=KFold(2)), expected)
+    assert named.fit(names[votes], names[gold]).classes_.tolist() == ["low", "mid", "high"]
 
 
 def test_a_search_over_a_pipeline():
