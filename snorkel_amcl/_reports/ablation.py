@@ -145,22 +145,22 @@ def _without(kept: Array, sources: int | list[int]) -> Array:
 def _read_costs(costs: Any, reader: Reader) -> Array:
     """A cost for each of the model's sources. A list follows the order of `L`."""
     layout, cost = reader.layout, np.ones(reader.layout.n_sources)
+    at: Any = reader.positions
     if is_series(costs) or isinstance(costs, Mapping):
-        names, values = list(costs.keys()), [value for _, value in costs.items()]
-        at = layout.index.match(names, "costs", "sources", complete=False)
+        at = layout.index.match(list(costs.keys()), "costs", "sources", complete=False)
+        costs = [value for _, value in costs.items()]
         if len(lacking := np.setdiff1d(reader.positions, at)):
             raise ValueError(
                 f"costs lacks the sources {listed([layout.names[at] for at in lacking])}. Give "
                 "each source its cost, and 0 to one that is free."
             )
-        cost[at] = as_floats(values, "costs")
-    elif costs is not None:
-        if (given := as_floats(costs, "costs")).shape != reader.positions.shape:
+    if costs is not None:
+        if (given := as_floats(costs, "costs")).shape != (len(at),):
             raise ValueError(
                 f"costs has shape {given.shape}, but L has {len(reader.positions)} sources. Give "
-                "one cost for each, in a flat list or by name."
+                "one number for each, in a flat list or by name."
             )
-        cost[reader.positions] = given
+        cost[at] = given
     for source in np.flatnonzero(~((cost >= 0) & (cost < np.inf)))[:1]:
         raise ValueError(
             f"costs has {cost[source]} for the source {layout.names[source]!r}, but a cost is a "

@@ -136,6 +136,7 @@ def test_costs_follow_the_names_or_the_columns():
         ({"a": 1}, "lacks the sources 'b', 'c'"),
         (expected | {"d": 1}, "unknown sources 'd'"),
         ([1, 2], "3 sources"),
+        (dict.fromkeys(expected, [1, 2]), "one number for each"),
         ([1, -2, 3], "-2.0 for the source 'b'"),
         ([1, np.nan, 3], "nan for the source 'b'"),
     ):
