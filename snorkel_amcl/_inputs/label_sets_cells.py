@@ -41,6 +41,14 @@ def read_cells(
         return str(cell).split(sep) if sep else {cell: True}
 
     whole = (*COLLECTIONS, Mapping)
+    allowed = (*whole, Hashable)
+    for at, given in enumerate(cells):
+        flat = not isinstance(given, np.ndarray) or given.ndim == 1
+        if not (flat and isinstance(given, allowed)):
+            raise ValueError(
+                f"{place(at)} holds a {type(given).__name__} of shape {np.shape(given)}, but it "
+                "must hold a set or a list of labels, or a mapping from labels to 1 or 0."
+            )
     cells = [cell if isinstance(cell, whole) else single(cell) for cell in cells]
     lists = np.fromiter((isinstance(cell, COLLECTIONS) for cell in cells), bool, len(cells))
     sizes = np.fromiter(map(len, cells), np.intp, len(cells))
