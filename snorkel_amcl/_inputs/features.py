@@ -47,6 +47,8 @@ class Features:
             X = sp.csr_array(X.reshape(-1, 1) if X.ndim == 1 else X)
         elif names is None:
             X = _as_table(X, argument)
+        elif _holds_vectors(X):
+            X, names = np.hstack([_as_table(X[name], argument) for name in names]), None
         elif is_frame(X) and hasattr(X, "sparse") and _filled_with_zeros(X):
             X = sp.csr_array(X.sparse.to_coo())
         if not X.shape[1]:
@@ -135,6 +137,14 @@ def _names(X: Any) -> tuple[Hashable, ...] | None:
     """The headers of a frame of any library. None for anything else."""
     names = None if is_series(X) else getattr(X, "column_names", getattr(X, "columns", None))
     return None if names is None or not hasattr(X, "shape") else tuple(map(plain, names))
+
+
+def _holds_vectors(frame: Any) -> bool:
+    """Whether a column has a vector in each cell, as frames hold embeddings."""
+    first = np.asarray(take_rows(frame, slice(1)))
+    if first.shape[1:] != frame.shape[1:]:
+        return True
+    return first.dtype == object and any(map(np.ndim, first.flat))
 
 
 def _filled_with_zeros(frame: Any) -> bool:

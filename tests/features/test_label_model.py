@@ -97,6 +97,13 @@ def test_silent_rows_do_not_take_the_rate_of_lopsided_rules():
     assert error(probs[silent], gold[silent]) < 0.2
 
 
+def test_a_few_wild_values_do_not_drown_the_features():
+    L, X, gold = problem()
+    clean = error(probabilities(L, X), gold)
+    X[:5] = -9999
+    assert error(probabilities(L, X), gold) < clean + 0.01
+
+
 def test_a_class_balance_is_met():
     L, X, gold = problem(shares=(0.9, 0.1))
     probs = probabilities(L, X, class_balance=[0.9, 0.1])

@@ -112,7 +112,7 @@ class FeatureEstimate:
     def logits(self, rows: Design) -> Array:
         if not len(rows) or not self.worth:
             return rows.spread(self.weights)
-        if rows is self.base.rows:
+        if rows is self.base.rows and self.base.space.scaling.limits is None:
             return self._own_logits
         return rows.spread(self.weights) + linear_logits(rows.features, self._linear)
 

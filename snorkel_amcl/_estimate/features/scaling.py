@@ -21,20 +21,26 @@ class Scaling:
     mean: Array
     scale: Array
     full: Array  # Whether each is nonzero on every row.
+    limits: Array | None  # (2, width): what outliers are clipped to while learning.
 
     @classmethod
     def of(cls, features: Matrix, share: Array) -> Scaling:
         moments = _sparse_moments if sp.issparse(features) else _dense_moments
         count, mean, variance = moments(features, share)
+        limits = None if sp.issparse(features) else _limits(features, mean, variance)
+        if limits is not None:
+            count, mean, variance = moments(np.clip(features, *limits), share)
         varies = (count > 1) & (variance > (1e-12 * mean) ** 2)
         kept = varies * count / (count + constants.RARE_FEATURE)
         scale = np.sqrt(kept / np.where(varies, variance * kept.sum(), 1))
         # Picking columns takes a copy, which pays only where most are dropped.
         used = np.flatnonzero(varies) if varies.mean() < 0.5 else np.arange(len(varies))
-        return cls(len(varies), used, mean[used], scale[used], count[used] == len(share))
+        return cls(len(varies), used, mean[used], scale[used], count[used] == len(share), limits)
 
     def apply(self, features: Matrix) -> Centred:
         """The rows in float32, with a mean of 0."""
+        if self.limits is not None:
+            features = np.clip(features, *self.limits)
         if len(self.used) < self.width:
             features = features[:, self.used]
         if not sp.issparse(features):
@@ -54,6 +60,25 @@ class Scaling:
         table, slopes = np.zeros((self.width + 1, len(intercept))), slopes * self.scale[:, None]
         table[self.used], table[-1] = slopes, intercept - self.mean @ slopes
         return table
+
+
+def _limits(features: Array, mean: Array, variance: Array) -> Array | None:
+    """Bounds that keep a few wild values from drowning a column, or None if there are none.
+
+    The predictor is linear, so a wild value decides its row's label. If many rows have one, they
+    are left as they are, and their columns then get little weight.
+    """
+    limits = np.array([features.min(axis=0), features.max(axis=0)])
+    wild = np.flatnonzero(np.abs(limits - mean).max(axis=0) > constants.OUTLIER * variance**0.5)
+    columns = features[:, wild]
+    share = constants.MOST_OUTLIERS
+    low, high = np.quantile(columns, [share, 1 - share], axis=0)
+    reach = np.where(high > low, constants.OUTLIER / 2 * (high - low), np.inf)
+    if not 0 < ((columns < low - reach) | (columns > high + reach)).any(axis=1).mean() <= share:
+        return None
+    limits[:] = [[-np.inf], [np.inf]]
+    limits[:, wild] = low - reach / 2, high + reach / 2
+    return limits
 
 
 def _dense_moments(features: Array, share: Array) -> tuple[Array, Array, Array]:
