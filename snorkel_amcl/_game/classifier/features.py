@@ -8,29 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from ..._data.features import Centred
 from ..._utils.arrays import Array, Matrix, dense
 
 
-@dataclass(frozen=True, eq=False)
-class Features:
-    """The rows of `matrix - offset`. The offset is kept apart, so a sparse matrix stays sparse."""
-
-    matrix: Matrix
-    offset: Array
+class Features(Centred):
+    """Centred rows, with the moments that the solvers precondition by."""
 
     @classmethod
     def of(cls, matrix: Matrix) -> Features:
         return cls(matrix, np.zeros(matrix.shape[1]))
-
-    def times(self, weights: Array) -> Array:
-        """From (features, classes) to (rows, classes)."""
-        if sp.issparse(self.matrix):
-            return self.matrix @ weights - self.offset @ weights
-        return (weights.T @ self.matrix.T).T - self.offset @ weights  # By column, for the softmax.
-
-    def total(self, table: Array) -> Array:
-        """The transpose of `times`."""
-        return self.matrix.T @ table - np.multiply.outer(self.offset, table.sum(axis=0))
 
     def dense(self) -> Array:
         return dense(self.matrix) - self.offset
@@ -48,8 +35,7 @@ class Features:
 
     def largest_norm(self) -> float:
         """Of any row: the paper's B_x."""
-        squares = (self.matrix**2).sum(axis=1) - 2 * (self.matrix @ self.offset)
-        return math.sqrt(max(squares.max() + self.offset @ self.offset, 0))
+        return math.sqrt(self.squared_norms().max())
 
 
 @dataclass(frozen=True, eq=False)
