@@ -34,7 +34,7 @@ def tightness(folder, seeds):
     records = []
     for _, data in load_sets(folder):
         L, gold, n_classes = data["L"], data["y"], data["n_classes"]
-        for n_labels in (100, 300):
+        for n_labels in (100, 300) if len(L) >= 600 else (100,):
             for dev, rest in splits(len(L), n_labels, seeds):
                 given = L[rest], L[dev], gold[dev]
                 model = fit(L[rest], n_classes, L_dev=L[dev], Y_dev=gold[dev])

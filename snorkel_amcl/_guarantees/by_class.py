@@ -14,7 +14,7 @@ from .._utils.arrays import Array
 from .._utils.threads import one_blas_thread
 from .counts import Stratum, joint_limits, most_marked
 from .pool import Pool
-from .split import TRAINING_SHARE
+from .split import TRAINING_SHARE, Check
 
 # A report pays for each row on which the refit differs from the user's model, so it learns more.
 _REPORT_TRAINING_SHARE = 0.5
@@ -43,22 +43,20 @@ def class_shares(pool: Pool, delta: float) -> Any:
         return histogram(bins_of(block, span), counts)
 
     unlabeled = sum(pool.reader.map(count), np.zeros((n_classes, _BINS)))
-    bins, tested = (
-        np.vstack(list(pool.sample_reader.map(bins_of, pool.sampled))),
-        trial.split.tested,
-    )
+    bins = np.vstack(list(pool.sample_reader.map(bins_of, pool.sampled)))
+    tested = trial.split.tested
     cuts, means = _best_cuts(unlabeled + histogram(bins[tested], np.ones(len(tested))))
     likely = (unlabeled * (np.arange(_BINS) > cuts[:, None])).sum(axis=1)
 
     n_rows, table = pool.n_unlabeled + len(gold), []
     for label in range(n_classes):
         limits, inside = [], bins[:, label] > cuts[label]
-        for at, share in trial.split.tests:
-            level = share * delta / 2
+        for check in trial.split.checks:
+            at, level = check.rows, check.share * delta / 2
             strata = _strata(inside[at], gold[at], label, likely[label], pool.n_unlabeled)
             rest = np.delete(gold, at)
             most = np.add(*joint_limits(*strata, level)).max() + np.isin(rest, (label, -1)).sum()
-            others = np.add(*joint_limits(*(s.flipped() for s in strata), level)).max()
+            others = np.add(*joint_limits(strata[0].flipped(), strata[1].flipped(), level)).max()
             limits.append((n_rows - others - (rest != label).sum(), most))
         # In each stratum, the model's mean probability counts as one more label.
         estimate = sum(
@@ -97,25 +95,20 @@ def class_report(pool: Pool, delta: float) -> Any:
     def by_class(labels: Array, weights: Array | None = None) -> Array:
         return np.bincount(labels + 1, weights, classes.count + 1)[1:]
 
-    labels, guesses = pool.scan(work)
+    labels, guesses = pool.scan(work)  # Of the user's model first, and of the refit last.
     predicted, chosen = by_class(labels[0], pool.counts), by_class(labels[-1], pool.counts)
     shared = by_class(labels[0], pool.counts * (labels[0] == labels[-1]))
-    limits = np.array(
-        [
-            [
-                _limits(
-                    *_strata(guesses[-1][at] == c, gold[at], c, chosen[c], pool.n_unlabeled),
-                    shared[c],
-                    predicted[c],
-                    share * delta / 2,
-                )
-                for c in range(classes.count)
-            ]
-            for at, share in trial.split.tests
-        ]
-    )
+
+    def limits_of(label: int, check: Check) -> Array:
+        inside, drawn = guesses[-1][check.rows] == label, gold[check.rows]
+        strata = _strata(inside, drawn, label, chosen[label], pool.n_unlabeled)
+        return _limits(*strata, shared[label], predicted[label], check.share * delta / 2)
+
+    checks = trial.split.checks
+    limits = np.array([[limits_of(c, check) for c in range(classes.count)] for check in checks])
     lower, upper = limits[..., 0].min(axis=0).T, limits[..., 1].max(axis=0).T
-    right, columns = by_class(gold, guesses[0] == gold), {}
+    right = by_class(gold, guesses[0] == gold)
+    columns: dict[str, Array] = {}
     for at, name in enumerate(("precision", "recall")):
         cases = by_class(gold if at else guesses[0][gold >= 0])
         observed = np.clip(right / np.where(cases, cases, np.nan), lower[at], upper[at])

@@ -20,7 +20,7 @@ from .._utils.threads import one_blas_thread
 from .counts import most_marked
 from .losses import most_loss
 from .pool import Pool
-from .split import TRAINING_SHARE
+from .split import TRAINING_SHARE, Check
 from .wording import percent_up, round_up, sentence
 
 if TYPE_CHECKING:
@@ -97,11 +97,11 @@ def certify(
         names.remove("voted")
     parts = {name: _PARTS[name] / sum(_PARTS[name] for name in names) for name in names}
 
-    results = [tested.bounds(at, share * delta, parts) for at, share in trial.split.tests]
+    results = [tested.bounds(check, delta, parts) for check in trial.split.checks]
     differing = pool.counts @ ((own.labels != tested.labels) & (tested.labels >= 0))
     own_bound = max(result["all"] for result in results) + differing / pool.n_unlabeled
     if own is not tested:  # A good refit must not hide that the labels contradict the user's model.
-        results.append(own.bounds(np.arange(len(pool.gold)), delta, parts))
+        results.append(own.bounds(Check(np.arange(len(pool.gold))), delta, parts))
     bounds = {name: float(max(found.get(name, 0) for found in results)) for name in results[0]}
 
     sizes = {name: int(pool.counts @ rows) for name, (rows, _) in tested.scopes.items()}
@@ -169,17 +169,20 @@ class _Outcome:
         rows, sampled = self.scopes["voted"]
         return bool(sampled.all() and self.pool.counts @ rows == self.pool.n_unlabeled)
 
-    def bounds(self, at: Array, delta: float, parts: dict[str, float]) -> dict[str, float]:
-        """On each mean over the unlabeled rows, if the sampled rows `at` were never seen."""
+    def bounds(self, check: Check, delta: float, parts: dict[str, float]) -> dict[str, float]:
+        """On each mean over the unlabeled rows, if the rows of `check` were never seen."""
+        at, delta = check.rows, check.share * delta
         pool, guesses, decided = self.pool, self.guesses[at], self.labels >= 0
         sizes, most = {}, {}
         for name, (rows, sampled) in self.scopes.items():
-            sizes[name] = most[name] = pool.counts @ rows
+            sizes[name] = most[name] = float(pool.counts @ rows)
             if name in parts:  # The tied rows are counted, and the others tested.
                 drawn, n_decided = sampled[at] & (guesses >= 0), pool.counts @ (rows & decided)
                 seen, n_drawn = (drawn & (guesses != pool.gold[at])).sum(), drawn.sum()
-                marked = most_marked(seen, n_drawn, n_drawn + n_decided, delta * parts[name])
-                most[name] += marked - seen - n_decided
+                marked = most_marked(
+                    seen, n_drawn, n_drawn + n_decided, delta * parts[name], check.tie
+                )
+                most[name] += float(marked) - seen - n_decided
         overall = min(most["all"], most["voted"] + sizes["all"] - sizes["voted"])
         bounds = {name: min(most[name], overall) / size for name, size in sizes.items() if size}
         for name, losses in self.losses.items():

@@ -19,16 +19,24 @@ _BOX_SHARE = 0.04  # Of the level, for the limits within which two strata's coun
 _GRID = 160  # Steps of that search in each stratum.
 
 
-def lower_tail(seen: ArrayLike, drawn: ArrayLike, marked: ArrayLike, total: ArrayLike) -> Array:
-    """The chance of at most `seen` marked rows among `drawn`, or 1 if no more are expected."""
+def lower_tail(
+    seen: ArrayLike, drawn: ArrayLike, marked: ArrayLike, total: ArrayLike, tie: float = 1.0
+) -> Array:
+    """The chance of at most `seen` marked rows among `drawn`, or 1 if no more are expected.
+
+    The chance of exactly `seen` is weighed by `tie`. A uniform one makes the test's level exact.
+    """
     seen, drawn, marked, total = (np.asarray(n, float) for n in (seen, drawn, marked, total))
     most = seen.max(initial=0)
     below = seen[..., None] - np.arange(min(most, _REACH * np.sqrt(most)) + 1)
-    tail = _chance(below, drawn[..., None], marked[..., None], total[..., None]).sum(axis=-1)
+    chances = _chance(below, drawn[..., None], marked[..., None], total[..., None])
+    tail = tie * chances[..., 0] + chances[..., 1:].sum(axis=-1)
     return np.where(seen * total < drawn * marked, np.minimum(tail, 1), 1)
 
 
-def most_marked(seen: ArrayLike, drawn: ArrayLike, total: ArrayLike, level: float) -> Array:
+def most_marked(
+    seen: ArrayLike, drawn: ArrayLike, total: ArrayLike, level: float, tie: float = 1.0
+) -> Array:
     """An upper limit on the marked rows among `total`, which fails with probability `level`."""
     seen, drawn, total = np.broadcast_arrays(*(np.asarray(n, float) for n in (seen, drawn, total)))
     low, high = seen, total - drawn + seen
@@ -37,7 +45,7 @@ def most_marked(seen: ArrayLike, drawn: ArrayLike, total: ArrayLike, level: floa
     steps = np.linspace(0, 1, n_probes + 2)[1:-1].reshape(-1, *[1] * seen.ndim)
     while (low < high).any():
         probes = np.ceil(low + steps * (high - low))
-        rejected = (lower_tail(seen, drawn, probes, total) <= level) & (low < high)
+        rejected = (lower_tail(seen, drawn, probes, total, tie) <= level) & (low < high)
         high = np.where(rejected, probes - 1, high).min(axis=0)
         low = np.where(probes <= high, probes, low).max(axis=0)
     return high
@@ -72,8 +80,8 @@ def joint_limits(
     """
     strata = first, second
     sides = [first, second, first.flipped(), second.flipped()]
-    sizes = np.array([(s.seen + s.unknown, s.drawn, s.total) for s in sides]).T
-    highs, others = most_marked(*sizes, level * _BOX_SHARE / 4).reshape(2, 2)
+    seen, drawn, total = np.array([(s.seen + s.unknown, s.drawn, s.total) for s in sides]).T
+    highs, others = most_marked(seen, drawn, total, level * _BOX_SHARE / 4).reshape(2, 2)
     grids, chances, rough, observed = [], [], [], []
     for stratum, high, other in zip(strata, highs, others, strict=True):
         grid = np.unique(np.linspace(stratum.total - other, high, _GRID).round())

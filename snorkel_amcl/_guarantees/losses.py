@@ -86,7 +86,7 @@ def certify_loss(
     cap = max(np.quantile(pooled, max(1 + np.log(delta) / len(split.tested), 0.5)), 1e-12)
     capped = np.clip(losses / cap, 0, 1)
     n_unlabeled = len(unlabeled_sizes)
-    total = max(most_loss(capped[at], n_unlabeled, part * delta) for at, part in split.tests)
+    total = max(most_loss(capped[c.rows], n_unlabeled, c.share * delta) for c in split.checks)
     total = cap * total + np.maximum(unlabeled_sizes - cap, 0).sum()
     bound = float(min(total / max(unlabeled_sizes.sum(), 1e-12), 1))
     counts = n_unlabeled, len(keys), n_incomplete

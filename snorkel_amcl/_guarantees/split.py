@@ -17,16 +17,24 @@ _FEW_KINDS = 6
 
 
 @dataclass(frozen=True, eq=False)
+class Check:
+    """Sampled rows to test on."""
+
+    rows: Array  # Positions in the sample.
+    share: float = 1.0  # Of delta, to test at.
+    tie: float = 1.0  # A uniform draw that makes a test on a count exact, or else 1.
+
+
+@dataclass(frozen=True, eq=False)
 class Split:
     training: Array  # Positions in the sample.
-    # Rows to test on, and the share of delta to test at. The first is what makes a bound valid.
-    # Any second one holds all the rows, so that a lucky split claims no more than they show.
-    tests: list[tuple[Array, float]]
-    tie: float = 1.0  # A uniform draw that makes a test on a count exact, if anything is drawn.
+    # The first is what makes a bound valid. Any second one holds all the rows, and the weaker
+    # result is given, so that a lucky split claims no more than they show.
+    checks: list[Check]
 
     @property
     def tested(self) -> Array:
-        return self.tests[0][0]
+        return self.checks[0].rows
 
 
 def split_sample(keys: Array, share: float) -> Split:
@@ -37,9 +45,9 @@ def split_sample(keys: Array, share: float) -> Split:
     """
     order = np.argsort(keys, kind="stable")
     if not share or len(keys) < _LEAST_TO_SPLIT:
-        return Split(order[:0], [(order, 1.0)])
+        return Split(order[:0], [Check(order)])
     digest = hashlib.sha256(keys[order].astype("<u8").tobytes()).digest()
     rng = np.random.default_rng(list(digest))
     training, tested = np.split(rng.permutation(order), [int(share * len(keys))])
     caution = 0.5 if len(np.unique(keys)) <= _FEW_KINDS else 1.0
-    return Split(training, [(tested, 1.0), (order, caution)], 1 - rng.random())
+    return Split(training, [Check(tested, tie=1 - rng.random()), Check(order, caution)])

@@ -83,11 +83,9 @@ class Ladder:
         return np.floor(error * self.unlabeled + 1e-9)
 
     def p_values(self, most: Array, tie: float = 1.0) -> Array:
-        """Against more than `most` mistakes in each set. `tie` weighs a count equal to ours."""
+        """Against more than `most` mistakes in each set."""
         total = self.drawn + self.unlabeled
-        others = self.drawn, np.minimum(most + 1, total), total
-        at_most, fewer = lower_tail(self.wrong, *others), lower_tail(self.wrong - 1, *others)
-        return np.where(at_most < 1, fewer + tie * (at_most - fewer), 1)
+        return lower_tail(self.wrong, self.drawn, np.minimum(most + 1, total), total, tie)
 
     def passes(self, error: float, level: float) -> Array:
         """Whether each set is within its budget, by a test of its own."""
@@ -130,7 +128,7 @@ def triage(pool: Pool, precision: float, delta: float, label: Any) -> Triage:
         return labels, np.where(labels >= 0 if only is None else labels == only, doubt, np.inf)
 
     (labels, doubt), (guesses, sample_doubt) = pool.scan(work)
-    tested = trial.split.tested
+    tested, checks = trial.split.tested, trial.split.checks
     cuts = _thresholds(
         np.concatenate([doubt, sample_doubt[tested]]), np.append(pool.counts, np.ones(len(tested)))
     )
@@ -147,12 +145,12 @@ def triage(pool: Pool, precision: float, delta: float, label: Any) -> Triage:
             within(sample_rung[at], wrong[at]),
             len(at) / (len(at) + pool.n_unlabeled),
         )
-        for at, _ in trial.split.tests
+        for at in (check.rows for check in checks)
     ]
     last, more_labels = -1, None
     if len(cuts):
-        vouched = ladders[0].vouched(error, delta, trial.split.tie)
-        vouched &= ladders[-1].passes(error, delta * trial.split.tests[-1][1]) & (unlabeled > 0)
+        vouched = ladders[0].vouched(error, delta, checks[0].tie)
+        vouched &= ladders[-1].passes(error, delta * checks[-1].share) & (unlabeled > 0)
         last = np.flatnonzero(vouched).max(initial=-1)
         if last < 0:
             expected = within(rung, pool.counts * np.exp(doubt.clip(max=0))) / unlabeled.clip(1)
