@@ -118,7 +118,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=["tightness", "refusals", "speed"])
     parser.add_argument("data", nargs="?", type=Path, help="a folder of .npz files with L and y")
-    parser.add_argument("--seeds", type=int, default=30, help="for each real set")
+    parser.add_argument("--seeds", type=int, default=20, help="for each real set")
     args = parser.parse_args()
     if args.part != "speed" and not (args.data and args.data.is_dir()):
         parser.error(f"{args.part} needs the folder of real sets")

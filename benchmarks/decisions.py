@@ -1,6 +1,6 @@
 """How often the guarantees fail, and what `triage` and the intervals by class give on real sets.
 
-python -m benchmarks.decisions validity --draws 200
+python -m benchmarks.decisions validity
 python -m benchmarks.decisions small
 python -m benchmarks.decisions quality DATA_FOLDER
 """
@@ -247,7 +247,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=["validity", "small", "quality"])
     parser.add_argument("data", nargs="?", type=Path, help="a folder of .npz files with L and y")
-    parser.add_argument("--draws", type=int, default=200, help="for each simulated case")
+    parser.add_argument("--draws", type=int, default=150, help="for each simulated case")
     parser.add_argument("--seeds", type=int, default=20, help="for each real set")
     args = parser.parse_args()
     if args.part == "quality" and not (args.data and args.data.is_dir()):

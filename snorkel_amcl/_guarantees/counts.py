@@ -27,8 +27,7 @@ def lower_tail(
     The chance of exactly `seen` is weighed by `tie`. A uniform one makes the test's level exact.
     """
     seen, drawn, marked, total = (np.asarray(n, float) for n in (seen, drawn, marked, total))
-    most = seen.max(initial=0)
-    below = seen[..., None] - np.arange(min(most, _REACH * np.sqrt(most)) + 1)
+    below = seen[..., None] - np.arange(_n_terms(seen, drawn))
     chances = _chance(below, drawn[..., None], marked[..., None], total[..., None])
     tail = tie * chances[..., 0] + chances[..., 1:].sum(axis=-1)
     return np.where(seen * total < drawn * marked, np.minimum(tail, 1), 1)
@@ -41,7 +40,7 @@ def most_marked(
     seen, drawn, total = np.broadcast_arrays(*(np.asarray(n, float) for n in (seen, drawn, total)))
     low, high = seen, total - drawn + seen
     # Bisection, with more than one probe at a time while the arrays are small.
-    n_probes = int(np.clip(1000 / (seen.size * (seen.max(initial=0) + 1) + 1), 1, 30))
+    n_probes = int(np.clip(1000 / (seen.size * _n_terms(seen, drawn) + 1), 1, 30))
     steps = np.linspace(0, 1, n_probes + 2)[1:-1].reshape(-1, *[1] * seen.ndim)
     while (low < high).any():
         probes = np.ceil(low + steps * (high - low))
@@ -86,7 +85,7 @@ def joint_limits(
     for stratum, high, other in zip(strata, highs, others, strict=True):
         grid = np.unique(np.linspace(stratum.total - other, high, _GRID).round())
         mean = grid[[0, -1]] * stratum.drawn / max(stratum.total, 1)
-        reach = _REACH * np.sqrt(np.minimum(mean, stratum.drawn - mean).max()) + _REACH
+        reach = _reach(mean, stratum.drawn)
         counts = np.arange(max(int(mean[0] - reach), 0), min(mean[1] + reach, stratum.drawn) + 1)
         counts = counts[counts <= stratum.drawn]
         grids.append(grid)
@@ -102,6 +101,15 @@ def joint_limits(
     # A step of the grid stands for every count up to the next step.
     tops = [np.append(grid[1:] - 1, grid[-1]) for grid in grids]
     return tops[0][kept > 0], tops[1][kept[kept > 0] - 1]
+
+
+def _reach(counts: Array, drawn: Array | int) -> float:
+    """How far from its mean a count can fall, for means like these."""
+    return _REACH * (np.sqrt(np.minimum(counts, drawn - counts).max(initial=0)) + 2)
+
+
+def _n_terms(seen: Array, drawn: Array) -> int:
+    return int(min(seen.max(initial=0), _reach(seen, drawn))) + 1
 
 
 def _rough_limit(seen: Array, stratum: Stratum, level: float) -> Array:

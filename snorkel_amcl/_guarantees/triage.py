@@ -85,7 +85,7 @@ class Ladder:
     def p_values(self, most: Array, tie: float = 1.0) -> Array:
         """Against more than `most` mistakes in each set."""
         total = self.drawn + self.unlabeled
-        return lower_tail(self.wrong, self.drawn, np.minimum(most + 1, total), total, tie)
+        return lower_tail(self.wrong, self.drawn, np.clip(most + 1, 0, total), total, tie)
 
     def passes(self, error: float, level: float) -> Array:
         """Whether each set is within its budget, by a test of its own."""

@@ -58,6 +58,15 @@ def test_triage_says_when_labels_would_not_help():
     assert "do not suggest that more would help" in str(result)
 
 
+@pytest.mark.parametrize(("n_labeled", "n_unlabeled"), [(1, 1), (1, 50), (200, 1)])
+def test_tiny_inputs_give_results_in_range(model, n_labeled, n_unlabeled):
+    given = L[:n_unlabeled], L_DEV[:n_labeled], Y_DEV[:n_labeled]
+    shares, report = model.class_shares(*given), model.class_report(*given)
+    assert model.triage(*given, precision=0.99).n_accepted <= (n_labeled > 1)
+    assert ((shares.lower >= 0) & (shares.lower <= shares.upper) & (shares.upper <= 1)).all()
+    assert report.filter(regex="lower|upper").stack().between(0, 1).all()
+
+
 def test_a_class_that_is_never_predicted_is_never_accepted():
     votes, gold = make_votes(600, n_classes=2)
     model, given = fitted(votes, 3), (votes[100:], votes[:100], gold[:100])
