@@ -6,6 +6,7 @@ python -m benchmarks.decisions quality DATA_FOLDER
 """
 
 import argparse
+import warnings
 from itertools import product
 from pathlib import Path
 
@@ -250,6 +251,7 @@ def main():
     parser.add_argument("--draws", type=int, default=150, help="for each simulated case")
     parser.add_argument("--seeds", type=int, default=20, help="for each real set")
     args = parser.parse_args()
+    warnings.filterwarnings("ignore", "All .* labels are")  # A rare class is often not drawn.
     if args.part == "quality" and not (args.data and args.data.is_dir()):
         parser.error("quality needs the folder of real sets")
     {
