@@ -15,7 +15,7 @@ from scipy.special import gammaln, ndtri
 from .._utils.arrays import Array
 
 _REACH = 10  # Counts more standard deviations than this from their mean have no chance to speak of.
-_BOX_SHARE = 0.04  # Of the level, for the limits within which two strata's counts are searched.
+_BOX_SHARE = 0.1  # Of the level, for the limits within which two strata's counts are searched.
 _GRID = 160  # Steps of that search in each stratum.
 
 

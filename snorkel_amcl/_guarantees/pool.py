@@ -78,7 +78,7 @@ class Pool:
         if self.held_out:
             return Trial(self.fit, self.predictor, split_sample(keys, 0))
         split = split_sample(keys, training_share)
-        fit = fit_game(self.evidence(self.rows, split.training), Options())
+        fit = fit_game(self.evidence(self.rows, split.training), Options(), check_alignment=False)
         return Trial(fit, fit.predictor, split)
 
     def evidence(self, rows: Rows, at: Array, balance: Array | None = None) -> Evidence:

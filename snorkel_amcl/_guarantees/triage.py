@@ -26,8 +26,8 @@ from .wording import sentence
 _THRESHOLDS = 40
 _RESERVE = 0.03  # The share of delta for tests of all the thresholds at once.
 # The tests in sequence start where there are this many times the labels that could just pass,
-_START_MARGIN = 1.75
-_START_SHARE = 0.2  # or this share of the labels, if that is more.
+_START_MARGIN = 1.3
+_START_SHARE = 0.25  # or this share of the labels, if that is more.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
