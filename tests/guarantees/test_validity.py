@@ -43,9 +43,12 @@ def test_triage_holds_where_every_threshold_is_borderline(errors, rate):
 def test_the_refit_sees_no_tested_label(monkeypatch):
     L, gold = make_votes(1000, n_sources=30)
     model, fit_game, seen = fitted(L, 3), pooling.fit_game, []
-    monkeypatch.setattr(
-        pooling, "fit_game", lambda *given: seen.append(given[0]) or fit_game(*given)
-    )
+
+    def spy(evidence, *settings, **keywords):
+        seen.append(evidence)
+        return fit_game(evidence, *settings, **keywords)
+
+    monkeypatch.setattr(pooling, "fit_game", spy)
     pool = model._pool(L[100:], L[:100], gold[:100], None, None, 0.1, False)
     split = pool.trial(0.25).split
     assert sorted([*split.training, *split.tested]) == list(range(100))
