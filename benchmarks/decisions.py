@@ -30,7 +30,7 @@ def unless_refused(call, *arguments, **keywords):
     try:
         return call(*arguments, **keywords)
     except ValueError as error:
-        if "not a random sample" not in str(error):
+        if "not a random sample" not in str(error) and "misaligned" not in str(error):
             raise
         return None
 
@@ -154,8 +154,9 @@ def draw(case, seed, delta=DELTA):
     if case == "with features":
         table = Sources(table, features=rng.normal(0.3 * gold[:, None], size=(len(gold), 20)))
     L, L_dev = table[n_labeled:], table[:n_labeled]
-    model, given = fit(L, n_classes, L_dev=L_dev, Y_dev=Y_dev), (L, L_dev, Y_dev)
-    found = unless_refused(model.certify, *given, delta, confidence=0.8 if seed % 2 else None)
+    model, given = unless_refused(fit, L, n_classes, L_dev=L_dev, Y_dev=Y_dev), (L, L_dev, Y_dev)
+    confidence = 0.8 if seed % 2 else None
+    found = model and unless_refused(model.certify, *given, delta, confidence=confidence)
     if found is None:
         return {"refused": True}
     only = n_classes - 1 if seed % 2 else None
