@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ._data.layout import Layout
+from ._data.sentences import Sentences
 from ._data.sentences_reader import Reading, TagInput, layout_of
 from ._estimate.sequence import SequenceEstimate
 from ._inputs.tags import Scheme
@@ -18,6 +19,8 @@ from ._utils.progress import showing_progress
 
 if TYPE_CHECKING:
     from ._guarantees.losses import LossCertificate
+
+_TELLING_SPANS = 20  # Gold that matches fewer than one span in this many is of other tokens.
 
 
 class _Fit(NamedTuple):
@@ -90,7 +93,9 @@ class AMCLTagger(Estimator):
             for dev in inputs[1:]:
                 reading = dev.read(reading.layout)
                 sentences = sentences.followed_by(reading.sentences)
-            self._state = _Fit(reading.layout, SequenceEstimate.fit(sentences))
+            estimate = SequenceEstimate.fit(sentences)
+            _check_alignment(estimate, sentences)
+            self._state = _Fit(reading.layout, estimate)
         return self
 
     @property
@@ -235,6 +240,20 @@ class AMCLTagger(Estimator):
         sources = counted(layout.n_sources, "source")
         gold = "with" if estimate.correction else "without"
         return f"<AMCLTagger: {types} from {sources}, fitted {gold} gold tags>"
+
+
+def _check_alignment(estimate: SequenceEstimate, sentences: Sentences) -> None:
+    if estimate.correction is None:
+        return
+    labeled = sentences.take(sentences.labeled)
+    path = SequenceEstimate(estimate.votes).path(labeled)
+    right, found, gold = results.span_counts(path, labeled).sum(axis=1)
+    if min(found, gold) >= _TELLING_SPANS and right * _TELLING_SPANS < min(found, gold):
+        raise ValueError(
+            f"The sources find {found} spans in the labeled sentences, and only {right} of those "
+            f"are among the {gold} gold spans. The gold tags are probably misaligned: check that "
+            "each is on its own token and sentence, or fit without them."
+        )
 
 
 def _both(L_dev: Any, Y_dev: Any, other: str) -> bool:

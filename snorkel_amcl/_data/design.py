@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from .._utils.arrays import Array, Matrix, Sparse, dense, scramble
 from .._utils.limits import MAX_TABLE, check_size
-from .columns import N_SHARED, SHARED
+from .columns import N_SHARED, SHARED, SILENT
 from .distinct import Rows, group
 from .layout import Layout
 
@@ -150,6 +150,11 @@ class Design:
     def mass(self) -> Array:
         """Each used column's mean."""
         return self.transposed @ self.share
+
+    @cached_property
+    def silent(self) -> Array:
+        """1 on each row that has no vote, and 0 on the rest."""
+        return self.operand @ (np.arange(self.matrix.shape[1]) == self.matrix.shape[1] + SILENT)
 
     @cached_property
     def size(self) -> float:

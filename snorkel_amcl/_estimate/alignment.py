@@ -28,7 +28,10 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     probs, gold = probs - share @ probs, gold - share @ gold
     of_probs, of_gold = (share @ table**2 for table in (probs, gold))
     n_labels = labeled.weights.sum()
-    if of_probs.sum() < 1e-9 or n_labels * (share @ by_class**2).sum() < constants.ESTIMATE_LABELS:
+    if (
+        of_probs.sum() < 1e-9
+        or n_labels * (share @ by_class**2).sum() < constants.ESTIMATE_LABELS / 2
+    ):
         return False  # Too few labels differ from the rest.
     # The slope of the labels on the estimate is 1 if that is calibrated, and 0 by chance.
     slope = (share @ (probs * gold)).sum() / of_probs.sum()
@@ -41,7 +44,7 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     source = cells.source[cells.column]
     surplus = np.bincount(source, labeled.measure(by_class) * cells.meaning)
     spread = np.bincount(source, labeled.measure(by_class**2) * cells.meaning) / n_labels
-    if np.mean(surplus[spread > 0] ** 2 / spread[spread > 0]) > constants.SIGNIFICANT:
+    if np.mean(surplus[spread > 0] ** 2 / spread[spread > 0]) > constants.SIGNIFICANT**2:
         return False
     # A few sources, some of them near copies, may all rest on one poor signal.
     copies = np.unique(correlated_pairs(rows, 1 - constants.DUPLICATE / 2).first)

@@ -34,6 +34,26 @@ def shift_toward_counts(
     return _shifted(rows, weights, shares, 1 / (1 / counts.sum() + 1 / rows.size), offset)
 
 
+def silent_shares(rows: Design, weights: Array, labeled: Design) -> Array:
+    """The classes' shares among the rows with no vote, from labeled rows that were picked by class.
+
+    Those show how many silent rows a class has for each that has a vote, if the votes find the
+    class. The other classes share what is left.
+    """
+    n_classes, spoke = rows.cells.n_classes, 1 - labeled.silent
+    found = labeled.spread(weights).argmax(axis=1) == labeled.labels
+    right, voted, every = (
+        np.bincount(labeled.labels, labeled.weights * part, n_classes)
+        for part in (spoke * found, spoke, 1)
+    )
+    known = 2 * right > voted + constants.RULE_VOTES
+    with_votes = (rows.share * (1 - rows.silent)) @ softmax(rows.spread(weights))
+    shares = known * with_votes * (every - voted + 0.5) / (voted + 0.5) / rows.mass[SILENT]
+    left = max(1 - shares.sum(), constants.NEGLIGIBLE) / max(np.count_nonzero(~known), 1)
+    shares = np.where(known, shares, left) + 1e-12
+    return shares / shares.sum()
+
+
 def _shifted(
     rows: Design, weights: Array, shares: Array, size: float, offset: Array | float
 ) -> Array:
@@ -43,8 +63,7 @@ def _shifted(
     be met by a large shift. Least is known of the rows with no vote, so they move most.
     """
     logits = by_column(rows.spread(weights) + offset)
-    silent = rows.operand @ (np.arange(rows.matrix.shape[1]) == rows.matrix.shape[1] + SILENT)
-    pliancy = 1 + (constants.SILENT_SHIFT - 1) * silent
+    pliancy = 1 + (constants.SILENT_SHIFT - 1) * rows.silent
     probs = softmax(logits)
     response = (rows.share * pliancy) @ (probs * (1 - probs)) + 1e-9
     stiffness = shares * (1 - shares) / size / (response * constants.CLASS_SPREAD**2)

@@ -44,9 +44,9 @@ SETTLED = 0.3
 # Sources whose correlation is within this of 1 are merged, once the others show them up.
 DUPLICATE = 0.25
 # On many rows any model misfits. It does no harm to miss this share of the votes' association.
-UNEXPLAINED = 0.01
+UNEXPLAINED = 0.012
 # A test of fewer counts than this has no power: three sources fit any model.
-FEW_COUNTS = 10.0
+FEW_COUNTS = 5.0
 
 # The weighted majority vote.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Protocol
 
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from .._data.design import Design
 from .._data.distinct import stack
 from .._utils.arrays import Array, Sparse, softmax, softmax_with_normaliser
-from .._utils.descent import descend
+from .._utils.descent import Smooth, descend
 from .._utils.progress import tick
 from .selection import Selection
 
@@ -73,6 +73,9 @@ class Sample:
         selection = Selection.of(rows, logits, labeled, labeled_logits, trust)
         targets = np.zeros(labeled_logits.shape)
         targets[np.arange(len(labeled)), labeled.labels] = 1
+        if selection.by_mistake:  # Nothing says which ties were counted as mistakes.
+            decided = selection.guesses.max(axis=1) == 1
+            labeled = replace(labeled, weights=labeled.weights * decided)
         if len(at := np.flatnonzero(selection.anchors)):
             held, targets = rows.take(at), np.vstack([targets, softmax(logits[at])])
             join = stack if sp.issparse(rows.features) else np.vstack
@@ -112,8 +115,20 @@ class Sample:
         halfway = (softmax(centre) + targets) / 2
         bends = halfway * (1 - halfway) * weights[:, None]
         curvature = 1 + np.append(directions.curvature(bends), spread**2 * on_offsets(bends))
-        for here in islice(descend(objective, np.zeros(len(curvature)), curvature), _MOST_STEPS):
-            tick("estimating")
-            if here.gradient @ (here.gradient / curvature) < _CLOSE:
-                break
-        return here.point[own]
+        point = np.zeros(len(curvature))
+        # The offsets explain what they can first. The loss is then too flat to undo other moves.
+        if not self.selection.random:
+            point = _minimum(
+                objective,
+                point,
+                np.append(np.full(len(point) - len(spread), np.inf), curvature[own.stop :]),
+            )
+        return _minimum(objective, point, curvature)[own]
+
+
+def _minimum(objective: Smooth, start: Array, curvature: Array) -> Array:
+    for here in islice(descend(objective, start, curvature), _MOST_STEPS):
+        tick("estimating")
+        if here.gradient @ (here.gradient / curvature) < _CLOSE:
+            break
+    return here.point

@@ -42,6 +42,8 @@ class Selection:
         guesses = 1.0 * (seen >= seen.max(axis=1, keepdims=True) - 1e-9)
         if rows.cells.layout.classes.ordinal:  # The label of a rating is the median.
             guesses = np.diff(seen.cumsum(axis=1) >= 0.5, axis=1, prepend=0.0)
+        if labeled.features is None:  # Until there are labels, a row with no vote is a tie.
+            guesses[labeled.silent > 0] = 1
         guesses /= guesses.sum(axis=1, keepdims=True)
         doubts = [np.maximum(1 - table.max(axis=1), 1e-9) for table in (probs, seen)]
         doubt = _Trait(rows, np.log(doubts[0]), labeled, np.log(doubts[1]))
@@ -49,7 +51,7 @@ class Selection:
         by_mistake = _odds_by_mistake(rows, doubt, guesses, trust) > 0
         held = np.full(len(rows), 1.0 * (by_class or by_mistake))
         if close_calls := bool(doubt.shift > constants.SIGNIFICANT):
-            held += doubt.values < labeled.share @ doubt.labeled_values - 1e-9
+            held += doubt.values < labeled.share @ doubt.labeled_values - 1 / 4
         anchors = held * rows.share
         if np.count_nonzero(anchors) > _MOST_ANCHORS:  # A systematic sample stands for them.
             step = anchors.sum() / _MOST_ANCHORS
@@ -124,16 +126,20 @@ def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) 
     if right >= accuracy * total:
         return -np.inf
     counts, usual = np.array([right, total - right]), np.array([accuracy, 1 - accuracy])
-    chance = exp(_log_chance(counts, 1 + constants.ESTIMATE_LABELS * usual))
+    chance = exp(
+        _log_chance(counts, 1 + constants.ESTIMATE_LABELS * (claimed - even) / (1 - even) * usual)
+    )
     # Only sources that are independent can be wrong nearly all the time.
-    inverted = np.array([1 + (1 - trust) * constants.ESTIMATE_LABELS / 4, (6 - trust) / even])
+    inverted = np.array([1 + 4 * (1 - trust), (8 - 3 * trust) / even])
     chance += constants.NEGLIGIBLE * exp(_log_chance(counts, inverted))
-    if right - even * total > np.sqrt(total * even):  # Copies may have misled the estimate.
+    if right - even * total > np.sqrt(
+        2 * total * even * (1 - even)
+    ):  # Copies may have misled the estimate.
         return odds - log(2 * (total + 1) * chance + 2 * constants.PICKED)
-    # Half of all such samples hold nothing but mistakes. Then the votes need not show it.
+    # Half of all such samples hold nothing but mistakes. Weak votes need not show it.
     if not right:
-        return max(odds, log(constants.PICKED)) - log(2 * chance + 1e-300)
-    odds = max(odds, log(constants.PICKED * constants.NEGLIGIBLE))  # They may be misaligned too.
+        return max(odds, log(constants.PICKED * (1 - trust) + 1e-9)) - log(2 * chance + 1e-300)
+    odds = max(odds, log(constants.NEGLIGIBLE))  # They may be misaligned too.
     return odds - log(2 * (total + 1) * chance + 1e-300)
 
 

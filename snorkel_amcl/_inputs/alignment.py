@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,10 @@ def aligned(values: Any, argument: str, rows: Any, table: str) -> Any:
 
 
 def n_rows_of(table: Any) -> int:
+    if isinstance(table, Mapping) and table:  # Of columns.
+        return n_rows_of(next(iter(table.values())))
+    if not np.iterable(table) and not getattr(table, "shape", ()):
+        raise ValueError(f"{table!r} is a single value, but an entry for each row is needed.")
     return np.shape(table)[0] if hasattr(table, "shape") else len(table)
 
 

@@ -127,6 +127,8 @@ def take_rows(table: Any, rows: Any) -> Any:
         return table.iloc[rows]
     if backend_of(table):
         return wrapped(table)[rows].to_native()
+    if isinstance(table, Mapping):
+        return {name: take_rows(column, rows) for name, column in table.items()}
     if isinstance(table, list | tuple):
         return table[rows] if isinstance(rows, slice) else [table[row] for row in rows]
     return (table.tocsr() if sp.issparse(table) else table)[rows]

@@ -157,6 +157,8 @@ def _scale(sources: Sources, words: Words, given: Classes | None) -> Classes | N
     values = [value for counts in words.values() for value in counts]
     values += [n for p in sources.parts if p.kind == "soft" for n in unprefixed(p.outputs or [])]
     numbers = sorted({n for n in map(as_number, values) if n is not None and math.isfinite(n)})
+    if numbers == [-1, 0, 1] and not given:
+        refuse("the ratings are -1, 0 and 1, and -1 may be the lowest one or mean no vote")
     numbers = numbers[1:] if numbers[:1] == [ABSTAIN] else numbers
     if not numbers or (given and numbers[0] >= 0 and numbers[-1] < given.count):
         return given

@@ -33,6 +33,11 @@ def text_parts(
     check_choice("unknown", unknown, ("abstain", "error"))
     if (classes := Classes.given(None, names)) is None:
         raise ValueError("from_text needs the classes' names, as in classes=['ham', 'spam'].")
+    if not isinstance(aliases, Mapping | None):
+        raise ValueError(
+            f"aliases is a {type(aliases).__name__}, but it must be a dict from each other name to "
+            "its class, such as {'pos': 'positive'}."
+        )
     reading = _Reading(AnswerReader(classes, aliases or {}))
     parts = getattr(answers, "parts", None) or _split(answers)
     parts = [reading.part(part) for part in parts if part.n_sources]

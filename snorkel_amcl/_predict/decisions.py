@@ -75,10 +75,9 @@ def decide(
     reader: Reader,
     policy: Any,
     with_probs: bool,
-    first_row: int = 0,
     known: Array | None = None,
 ) -> tuple[Array, Array | None]:
-    """Each row's class, or -1. `first_row` is the first row's position in the whole data."""
+    """Each row's class, or -1."""
     labels = np.empty(reader.n_rows, np.int64)
     probs = _allocate(reader) if with_probs else None
 
@@ -93,7 +92,7 @@ def decide(
 
     for rows, tied in reader.map(work):
         if rows.size:
-            labels[rows] = break_ties(tied, first_row + rows, policy)
+            labels[rows] = break_ties(tied, rows, policy)
     return labels, probs
 
 

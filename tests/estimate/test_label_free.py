@@ -147,7 +147,8 @@ def test_attributes_with_no_meaning_have_no_say():
     rng = np.random.default_rng(1)
     mixed = Sources(votes, attributes=rng.random((500, 30)) < rng.random((500, 1)))
     expected = fitted(votes, 3).predict_proba(votes)
-    assert_allclose(fitted(mixed, 3).predict_proba(mixed), expected, atol=0.02)
+    voted = (votes >= 0).any(axis=1)
+    assert_allclose(fitted(mixed, 3).predict_proba(mixed)[voted], expected[voted], atol=0.02)
 
 
 def test_attributes_with_signatures_beat_the_nearest_signature():

@@ -38,6 +38,10 @@ class PairCounts:
         )
         self.source = panel.source[self.columns]
         self.seen = rows.products(self.columns) * panel.size
+        # A source's columns exclude each other, so they partly repeat one count.
+        odds = panel.votes / np.maximum(panel.size - panel.votes, TINY)
+        repeated = np.minimum(odds * (panel.by_source(odds)[panel.source] - odds), 1)
+        self.own = 1 / (1 + repeated[self.columns])
         self.inflation = 1.0
         if rows.noise.any():  # Sampling spares common rows, which hold few of the pairs.
             lengths = np.diff(rows.matrix.indptr)
@@ -59,7 +63,7 @@ class PairCounts:
         meaning = panel.meaning.reshape(-1, panel.n_classes)[self.columns]
         alike = weight * (meaning @ meaning.T)
         noise = np.vdot(alike, variance) * (1 + 1 / (panel.n_classes - 1)) + 0.5
-        tested = weight * (variance > 0.5)
+        tested = weight * np.outer(self.own, self.own) * (variance > 0.5)
         freedom, tested = tested.sum(), tested / (variance + 0.5)
         votes = panel.votes[self.columns]
         pearson = np.vdot(tested, residual**2) - freedom

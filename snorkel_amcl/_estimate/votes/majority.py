@@ -131,7 +131,8 @@ def _confidence(panel: Panel, weights: Array, weight: Array) -> float:
     lead = share @ (logits.max(axis=1) - logits.mean(axis=1))
     if lead < 1e-9:
         return 1.0
-    factor = min(1.0, constants.MOST_VOTES * panel.vote / lead)
+    indirect = (panel.spoken * weight) @ panel.indirect / (panel.spoken @ weight)
+    factor = min(1.0, constants.MOST_VOTES * panel.vote / panel.pack ** (indirect / 2) / lead)
     if (soft := (panel.spoken * weight) @ panel.softness / (panel.spoken @ weight)) > 0:
         ballots = panel.ballots(weight) / np.maximum(panel.chance, 1e-9)[panel.column]
         average = by_column(panel.rows.spread(panel.weights(ballots)))

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._data.columns import SILENT
 from ..._data.design import Design
 from ..._utils.arrays import Array
 from .. import constants
-from ..balance import shift_to_balance, shift_toward_counts
+from ..balance import shift_to_balance, shift_toward_counts, silent_shares
 from ..labels import CellDirections, Sample
 from .dawid_skene import Independent, fit_independent
 from .goodness import Misfit, PairCounts
@@ -37,14 +38,17 @@ class VoteEstimate:
             rows, self.logits(rows), labeled, self.logits(labeled), balance, self.independence
         )
         basis = prior_basis(self.panel, self.weights, self.trust, labeled)
-        if sample.selection.close_calls:  # Those cannot show that the whole model is inverted.
-            basis *= constants.TRUSTED_SPREAD**self.trust
         # A model that the votes do not bear out is more often too sure than not sure enough.
         centre = (1 - constants.SCALE_SPREAD) ** (1 - self.trust) * self.weights
         directions = CellDirections(sample.rows, basis)
         weights = centre + basis @ sample.posterior_mode(sample.rows.spread(centre), directions)
         if balance is not None:
             weights = shift_to_balance(rows, weights, balance)
+        elif rows.mass[SILENT] and not sample.selection.random:
+            shares = np.full(rows.cells.n_classes, 1 / rows.cells.n_classes)
+            if not sample.selection.by_mistake:
+                shares = silent_shares(rows, weights, labeled)
+            weights = rows.cells.with_silent_rows_at(weights, shares)
         return replace(self, weights=weights)
 
     def with_class_counts(self, counts: Array) -> VoteEstimate:
@@ -89,13 +93,13 @@ def _fit_with_duplicates(panel: Panel) -> tuple[Independent, Misfit]:
     def fit(likeness: Array) -> tuple[Independent, Misfit]:
         fitted, merged = (
             fit_independent(panel, panel.novelty(likeness)),
-            likeness > constants.NEGLIGIBLE,
+            (likeness > constants.NEGLIGIBLE) | panel.exact,
         )
         return fitted, counts.misfit(fitted, counts.among(first[merged], second[merged]))
 
     # Two rules hardly ever fire on the same rows by being right.
-    rules = panel.unipolar[first] * panel.unipolar[second]
-    fitted, misfit = fit(rules * below(difference, constants.NEGLIGIBLE))
+    rules = panel.unipolar[first] * panel.unipolar[second] * below(difference, constants.NEGLIGIBLE)
+    fitted, misfit = fit(rules)
     if not len(first):
         return fitted, misfit
     # If the suspects were right, the others would have nothing left to agree on.
@@ -107,31 +111,38 @@ def _fit_with_duplicates(panel: Panel) -> tuple[Independent, Misfit]:
     # rows, copies would show plainly.
     evidence += np.log((1 + np.bincount(first, likeness).max()) / 2)
     evidence -= np.log(panel.size / constants.ESTIMATE_LABELS) / 2
-    return fit(likeness) if evidence > constants.SIGNIFICANT else (fitted, misfit)
+    if evidence > constants.SIGNIFICANT:
+        return fit(likeness)
+    # Exact copies are independent only if they are flawless, which any misfit rules out.
+    if panel.exact.any() and not _rounded(misfit.passes):
+        return fit(np.maximum(rules, panel.exact))
+    return fitted, misfit
 
 
 def _share(panel: Panel, fitted: Independent, misfit: Misfit) -> float:
     """From 0 to 1: the weight of Dawid-Skene beside the weighted majority vote.
 
-    Rules get no benefit of the doubt, since it learns their worth from their firing together.
+    Its classes may be clusters of another kind. So short of proof that it fits, it may overrule
+    few votes. Rules get no benefit of the doubt, as their firing together is all it knows of them.
     """
-    harmless = (1 - panel.rules_share) * below(misfit.unexplained, constants.UNEXPLAINED)
-    share = max(misfit.passes, harmless)
-    if share < constants.NEGLIGIBLE or _rounded(misfit.proves) == 1:
-        return share
-    # Short of proof, its classes may be clusters of another kind, which overrule many votes.
+    rules = panel.rules_share
+    harmless = (1 - rules) * below(misfit.unexplained, constants.UNEXPLAINED)
+    if _rounded(misfit.proves) == 1 or _rounded(max(misfit.passes, harmless)) == 0:
+        return max(misfit.passes, harmless)
     votes = panel.count(fitted.novelty * panel.voice)
     most = panel.counts @ votes.max(axis=1) + TINY
 
-    def following(odds: Array) -> float:
-        followed = panel.counts @ (votes * (odds >= odds.max(axis=1, keepdims=True))).max(axis=1)
-        return below(1 - followed / most, constants.NEGLIGIBLE)
+    def overruled(odds: Array) -> float:
+        chosen = odds >= odds.max(axis=1, keepdims=True)
+        return 1 - panel.counts @ (votes * chosen).max(axis=1) / most
 
-    follows = max(following(fitted.probs), misfit.proves)
+    lost = overruled(fitted.probs)
+    follows = max(below(lost, constants.NEGLIGIBLE), misfit.proves)
     if _rounded(follows) < 1:  # Votes for a rare class may be overruled by its rarity alone.
         shares = panel.rows.share @ fitted.probs + TINY if panel.balance is None else panel.balance
-        excused = (1 - panel.rules_share) * (misfit.related if panel.balance is None else 1)
-        follows = max(follows, following(fitted.probs / shares) * excused)
+        excused = below(overruled(fitted.probs / shares), constants.NEGLIGIBLE) * (1 - rules)
+        follows = max(follows, excused * (misfit.related if panel.balance is None else 1))
     if panel.balance is not None:  # It may well overrule lone rules for a rare class.
-        return share * max(follows, panel.rules_share)
-    return share * follows * (1 - panel.rules_share * misfit.powerless)
+        follows = max(follows, rules)
+    share = max(misfit.passes * follows, harmless * below(2.5 * lost, constants.NEGLIGIBLE))
+    return share * (1 - min(2 * rules, 1) * misfit.powerless * (panel.balance is None))

@@ -113,13 +113,22 @@ class Panel:
 
     def novelty(self, likeness: Array) -> Array:
         """1 for a source that is like no other, and 1 / r for one of r duplicates."""
-        return 1 / (1 + np.bincount(self.pairs[0], likeness, len(self.starts)))
+        (first, second, _), size = self.pairs, len(self.starts)
+        # Exact copies first merge into one, so that they do not crowd their neighbours twice.
+        copies = 1 + np.bincount(first, likeness * self.exact, size)
+        return 1 / (1 + copies * np.bincount(first, likeness / copies[second], size))
+
+    @cached_property
+    def exact(self) -> Array:
+        """Whether each of the `pairs` is the same on all but a trace of the rows."""
+        return self.pairs[2] < constants.NEGLIGIBLE**2
 
     @cached_property
     def distinct(self) -> Array:
         """`novelty`, where every near copy counts as a duplicate."""
         first, _, difference = self.pairs
-        return self.novelty(below(difference / self.contrast[first] ** 2, constants.NEGLIGIBLE))
+        # Probabilities correlate more than their votes do, without being copies.
+        return self.novelty(below(difference, constants.NEGLIGIBLE ** (1 + self.softness[first])))
 
     @cached_property
     def blur(self) -> Array:

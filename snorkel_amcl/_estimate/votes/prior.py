@@ -33,7 +33,7 @@ def prior_basis(
     if panel.indirect.any():  # Only labels can tell how much an attribute says.
         spread = constants.ATTRIBUTE_SPREAD * panel.vote / constants.VOTE / np.sqrt(panel.pack)
         if labeled is not None and panel.meaningful.any():
-            spread *= _relevance(panel, labeled, weights)
+            spread *= _relevance(panel, labeled)
         cell = cell + spread * size * panel.indirect
 
     own = weights[panel.own_cells]
@@ -56,10 +56,13 @@ def prior_basis(
         (source * n_classes + label, (topic * plain)[source]),
         (statements(cells)[column] * n_classes + label, shared[source]),
     ]
+    if panel.indirect.any():
+        families.append((0, _associations(panel, weights) * panel.indirect[source]))
     numbers = np.zeros((len(cells), 2 + len(families)), int)
     sizes = np.zeros(numbers.shape)
     numbers[:, 0], sizes[:, 0] = np.arange(len(cells)), constants.CLASS_SPREAD * doubt
     sizes[panel.own_cells, 0], sizes[:, 1] = cell[source], constants.SCALE_SPREAD * weights
+    sizes[cells.balance, 0] /= np.sqrt(constants.SILENT_SHIFT)
     for at, family in enumerate(families, 2):
         numbers[panel.own_cells, at], sizes[panel.own_cells, at] = family
     return _side_by_side(numbers, sizes)
@@ -76,9 +79,18 @@ def _side_by_side(numbers: Array, sizes: Array) -> Sparse:
     return sp.csr_array((sizes.ravel(), numbers.ravel(), starts), shape=(len(sizes), width))
 
 
-def _relevance(panel: Panel, labeled: Design, weights: Array) -> float:
-    """From 0 to 1: whether attributes bear on what the weights get wrong, by a score test."""
-    residuals, counts = -softmax(labeled.spread(weights)), labeled.weights[:, None]
+def _associations(panel: Panel, weights: Array) -> Array:
+    """On the sources' cells: log likelihood ratios, by the estimate's own guess at the classes."""
+    rows = panel.rows
+    seen = rows.total(softmax(rows.spread(weights)) * panel.counts[:, None])
+    expected = panel.votes[panel.column] * seen[rows.cells.balance][panel.label] / panel.size
+    prior = constants.SOURCE_VOTES
+    return np.log((seen[panel.own_cells] + prior) / (expected + prior))
+
+
+def _relevance(panel: Panel, labeled: Design) -> float:
+    """From 0 to 1: whether attributes are related to the labels, by a score test."""
+    residuals, counts = np.zeros((len(labeled), panel.n_classes)), labeled.weights[:, None]
     residuals[np.arange(len(labeled)), labeled.labels] += 1
     residuals -= labeled.share @ residuals
     scores = labeled.total(residuals * counts) ** 2
