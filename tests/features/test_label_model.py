@@ -43,9 +43,19 @@ def test_the_labels_are_near_the_bayes_rules(shares, n_labels):
     (L, X, gold), n_classes = problem(2500, shares), len(shares)
     votes = (L[:, :, None] == np.arange(n_classes)).sum(axis=1)
     bayes = np.log(shares) + 2 * X[:, :n_classes] + votes * np.log(4 * (n_classes - 1))
-    ours = probabilities(L, X, Y_train=first(gold, n_labels))
-    margin = 0.025 if n_labels else 0.04  # The rule knows the shares of the classes.
-    assert error(ours[1000:], gold[1000:]) < error(bayes[1000:], gold[1000:]) + margin
+    # The rule knows the classes' shares, so the model gets those or labels that show them.
+    given = {"Y_train": first(gold, n_labels)} if n_labels else {"class_balance": shares}
+    ours = probabilities(L, X, **given)
+    assert error(ours[1000:], gold[1000:]) < error(bayes[1000:], gold[1000:]) + 0.025
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.93, 0.07), (0.4, 0.3, 0.2, 0.1)])
+def test_features_help_with_nothing_else_known(shares):
+    L, X, gold = problem(2500, shares)
+    voted = (L >= 0).any(axis=1)
+    ours, alone = probabilities(L, X), probabilities(L)
+    assert error(ours[voted], gold[voted]) < error(alone[voted], gold[voted]) - 0.05
+    assert error(ours[~voted], gold[~voted]) < error(alone[~voted], gold[~voted]) / 2
 
 
 @pytest.mark.parametrize("n_labels", [0, 100])
@@ -71,12 +81,13 @@ def test_units_order_and_storage_do_not_matter():
 
 def test_new_rows_are_labeled_with_or_without_votes():
     L, X, gold = problem(4000, (0.8, 0.2))
-    model = fitted(Sources(L, features=X)[:2000])
-    probs = model.predict_proba(Sources(L, features=X))
-    assert error(probs[2000:], gold[2000:]) < error(probs[:2000], gold[:2000]) + 0.015
+    old, new = Sources(L, features=X)[:2000], Sources(L, features=X)[2000:]
+    model, seen = (fitted(rows, class_balance=[0.8, 0.2]) for rows in (old, new))
+    errors = [error(either.predict_proba(new), gold[2000:]) for either in (model, seen)]
+    assert errors[0] < errors[1] + 0.01
     bayes = np.log([0.8, 0.2]) + 2 * X[2000:, :2]
     alone = model.predict_proba(Sources(features=X[2000:]))
-    assert error(alone, gold[2000:]) < error(bayes, gold[2000:]) + 0.03
+    assert error(alone, gold[2000:]) < error(bayes, gold[2000:]) + 0.02
 
 
 def test_rows_that_no_source_has_seen_are_not_silent():
