@@ -176,7 +176,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--real", type=Path, help="a folder of real sets to alter")
     parser.add_argument("--labels", type=int, default=0, help="for each simulated panel")
-    parser.add_argument("--seed", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=11)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
 

@@ -3,8 +3,6 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from scipy.special import softmax
 
 from benchmarks.common import measure
 from benchmarks.panels import rules, voters
@@ -130,17 +128,28 @@ def test_the_posterior_mode_matches_a_convex_solver(designs, way):
     centre = matrix @ start.reshape(-1, 3)
 
     point, offsets = cp.Variable(basis.shape[1]), cp.Variable((1, 3))
-    moved = centre + matrix @ cp.reshape(basis @ point, (-1, 3), order="C")
+    logits = centre + matrix @ cp.reshape(basis @ point, (-1, 3), order="C")
     # Rows that were picked by class have an intercept of their own, with a nearly flat prior.
     has_offsets = (np.arange(len(centre)) < len(labeled))[:, None] * sample.selection.by_class
-    logits = moved + 20.0 * has_offsets @ offsets
+    logits += 20.0 * has_offsets @ offsets
     losses = cp.log_sum_exp(logits, axis=1) - cp.sum(cp.multiply(logits, sample.targets), axis=1)
     prior = (cp.sum_squares(point) + cp.sum_squares(offsets)) / 2
-    cp.Problem(cp.Minimize(sample.rows.weights @ losses + prior)).solve(canon_backend="SCIPY")
+    objective = cp.Minimize(sample.rows.weights @ losses + prior)
 
     found = sample.posterior_mode(centre, CellDirections(sample.rows, basis))
-    expected = softmax(moved.value, axis=1)
-    assert np.abs(softmax(centre, axis=1) - expected).max() > 0.4
-    assert_allclose(
-        softmax(centre + sample.rows.spread(basis @ found), axis=1), expected, atol=0.03
+    best, at_start, at_found = (
+        cp.Problem(objective, fixed).solve(canon_backend="SCIPY")
+        for fixed in ([], [point == 0], [point == found])
     )
+    assert at_start > best + 10
+    assert at_found < best + 0.1
+
+
+@pytest.mark.parametrize("sample", ["positives", "no positive by chance"])
+def test_labels_of_one_class_show_that_silent_rows_are_negative(sample):
+    tables = rules(2, 1, [0.4, 0.3, 0.3], 0.015) + rules(2, 0, [0.2, 0.2, 0.1], 0.08)
+    for seed in range(8):
+        panel = draw([0.94, 0.06], tables, 1000, seed)
+        rows = np.flatnonzero(panel.gold == (sample == "positives"))[:25]
+        model = fitted(panel.votes, **panel.labels(rows))
+        assert model.predict_proba([[-1] * 6])[0, 1] < 0.3, seed
