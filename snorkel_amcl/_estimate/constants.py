@@ -71,12 +71,12 @@ FLOOR = 0.1
 
 # What labels and a class balance may change: standard deviations of logits or weights.
 
-# A class's intercept. Votes alone leave the balance unsure by a factor of two.
-CLASS_SPREAD = 0.7
+# A class's intercept. Votes alone leave the odds of a class unsure by about half.
+CLASS_SPREAD = 0.5
 # Rows with no vote take this many times the others' shift, since least is known of them.
-SILENT_SHIFT = 3.0
+SILENT_SHIFT = 2.0
 # All the weights together, and those of common outputs against rare ones, in proportion.
-SCALE_SPREAD = 0.2
+SCALE_SPREAD = 0.15
 # One source's weight. A few dozen labels can then overturn a source, and five cannot.
 SOURCE_SPREAD = 0.4
 # One output's weight for one class. Single cells should move only with hundreds of labels.

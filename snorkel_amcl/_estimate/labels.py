@@ -17,7 +17,7 @@ from .._utils.progress import tick
 from .selection import Selection
 
 _MOST_STEPS = 100
-_CLOSE = 0.02  # The squared gradient, in standard deviations of the posterior.
+_CLOSE = 0.005  # The squared gradient, in standard deviations of the posterior.
 _FLAT = 20.0  # The standard deviation of a logit of which nothing is known.
 
 

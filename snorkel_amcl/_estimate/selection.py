@@ -103,8 +103,12 @@ def _odds_by_class(rows: Design, probs: Array, labeled: Design, seen: Array) -> 
     used = counts[counts > 0]
     if len(used) > 1 and (len(used) < len(counts) or used.min() < used.max()):
         return odds + log(constants.PICKED)
+    if chance.shift - by_chance / chance.error > constants.SIGNIFICANT:
+        return np.inf
+    if labeled.features is None:  # Rows with no vote say nothing of the shares.
+        shares = (rows.share * (1 - rows.silent)) @ probs + 1e-12
     designed = 1 / 4 / (len(counts) if len(used) == 1 else 1)
-    return odds + log(designed) - _log_chance(counts, 1 + len(shares) * shares)
+    return odds + log(designed) - _log_chance(counts, 1 + len(shares) * shares / shares.sum())
 
 
 def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) -> float:
@@ -131,15 +135,20 @@ def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) 
     )
     # Only sources that are independent can be wrong nearly all the time.
     inverted = np.array([1 + 4 * (1 - trust), (8 - 3 * trust) / even])
-    chance += constants.NEGLIGIBLE * exp(_log_chance(counts, inverted))
+    inversion = constants.NEGLIGIBLE
+    if doubt.shift > constants.SIGNIFICANT:  # Close calls that are also inverted are doubly rare.
+        odds, inversion = max(odds, 0), inversion * constants.PICKED
+    chance += inversion * exp(_log_chance(counts, inverted))
     if right - even * total > np.sqrt(
         2 * total * even * (1 - even)
     ):  # Copies may have misled the estimate.
         return odds - log(2 * (total + 1) * chance + 2 * constants.PICKED)
+    if right > even * total - np.sqrt(total * even):  # Sources that may be copies may be useless.
+        chance += constants.PICKED * (1 - trust) ** 2 / (total + 1)
     # Half of all such samples hold nothing but mistakes. Weak votes need not show it.
     if not right:
         return max(odds, log(constants.PICKED * (1 - trust) + 1e-9)) - log(2 * chance + 1e-300)
-    odds = max(odds, log(constants.NEGLIGIBLE))  # They may be misaligned too.
+    odds = max(odds, log(constants.NEGLIGIBLE * trust + 1e-9))  # They may be misaligned too.
     return odds - log(2 * (total + 1) * chance + 1e-300)
 
 

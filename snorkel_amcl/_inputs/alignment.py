@@ -39,7 +39,8 @@ def match_rows(
         )
         raise ValueError(
             f"{argument} {fault}. Give both the same index, or pass an array (to_numpy) to "
-            "match by position."
+            "match by position. In a long table, give an item with no votes a line with an empty "
+            "one."
         )
     return positions
 

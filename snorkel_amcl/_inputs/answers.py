@@ -38,11 +38,11 @@ _TOKEN = re.compile(r"(?<!\w)[-+]?\d+(?:[.,]\d+)?|[^\W_]+(?:'[^\W_]+)?|(?<!\w)-|
 _NEGATION = r"(?:no|not|non|un|never|neither|nor|none|cannot|unable|without|\w+n't)"
 # Words that cast doubt on the rest of their sentence. A "No," at its start does not.
 _DOUBT = re.compile(
-    rf"\b(?:{_NEGATION}|whether|if|unclear|unsure|except|hardly|unlikely"
+    rf"\b(?:{_NEGATION}|whether|if|unclear|unsure|except|hardly|unlikely|doubt|doubtful|anti"
     r"|far from|anything but|out of)\b(?! ,)"
 )
 # What follows a name in "Spam?", "spam: false", "spam is not ..." and "4/10", on another scale.
-_DENIAL = re.compile(rf"\?|/ \d|\w+n't|(?::|=|is) (?:{_NEGATION}|false|0)$")
+_DENIAL = re.compile(rf"\?|/ \d|free\b|\w+n't|(?::|=|is) (?:{_NEGATION}|false|0)$")
 # These, single letters and numbers are everyday words too. They name a class where no word
 # follows them, or one of the second list: "No, ..." and "B is right", but not "no way", "a cat".
 _EVERYDAY = {"no", "none", "other"}

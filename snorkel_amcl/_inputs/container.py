@@ -65,14 +65,23 @@ class Sources:
     unparsed: Counter[Any]  # The answers that `from_text` could not read.
 
     def __new__(
-        cls, votes: Any = None, soft: Any = None, attributes: Any = None, *more: Any, **named: Any
+        cls,
+        votes: Any = None,
+        soft: Any = None,
+        attributes: Any = None,
+        signatures: Any = None,
+        *,
+        excluded: Any = None,
+        sets: Any = None,
+        features: Any = None,
+        abstain: Any = None,
     ) -> Any:
-        tables = {"votes": votes, "soft": soft, "attributes": attributes, **named}
-        if not any(is_dask(table) for table in tables.values() if table is not None):
+        tables = {"votes": votes, "soft": soft, "attributes": attributes}
+        tables |= {"excluded": excluded, "sets": sets, "features": features}
+        tables = {name: table for name, table in tables.items() if table is not None}
+        if not any(map(is_dask, tables.values())):
             return super().__new__(cls)
-        signatures = more[0] if more else tables.pop("signatures", None)
-        settings = {"signatures": signatures, "abstain": tables.pop("abstain", None)}
-        return LazySources({name: t for name, t in tables.items() if t is not None}, settings)
+        return LazySources(tables, {"signatures": signatures, "abstain": abstain})
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from .._utils.arrays import Array
 from .._utils.checks import check_choice
-from .._utils.optional import backend_of, is_frame
+from .._utils.optional import backend_of, is_dask, is_frame
 from .classes import abstains
 from .frames import to_pandas
 from .sparse import SparseVotes, assemble
@@ -90,7 +90,11 @@ def long_columns(table: Any, names: list[Hashable]) -> list[Any]:
     """The named columns as Series. A level of a pandas index may stand for one."""
     frame = as_table(to_pandas(table, only=names), "the long table")
     if not is_frame(frame):
-        raise ValueError(f"from_long got a {type(table).__name__}, but it takes a DataFrame.")
+        kind = "Dask collection" if is_dask(table) else type(table).__name__
+        raise ValueError(
+            f"from_long got a {kind}, but it takes a DataFrame in memory. If the table is too "
+            "large for that, pass its pieces to partial_fit."
+        )
     if levels := [name for name in names if name in frame.index.names and name not in frame]:
         frame = frame.reset_index(levels)
     check_separator(frame, "the long table", several=True)

@@ -47,7 +47,10 @@ def test_labels_cost_little_however_they_were_picked(name, way):
     for seed in range(3):
         panel = draw(shares, tables, 4000, seed, **copies)
         probs = panel.probs()
-        assert panel.ours(**panel.labels(picked(way, panel.gold, probs))) < panel.excess(probs) + 2
+        known = np.full(len(probs), -1)
+        at = picked(way, panel.gold, probs)
+        known[at] = panel.gold[at]
+        assert panel.ours(Y_train=known) < panel.excess(probs) + 2
 
 
 @pytest.mark.parametrize("way", ["at random", "equal counts", "close calls"])

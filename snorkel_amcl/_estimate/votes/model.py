@@ -37,9 +37,10 @@ class VoteEstimate:
         sample = Sample.of(
             rows, self.logits(rows), labeled, self.logits(labeled), balance, self.independence
         )
-        basis = prior_basis(self.panel, self.weights, self.trust, labeled)
+        trust = self.trust * self.independence  # Labels get a wide say unless the test had power.
+        basis = prior_basis(self.panel, self.weights, trust, labeled)
         # A model that the votes do not bear out is more often too sure than not sure enough.
-        centre = (1 - constants.SCALE_SPREAD) ** (1 - self.trust) * self.weights
+        centre = (1 - constants.SCALE_SPREAD) ** (1 - trust) * self.weights
         directions = CellDirections(sample.rows, basis)
         weights = centre + basis @ sample.posterior_mode(sample.rows.spread(centre), directions)
         if balance is not None:
@@ -63,19 +64,23 @@ def fit_votes(rows: Design, balance: Array | None = None) -> VoteEstimate:
     panel = Panel(rows, balance)
     if not panel.meaningful.any():
         return VoteEstimate(panel, panel.weights(0 * panel.meaning, panel.log_prior))
-    share, passes, independence, weights = 0.0, 0.0, 0.0, np.zeros(len(rows.cells))
+    share, sure, independence, weights = 0.0, 0.0, 0.0, np.zeros(len(rows.cells))
     hard = 1 - np.average(panel.softness, weights=panel.spoken * panel.meaningful)
     if rows.cells.full and hard > constants.NEGLIGIBLE:  # The test needs whole tables of counts.
         fitted, misfit = _fit_with_duplicates(panel)
         share, passes = _rounded(hard * _share(panel, fitted, misfit)), _rounded(misfit.passes)
-        independence = hard * passes * (1 - misfit.powerless / 2)
-        weights = share * constants.TEMPER ** (1 - passes) * fitted.weights
+        # Three sources fit any model, but fix its weights. Two, or near copies, do not even that.
+        distinct = panel.voice @ panel.novelty(below(panel.pairs[2], constants.DUPLICATE))
+        unfixed = misfit.powerless * (distinct < 2 + constants.NEGLIGIBLE)
+        independence = hard * passes * (1 - (misfit.powerless + unfixed) / 2)
+        sure = passes * (1 - _rounded(unfixed))
+        weights = share * constants.TEMPER ** (1 - sure) * fitted.weights
     if share < 1:
         majority = majority_weights(panel)
         if balance is not None:
             majority = rows.cells.with_silent_rows_at(majority, balance)
         weights += (1 - share) * majority
-    if balance is not None and share * passes < 1:  # Otherwise it is in the prior, and that fits.
+    if balance is not None and share * sure < 1:  # Otherwise it is in the prior, and that fits.
         weights = shift_to_balance(rows, weights, balance)
     return VoteEstimate(panel, weights, float(share * independence), float(independence))
 
@@ -145,4 +150,5 @@ def _share(panel: Panel, fitted: Independent, misfit: Misfit) -> float:
     if panel.balance is not None:  # It may well overrule lone rules for a rare class.
         follows = max(follows, rules)
     share = max(misfit.passes * follows, harmless * below(2.5 * lost, constants.NEGLIGIBLE))
-    return share * (1 - min(2 * rules, 1) * misfit.powerless * (panel.balance is None))
+    drift = 1 + np.log(max(panel.size / constants.ESTIMATE_LABELS, 1)) / 2  # From the priors.
+    return share * (1 - min(drift * rules, 1) * misfit.powerless * (panel.balance is None))

@@ -52,7 +52,6 @@ class Panel:
         self.n_outputs = self.by_source(self.votes > TINY)
         self.habit = self.votes / self.spoken[self.source]  # By column: its share of those votes.
         self.unipolar, self.rule_credit = self._unipolarity()
-        self.rules_share = self.spoken @ self.unipolar / (self.spoken @ self.meaningful + TINY)
         # An output of an attribute fits several classes, or has no meaning.
         self.indirect = self.by_source(np.abs(self.chance * self.n_classes - 1) > 0.5) > 0
         # Attributes describe one thing from many sides, so they err together.
@@ -99,6 +98,12 @@ class Panel:
         constant = (self.n_outputs == 1) * below(gaps, constants.NEGLIGIBLE)
         voice = (1 - constant) * (1 - self.unipolar * (1 - self.rule_credit)) * self.meaningful
         return voice / np.where(self.indirect, self.pack, 1)
+
+    @cached_property
+    def rules_share(self) -> float:
+        """Of all the votes that count."""
+        votes = self.spoken * self.voice
+        return float(votes @ self.unipolar / (votes.sum() + TINY))
 
     @cached_property
     def pairs(self) -> tuple[Array, Array, Array]:

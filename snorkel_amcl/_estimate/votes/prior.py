@@ -62,7 +62,6 @@ def prior_basis(
     sizes = np.zeros(numbers.shape)
     numbers[:, 0], sizes[:, 0] = np.arange(len(cells)), constants.CLASS_SPREAD * doubt
     sizes[panel.own_cells, 0], sizes[:, 1] = cell[source], constants.SCALE_SPREAD * weights
-    sizes[cells.balance, 0] /= np.sqrt(constants.SILENT_SHIFT)
     for at, family in enumerate(families, 2):
         numbers[panel.own_cells, at], sizes[panel.own_cells, at] = family
     return _side_by_side(numbers, sizes)
