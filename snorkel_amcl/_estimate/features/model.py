@@ -97,6 +97,9 @@ class FeatureEstimate:
             probs = by_column(np.vstack([probs, sample.targets]))
             found = regress(base.space.joined(seen), probs, counts).scaled(worth * constants.BOOST)
             fixed, found = corrected(found, found.left_out[len(rows) :])
+        if sample.selection.by_class and not sample.selection.by_mistake and base.balance is None:
+            # Such labels cannot move the silent rows here. The votes' estimate finds their shares.
+            fixed[cells.silence] += votes.weights[cells.silence] + votes.weights[cells.balance]
         return replace(self, trust=votes.trust, worth=worth)._finished(fixed, found)
 
     def with_class_counts(self, counts: Array) -> FeatureEstimate:
