@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
@@ -81,6 +81,7 @@ CALLS = {
 @pytest.mark.filterwarnings("ignore::snorkel_amcl.WidenedIntervalsWarning")
 @seeded(80)
 @given(junk=JUNK)
+@example(junk={"a": [0, 1], "b": 0})  # Columns of different lengths.
 def test_any_invalid_input_gives_one_of_our_errors(junk):
     for argument, call in CALLS.items():
         try:
