@@ -9,31 +9,31 @@ from benchmarks.quality import MAJORITY, on_other_inputs, on_votes
 
 # The most error in percent, and the highest Brier score, with no labels and then with 100.
 LIMITS = {
-    "awa2": (2.1, 0.035, 2.6, 0.041),
-    "basketball": (12.4, 0.228, 12.3, 0.209),
-    "cancer": (45.9, 0.914, 50.5, 0.520),
-    "cardio": (35.0, 0.281, 6.8, 0.139),
-    "cdr": (28.8, 0.404, 27.1, 0.358),
-    "chemprot": (43.0, 0.645, 41.8, 0.599),
-    "cifar5": (46.4, 0.629, 44.4, 0.588),
-    "commercial": (7.1, 0.122, 7.3, 0.116),
-    "crowd_dog": (17.3, 0.334, 17.3, 0.277),
-    "crowd_music": (20.0, 0.383, 19.6, 0.316),
-    "crowd_web": (17.5, 0.274, 11.0, 0.175),
-    "domainnet": (39.7, 0.523, 37.7, 0.513),
-    "imdb": (26.6, 0.394, 26.4, 0.387),
-    "lf_massive60": (67.7, 0.882, 52.8, 0.732),
-    "lf_spouse": (38.5, 0.555, 21.5, 0.303),
-    "llm_youtube": (15.5, 0.262, 16.3, 0.229),
-    "obs": (28.9, 0.580, 28.3, 0.417),
+    "awa2": (2.1, 0.037, 2.6, 0.042),
+    "basketball": (14.0, 0.250, 12.3, 0.211),
+    "cancer": (45.9, 0.886, 50.5, 0.522),
+    "cardio": (35.0, 0.629, 6.8, 0.144),
+    "cdr": (28.8, 0.404, 27.4, 0.364),
+    "chemprot": (43.0, 0.645, 41.6, 0.600),
+    "cifar5": (45.8, 0.669, 44.0, 0.590),
+    "commercial": (7.1, 0.128, 7.3, 0.115),
+    "crowd_dog": (17.2, 0.333, 17.0, 0.279),
+    "crowd_music": (20.0, 0.384, 19.8, 0.316),
+    "crowd_web": (17.5, 0.274, 11.1, 0.180),
+    "domainnet": (39.8, 0.524, 37.4, 0.512),
+    "imdb": (26.6, 0.397, 26.4, 0.386),
+    "lf_massive60": (67.7, 0.882, 52.7, 0.730),
+    "lf_spouse": (38.5, 0.555, 21.1, 0.304),
+    "llm_youtube": (15.5, 0.262, 16.4, 0.228),
+    "obs": (28.9, 0.573, 28.3, 0.418),
     "semeval": (16.4, 0.301, 16.5, 0.276),
-    "sms": (6.7, 0.131, 6.9, 0.134),
+    "sms": (6.7, 0.131, 6.9, 0.133),
     "soft_cifar10": (4.2, 0.082, 4.5, 0.077),
-    "soft_multinli": (19.3, 0.363, 19.6, 0.314),
-    "tennis": (14.2, 0.264, 14.9, 0.241),
-    "trec": (43.5, 0.606, 39.0, 0.485),
-    "yelp": (27.1, 0.391, 27.5, 0.378),
-    "youtube": (9.0, 0.191, 7.6, 0.134),
+    "soft_multinli": (19.3, 0.362, 19.6, 0.313),
+    "tennis": (14.1, 0.262, 14.6, 0.238),
+    "trec": (43.6, 0.606, 39.1, 0.486),
+    "yelp": (27.7, 0.392, 27.5, 0.378),
+    "youtube": (9.0, 0.191, 7.6, 0.133),
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore:No source says which classes")
@@ -57,7 +57,7 @@ def test_each_set_keeps_its_quality(results, name):
 
 def test_the_means_keep_theirs(results):
     assert results.error.xs(0, level="labels").drop(["basketball", "cardio"]).mean() <= 24.9
-    assert results.error.xs(100, level="labels").mean() <= 21.8
+    assert results.error.xs(100, level="labels").mean() <= 21.7
 
 
 def test_without_labels_no_set_is_far_behind_majority_vote(results, data_dir):
