@@ -30,7 +30,7 @@ from snorkel_amcl import (
     WidenedIntervalsWarning,
     to_training_set,
 )
-from snorkel_amcl._demo import digit_sources
+from snorkel_amcl.demo import digit_sources
 from tests.synthetic import fitted, make_votes, one_hot
 
 RADIUS = 0.03

@@ -8,7 +8,7 @@ from snorkel.labeling.model import MajorityLabelVoter
 from snorkel.utils import probs_to_preds
 
 from snorkel_amcl import AMCLLabelModel as LabelModel
-from snorkel_amcl import _demo as demo
+from snorkel_amcl import demo
 from tests.youtube import RULES, load_comments
 
 

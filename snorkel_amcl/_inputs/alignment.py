@@ -63,7 +63,9 @@ def aligned(values: Any, argument: str, rows: Any, table: str) -> Any:
 
 def n_rows_of(table: Any) -> int:
     if isinstance(table, Mapping) and table:  # Of columns.
-        return n_rows_of(next(iter(table.values())))
+        if len(sizes := {n_rows_of(column) for column in table.values()}) > 1:
+            raise ValueError(f"The columns have {listed(sorted(sizes))} rows. Make them as long.")
+        return sizes.pop()
     if not np.iterable(table) and not getattr(table, "shape", ()):
         raise ValueError(f"{table!r} is a single value, but an entry for each row is needed.")
     return np.shape(table)[0] if hasattr(table, "shape") else len(table)
