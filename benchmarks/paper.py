@@ -20,7 +20,7 @@ from snorkel_amcl import (
     filter_unlabeled,
     to_training_set,
 )
-from snorkel_amcl._demo import digit_sources
+from snorkel_amcl.demo import digit_sources
 from snorkel_amcl.baselines import MajorityVote
 from tests.synthetic import make_votes
 from tests.youtube import RULES, load_comments

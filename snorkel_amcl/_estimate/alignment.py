@@ -23,7 +23,7 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     gold[np.arange(len(labeled)), labeled.labels] = 1
     by_class = gold - share @ gold
     if rows.cells.layout.classes.ordinal:  # Lenient raters miss every class, but keep the order.
-        places = np.linspace(0, 1, gold.shape[1])
+        places = np.linspace(0, 1, logits.shape[1])
         probs, gold = (np.c_[table @ places, 1 - table @ places] for table in (probs, gold))
     probs, gold = probs - share @ probs, gold - share @ gold
     of_probs, of_gold = (share @ table**2 for table in (probs, gold))

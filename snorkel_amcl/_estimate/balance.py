@@ -48,8 +48,11 @@ def silent_shares(rows: Design, weights: Array, labeled: Design) -> Array:
     )
     known = 2 * right > voted + constants.RULE_VOTES
     with_votes = (rows.share * (1 - rows.silent)) @ softmax(rows.spread(weights))
-    shares = known * with_votes * (every - voted + 0.5) / (voted + 0.5) / rows.mass[SILENT]
-    left = max(1 - shares.sum(), constants.NEGLIGIBLE) / max(np.count_nonzero(~known), 1)
+    silent, heard = every - voted + 0.5, voted + 0.5
+    # Rounded up by a standard error, so that noise does not hand the rows to a class with no label.
+    odds = silent / heard * np.exp(np.sqrt(1 / silent + 1 / heard))
+    shares = known * with_votes * odds / rows.mass[SILENT]
+    left = max(1 - shares.sum(), constants.NEGLIGIBLE) / max(int((~known).sum()), 1)
     shares = np.where(known, shares, left) + 1e-12
     return shares / shares.sum()
 

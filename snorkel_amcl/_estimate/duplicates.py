@@ -60,7 +60,8 @@ def _from_columns(rows: Design, least: float) -> Pairs:
     members = source[np.flatnonzero(np.diff(source, prepend=-1))]
     same, owner = statement == statement[:, None], 1.0 * (source[:, None] == members)
     tables = rows.products(np.arange(len(source))), np.outer(rows.mass[OWN], rows.mass[OWN])
-    return Pairs(*_above(members, *(owner.T @ (same * table) @ owner for table in tables), least))
+    products, by_chance = (owner.T @ (same * table) @ owner for table in tables)
+    return Pairs(*_above(members, products, by_chance, least))
 
 
 def _above(members: Array, products: Array, by_chance: Array, least: float) -> list[Array]:

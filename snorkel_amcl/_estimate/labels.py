@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -78,7 +79,7 @@ class Sample:
             labeled = replace(labeled, weights=labeled.weights * decided)
         if len(at := np.flatnonzero(selection.anchors)):
             held, targets = rows.take(at), np.vstack([targets, softmax(logits[at])])
-            join = stack if sp.issparse(rows.features) else np.vstack
+            join: Callable[..., Any] = stack if sp.issparse(rows.features) else np.vstack
             labeled = Design(
                 rows.cells,
                 stack([labeled.matrix, held.matrix]),

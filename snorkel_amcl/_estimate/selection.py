@@ -135,13 +135,16 @@ def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) 
     )
     # Only sources that are independent can be wrong nearly all the time.
     inverted = np.array([1 + 4 * (1 - trust), (8 - 3 * trust) / even])
-    inversion = constants.NEGLIGIBLE
+    inversion = constants.NEGLIGIBLE * (even / (1 - even)) ** (2 * trust)  # Mostly of two classes.
     if doubt.shift > constants.SIGNIFICANT:  # Close calls that are also inverted are doubly rare.
         odds, inversion = max(odds, 0), inversion * constants.PICKED
     chance += inversion * exp(_log_chance(counts, inverted))
-    if right - even * total > np.sqrt(
-        2 * total * even * (1 - even)
-    ):  # Copies may have misled the estimate.
+    # Labels of other rows are right by chance alone. Too few to refuse are taken as corrections.
+    misaligned = constants.PICKED * trust**2 * min(constants.ESTIMATE_LABELS / total, 1)
+    misaligned *= exp(_log_chance(counts, 1e6 * np.array([even, 1 - even])))  # Binomial.
+    if misaligned > chance + (constants.PICKED * (1 - trust) + constants.NEGLIGIBLE) / (total + 1):
+        return np.inf
+    if right - even * total > np.sqrt(2 * total * even * (1 - even)):  # Copies may mislead it.
         return odds - log(2 * (total + 1) * chance + 2 * constants.PICKED)
     if right > even * total - np.sqrt(total * even):  # Sources that may be copies may be useless.
         chance += constants.PICKED * (1 - trust) ** 2 / (total + 1)

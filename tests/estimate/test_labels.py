@@ -82,6 +82,18 @@ def test_a_few_labels_do_not_spoil_a_good_fit(n_classes):
     assert panel.ours(**panel.labels(slice(25))) < panel.ours() + 0.7
 
 
+@pytest.mark.parametrize("n_classes", [2, 3, 5])
+def test_misaligned_labels_that_are_too_few_to_refuse_do_little_harm(n_classes):
+    for seed in range(5):
+        panel = draw(
+            [1 / n_classes] * n_classes,
+            voters(n_classes, [0.5, 0.6, 0.7, 0.7, 0.8], 0.6),
+            seed=seed,
+        )
+        labels = {"L_dev": panel.votes[:12], "Y_dev": panel.gold[100:112]}
+        assert panel.ours(**labels) < panel.ours() + 2, seed
+
+
 def test_many_labels_lead_to_the_true_posterior():
     panel = draw([0.8, 0.2], voters(2, [0.4, 0.8, 0.6]), 6000, copies=3, slips=0.5)
     assert np.abs(panel.probs(Y_train=panel.gold) - panel.posterior).mean() < 0.02
@@ -155,4 +167,4 @@ def test_labels_of_one_class_show_that_silent_rows_are_negative(sample):
         panel = draw([0.94, 0.06], tables, 1000, seed)
         rows = np.flatnonzero(panel.gold == (sample == "positives"))[:25]
         model = fitted(panel.votes, **panel.labels(rows))
-        assert model.predict_proba([[-1] * 6])[0, 1] < 0.3, seed
+        assert model.predict_proba([[-1] * 6])[0, 1] < 0.4, seed

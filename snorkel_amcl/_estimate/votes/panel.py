@@ -55,7 +55,7 @@ class Panel:
         # An output of an attribute fits several classes, or has no meaning.
         self.indirect = self.by_source(np.abs(self.chance * self.n_classes - 1) > 0.5) > 0
         # Attributes describe one thing from many sides, so they err together.
-        self.pack = np.sqrt(max(self.coverage @ self.indirect, 1))
+        self.pack = np.sqrt(max(float(self.coverage @ self.indirect), 1))
 
     def by_source(self, values: Array) -> Array:
         """Sum values on the columns, or rows of a table, over each source."""
