@@ -20,8 +20,8 @@ from snorkel_amcl import (
     filter_unlabeled,
     to_training_set,
 )
-from snorkel_amcl.demo import digit_sources
 from snorkel_amcl.baselines import MajorityVote
+from snorkel_amcl.demo import digit_sources
 from tests.synthetic import make_votes
 from tests.youtube import RULES, load_comments
 

@@ -65,16 +65,14 @@ def fit_votes(rows: Design, balance: Array | None = None) -> VoteEstimate:
     if not panel.meaningful.any():
         return VoteEstimate(panel, panel.weights(0 * panel.meaning, panel.log_prior))
     share, sure, independence, weights = 0.0, 0.0, 0.0, np.zeros(len(rows.cells))
-    hard = 1 - float(np.average(panel.softness, weights=panel.spoken * panel.meaningful))
+    spoken = panel.spoken * panel.meaningful
+    hard = 1 - float(spoken @ panel.softness / spoken.sum())
     if rows.cells.full and hard > constants.NEGLIGIBLE:  # The test needs whole tables of counts.
         fitted, misfit = _fit_with_duplicates(panel)
-        share, passes = (
-            _rounded(hard * _share(panel, fitted, misfit)),
-            _rounded(misfit.passes),
-        )
+        share, passes = _rounded(hard * _share(panel, fitted, misfit)), _rounded(misfit.passes)
         # Three sources fit any model, but fix its weights. Two, or near copies, do not even that.
         distinct = panel.voice @ panel.novelty(below(panel.pairs[2], constants.DUPLICATE))
-        unfixed = misfit.powerless * (distinct < 2 + constants.NEGLIGIBLE)
+        unfixed = misfit.powerless * bool(distinct < 2 + constants.NEGLIGIBLE)
         independence = hard * passes * (1 - (misfit.powerless + unfixed) / 2)
         sure = passes * (1 - _rounded(unfixed) * (balance is None))  # A known balance fixes them.
         weights = share * constants.TEMPER ** (1 - sure) * fitted.weights
