@@ -144,7 +144,7 @@ class Block:
         for codes, starts in self.votes:
             if weights is None and n_classes <= _FEW_CLASSES and isinstance(codes, np.ndarray):
                 for label in range(n_classes):
-                    cast = (codes == label + 1).view(np.uint8)
+                    cast = np.bitwise_count(np.packbits(codes == label + 1, axis=1))
                     sums[starts + label] = cast.sum(axis=1, dtype=np.uint32)
             else:
                 rows, columns, _ = vote_entries(codes, starts)

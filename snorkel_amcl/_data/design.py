@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,8 @@ from .layout import Layout
 FULL_GRID = 1 << 20  # Past this many (column, class) pairs, only the telling ones are cells.
 NARROW = 128  # Up to this many columns, the products of all of them are found at once.
 _MANY_ROWS = 2000
-_DENSE_ABOVE = 0.2  # The share of entries from which BLAS beats a sparse product.
+# The share of entries from which BLAS beats a sparse product, by the bytes in a number.
+_DENSE_ABOVE = {8: 0.2, 4: 0.05}
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +175,8 @@ class Design:
     def operand(self) -> Matrix:
         """`matrix`, dense where products with it are then faster."""
         entries = self.matrix.shape[0] * self.matrix.shape[1]
-        full = entries * _DENSE_ABOVE <= self.matrix.nnz + 4000 and entries <= 1 << 23
+        full = entries * _DENSE_ABOVE[self.matrix.dtype.itemsize] <= self.matrix.nnz + 4000
+        full &= entries <= 1 << 23
         return self.matrix.toarray() if full else self.matrix
 
     @cached_property
@@ -182,32 +184,38 @@ class Design:
         return self.operand.T
 
     @property
-    def precision(self) -> type:
-        """On many rows single precision is far within sampling error, and much faster."""
-        return np.float32 if len(self) > _MANY_ROWS else np.float64
+    def quick(self) -> Design:
+        """The same rows, in single precision if they are many. That is within sampling error."""
+        return self._single if len(self) > _MANY_ROWS and self.cells.full else self
+
+    @cached_property
+    def _single(self) -> Design:
+        entries = self.matrix.data.astype(np.float32), self.matrix.indices, self.matrix.indptr
+        return replace(self, matrix=sp.csr_array(entries, shape=self.matrix.shape))
 
     def products(self, columns: Array) -> Array:
         """The mean product of each two of a few `columns`."""
         if self.matrix.shape[1] <= NARROW:
-            return self._all_products[columns][:, columns]
-        return self._products(self.matrix[:, columns])
+            return self.quick._all_products[columns][:, columns]
+        return self._products(self.quick.matrix[:, columns])
 
     @cached_property
     def _all_products(self) -> Array:
         return self._products(self.matrix)
 
     def _products(self, matrix: Sparse) -> Array:
-        roots: Array = np.sqrt(self.share).astype(self.precision)
+        roots: Array = np.sqrt(self.share).astype(matrix.dtype)
         if matrix is self.matrix and isinstance(self.operand, np.ndarray):
-            scaled = np.multiply(self.operand, roots[:, None], dtype=self.precision)
+            scaled = self.operand * roots[:, None]
         else:
-            values = matrix.data.astype(self.precision) * roots.repeat(np.diff(matrix.indptr))
+            values = matrix.data * roots.repeat(np.diff(matrix.indptr))
             scaled = sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
             scaled = scaled.toarray() if 40 * matrix.nnz > np.prod(matrix.shape) else scaled
         return dense(scaled.T @ scaled).astype(float)
 
     def spread(self, values: Array) -> Array:
         """(rows, classes): the sum over a row's columns of the values on their cells."""
+        values = values.astype(self.matrix.dtype, copy=False)
         if self.cells.full and isinstance(self.operand, np.ndarray):
             return (self.cells.table(values).T @ self.transposed).T  # Laid out by class.
         if self.cells.full:
@@ -220,7 +228,7 @@ class Design:
         This is the transpose of `spread`.
         """
         if self.cells.full:
-            return (self.transposed @ table).ravel()
+            return (self.transposed @ table).ravel().astype(float, copy=False)
         return self.by_cell.T @ table.ravel()
 
     def measure(self, labeling: Array) -> Array:

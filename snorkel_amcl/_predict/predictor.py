@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, Protocol
 
 import numpy as np
@@ -96,7 +96,7 @@ class Predictor:
         for codes, starts in block.votes:
             group = _group_size(codes, scores.shape[1]) if tabulated else 0
             if group:
-                np.add(scores, _looked_up(codes, starts, self.weights, group), scores, order=order)
+                np.add(scores, _looked_up(self, codes, starts, group), scores, order=order)
             else:
                 scores += self._product(codes, starts)
         for values, columns in block.scores:
@@ -143,16 +143,24 @@ def _group_size(codes: Matrix, n_classes: int) -> int:
     return group
 
 
-def _looked_up(codes: Array, starts: Array, weights: Array, group: int) -> Array:
-    """Read a group's codes as digits of one number, and look its summed weights up in a table."""
-    n_classes, n_groups = weights.shape[1], -(-len(codes) // group)
-    group = -(-len(codes) // n_groups)  # As even as that many groups can be.
+@lru_cache(maxsize=2)  # The blocks of one input share their tables.
+def _tables(predictor: Predictor, starts: tuple[int, ...], n_groups: int) -> Array:
+    """(groups, numbers, classes and any padding): the summed weights of each group's codes."""
+    n_classes, group = predictor.layout.classes.count, -(-len(starts) // n_groups)
     width = n_classes + (n_classes == 3)  # NumPy copies four numbers three times as fast as three.
     by_code = np.zeros((group * n_groups, n_classes + 1, width))
-    by_code[: len(codes), 1:, :n_classes] = weights[starts[:, None] + np.arange(n_classes)]
+    columns = np.array(starts)[:, None] + np.arange(n_classes)
+    by_code[: len(starts), 1:, :n_classes] = predictor.weights[columns]
     tables = np.zeros((n_groups, 1, width))
     for digit in by_code.reshape(group, n_groups, 1, n_classes + 1, width):
         tables = (tables[:, :, None] + digit).reshape(n_groups, -1, width)
+    return tables
+
+
+def _looked_up(predictor: Predictor, codes: Array, starts: Array, group: int) -> Array:
+    """Read a group's codes as digits of one number, and look its summed weights up in a table."""
+    n_classes, n_groups = predictor.layout.classes.count, -(-len(codes) // group)
+    tables = _tables(predictor, tuple(starts.tolist()), n_groups)
     numbers = as_digits(codes, n_groups, n_classes + 1)
     total = tables[0].take(numbers[0], axis=0)
     for table, number in zip(tables[1:], numbers[1:], strict=True):

@@ -34,12 +34,13 @@ def maximise(
     It stops once the rows of each class change by less than sampling error. Going on would fit
     noise, and drift from the votes along what they cannot tell apart.
     """
-    probs, settled = softmax(logits.astype(rows.precision)), constants.SETTLED / np.sqrt(rows.size)
+    settled, rows = constants.SETTLED / np.sqrt(rows.size), rows.quick
+    probs, counts = softmax(logits.astype(rows.matrix.dtype)), counts.astype(rows.matrix.dtype)
     seen = rows.total(probs * counts[:, None])
     for _ in range(most):
         tick("estimating")
         weights = step(seen)
-        probs, before = softmax(rows.spread(weights).astype(rows.precision)), probs
+        probs, before = softmax(rows.spread(weights)), probs
         seen = rows.total(probs * counts[:, None])
         before -= probs
         moved = counts @ np.abs(before, out=before) / (seen[rows.cells.balance] + 1)
