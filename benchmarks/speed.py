@@ -1,13 +1,14 @@
 """Time fit + predict_proba beside Snorkel's LabelModel, in one process, with default settings.
 
 python -m benchmarks.speed [SHAPE ...]
+python -m benchmarks.speed --random 30
 """
 
 import argparse
-import time
 
 import numpy as np
 
+from benchmarks.common import best_time, measure
 from snorkel_amcl import AMCLLabelModel
 
 SHAPES = {  # Rows, sources, classes, and the share of rows that a source votes on.
@@ -41,14 +42,12 @@ def make_votes(n_rows, n_sources, n_classes, coverage, seed=0, dtype=np.int64):
     return votes, gold
 
 
-def best_time(work, tries=5, budget=3.0):
-    """The least time of a few tries, and the last result."""
-    times = []
-    while len(times) < tries and sum(times) < budget:
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+def random_shapes(count, seed=0):
+    """Shapes that nothing was tuned to: 100 to 500,000 rows, 3 to 60 sources and 2 to 8 classes."""
+    rng = np.random.default_rng(seed)
+    sizes = np.exp(rng.uniform(np.log([100, 3, 2]), np.log([500_000, 61, 9]), (count, 3)))
+    shares = rng.choice([0.05, 0.2, 0.5, 1.0], count)
+    return {at: (*sizes[at].astype(int).tolist(), shares[at]) for at in range(count)}
 
 
 def label(model_class, votes, n_classes, **arguments):
@@ -59,7 +58,8 @@ def label(model_class, votes, n_classes, **arguments):
 
 def time_and_error(model_class, votes, gold, n_classes):
     seconds, probs = best_time(lambda: label(model_class, votes, n_classes))
-    return seconds, 100 * np.mean((probs.argmax(axis=1) != gold)[(votes >= 0).any(axis=1)])
+    voted = (votes >= 0).any(axis=1)
+    return seconds, measure(probs[voted], gold[voted])["error"]
 
 
 def main():
@@ -67,13 +67,15 @@ def main():
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", default=list(SHAPES))
+    parser.add_argument("--random", type=int, default=0, help="time this many random shapes")
+    arguments = parser.parse_args()
+    shapes = random_shapes(arguments.random) or {name: SHAPES[name] for name in arguments.shapes}
     models, ratios = (LabelModel, AMCLLabelModel), []
     for model_class in models:  # Imports do not count.
         time_and_error(model_class, *make_votes(200, 5, 2, 0.5), 2)
     print("| Shape | Rows × sources × classes | Votes | Snorkel | Ours | Speed-up | Error |")
     print("|---|---|--:|--:|--:|--:|--:|")
-    for name in parser.parse_args().shapes:
-        *size, coverage = SHAPES[name]
+    for name, (*size, coverage) in shapes.items():
         data = make_votes(*size, coverage)
         (theirs, their_error), (ours, error) = (time_and_error(m, *data, size[2]) for m in models)
         ratios.append(theirs / ours)

@@ -15,9 +15,9 @@ from .values import listed
 
 Kind = Literal["vote", "exclusion", "soft", "attribute"]
 
-# Cells in a block. NumPy is fastest on blocks that stay in cache; pandas needs longer ones.
-ARRAY_BLOCK = 1 << 18
-FRAME_BLOCK = 1 << 21
+# Cells in a block. Longer ones leave the cache, and shorter ones make threads wait for the GIL.
+ARRAY_BLOCK = 1 << 19
+FRAME_BLOCK = 1 << 21  # pandas needs longer ones.
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ _ROUNDING = 0.025  # How far from 1 rounded probabilities may sum.
 
 class Scores(Part):
     def block_rows(self, n_classes: int) -> int:
-        return ARRAY_BLOCK // (2 * self.n_sources * (self.n_outputs or n_classes))
+        return ARRAY_BLOCK // (4 * self.n_sources * (self.n_outputs or n_classes))
 
 
 class Distributions(Scores):
