@@ -73,7 +73,7 @@ def test_the_refit_cannot_tell_which_rows_are_labeled(n_rows, width):
             (L, None, None, np.where(np.arange(n_rows) % 99, -1, gold)),
         )
     )
-    assert first.noise.any() == (n_rows > 6000)  # Whether it is a sample.
+    assert first.noise.any() == (n_rows > 5000)  # Whether it is a sample.
     for other in others:
         assert_array_equal(other.keys, first.keys)
         assert_array_equal(other.weights, first.weights)
