@@ -135,7 +135,7 @@ def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) 
     )
     # Only sources that are independent can be wrong nearly all the time.
     inverted = np.array([1 + 4 * (1 - trust), (8 - 3 * trust) / even])
-    inversion = constants.NEGLIGIBLE * (even / (1 - even)) ** (2 * trust)  # Mostly of two classes.
+    inversion = constants.NEGLIGIBLE * (even / (1 - even)) ** (1 + trust)  # Mostly of two classes.
     if doubt.shift > constants.SIGNIFICANT:  # Close calls that are also inverted are doubly rare.
         odds, inversion = max(odds, 0), inversion * constants.PICKED
     chance += inversion * exp(_log_chance(counts, inverted))
