@@ -147,7 +147,9 @@ def _odds_by_mistake(rows: Design, doubt: _Trait, guesses: Array, trust: float) 
     if right - even * total > np.sqrt(2 * total * even * (1 - even)):  # Copies may mislead it.
         return odds - log(2 * (total + 1) * chance + 2 * constants.PICKED)
     if right > even * total - np.sqrt(total * even):  # Sources that may be copies may be useless.
-        chance += constants.PICKED * (1 - trust) ** 2 / (total + 1)
+        # On close calls that is to be expected.
+        useless = 2 if doubt.shift > constants.SIGNIFICANT else constants.PICKED
+        chance += useless * (1 - trust) ** 2 / (total + 1)
     # Half of all such samples hold nothing but mistakes. Weak votes need not show it.
     if not right:
         return max(odds, log(constants.PICKED * (1 - trust) + 1e-9)) - log(2 * chance + 1e-300)
