@@ -12,7 +12,7 @@ from .._data.evidence import Evidence, gather_evidence
 from .._data.labeled import follow_the_votes
 from .._inputs.alignment import n_rows_of
 from .._inputs.classes import Classes
-from .._inputs.container import as_sources
+from .._inputs.container import Sources, as_sources
 from .._inputs.frames import index_of
 from .._predict import results
 from .._predict.predictor import Labeling
@@ -24,7 +24,7 @@ from .sklearn import Estimator, asked_by_a_scorer, asked_by_sklearn
 class Labeler(Estimator):
     """A subclass fits, and then gives its fitted `Labeling` from `_fitted_labeling`."""
 
-    _y_in_words = False  # Whether scikit-learn's `y` was words, and not numbers.
+    _y_in_words = False  # Whether scikit-learn's `y`, or else the votes, were words.
 
     def __init__(
         self, cardinality: int | None = None, classes: Sequence[Hashable] | None = None
@@ -84,10 +84,12 @@ class Labeler(Estimator):
         """Read the arguments of `fit`. `y` is scikit-learn's, or else Snorkel's `Y_dev`."""
         L = self._input(L if is_dask(L) else as_sources(L, "L_train"))
         data["L_dev"] = self._input(data["L_dev"])
+        if by_sklearn and y is not None and not is_dask(y):
+            self._y_in_words = np.asarray(y).dtype.kind not in "biuf"
+        elif isinstance(L, Sources):
+            self._y_in_words = not all(part.numeric for part in L.parts)
         if y is None:
             return self._evidence(L, **data)
-        if by_sklearn and not is_dask(y):
-            self._y_in_words = np.asarray(y).dtype.kind not in "biuf"
         if by_sklearn or data["Y_dev"] is not None or is_dask(y):
             if data["Y_train"] is not None:
                 raise TypeError("The labels of L_train are given both as y and as Y_train.")

@@ -41,6 +41,7 @@ ANSWERS = [
     (SPAM, "not spam", ["Not spam.", "NOT_SPAM", "not-spam", "This is **not** spam"]),
     (SPAM, "spam", ["Spam.", "This is spam", '{"is_spam": true}']),
     (SPAM, None, ["spam or not spam", "not a spam message", '{"spam": false}', "spammy"]),
+    (SPAM, None, ["spam-free", "anti-spam", "I doubt it is spam"]),
     (["positive", "very positive"], "very positive", ["Very positive.", "very  positive"]),
     (["safe", "unsafe"], "unsafe", ["Unsafe.", "unsafe\nS1"]),
     (["no", "yes"], "yes", ["Yes.", "Yes, there is no doubt.", "yes it is"]),

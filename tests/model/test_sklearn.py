@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -89,6 +90,14 @@ def test_scorers_on_other_inputs(votes, gold, classes, scoring):
         for names, data in ((classes, (votes, gold)), (None, (L, GOLD)))
     )
     assert_allclose(found, expected, atol=1e-6)
+
+
+def test_a_scorer_reads_a_model_that_was_fitted_on_words_alone():
+    votes, gold = pd.DataFrame(NAMES[L]), NAMES[GOLD]
+    model = AMCLLabelModel(classes=["spam", "ham"]).fit(votes)
+    probs = model.predict_proba(votes)
+    expected = np.log(np.where(gold == "spam", probs["spam"], probs["ham"])).mean()
+    assert_allclose(get_scorer("neg_log_loss")(model, votes, gold), expected)
 
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])

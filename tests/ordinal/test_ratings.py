@@ -176,3 +176,10 @@ def test_any_small_input_gives_probabilities(seed):
     gold = on(range(seed % 3), rng.integers(n_classes, size=n_rows))
     probs = fitted(L, int(n_classes), Y_train=gold).predict_proba(L)
     assert_allclose(probs.sum(axis=1), 1)
+
+
+def test_a_rating_of_minus_one_beside_empty_cells_needs_the_classes():
+    L = pd.DataFrame([[-1, 0, np.nan], [1, 1, 0], [-1, -1, 0]])
+    with pytest.raises(ValueError, match="-1 may be the lowest one"):
+        AMCLLabelModel(ordinal=True).fit(L)
+    assert AMCLLabelModel(classes=[-1, 0, 1], ordinal=True).fit(L).predict(L).iloc[2] == -1

@@ -34,6 +34,13 @@ def case():
     return case
 
 
+def test_gold_of_other_tokens_is_refused():
+    case = make_corpus(300)
+    Y = np.where(first_labeled(case, 150) < 0, -1, np.roll(case.gold, 1))
+    with pytest.raises(ValueError, match="probably misaligned"):
+        AMCLTagger(TAGS).fit(crowd(case), Y, **case.text)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_input_gives_legal_tags_and_probabilities(seed):
     rng = np.random.default_rng(seed)
