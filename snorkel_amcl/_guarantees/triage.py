@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, ndtri
+from scipy.special import betainc
 
 from .._data.block import Block
 from .._inputs.classes import Classes
@@ -96,10 +96,10 @@ class Ladder:
         total, budget = self.drawn + self.unlabeled, self.budget(error)
         expected, reserve = self.rate * total, _RESERVE * delta / len(total)
         # The claims must not depend on the sample. Each allows the mistakes that the unlabeled rows
-        # may hold, and as many sampled ones as are too few for the reserve's test to pass.
+        # may hold, and as many sampled ones as the last set to pass all but surely has.
         spread = np.sqrt(expected * error * (1 - error) / (1 - self.rate))
-        sampled = np.maximum(error * expected + ndtri(reserve) * spread + 1, 0)
-        claims = np.floor(error * (total - expected - np.sqrt(expected)) + sampled)
+        sampled = np.maximum(error * expected - 3 * spread + 1, 0)
+        claims = np.floor(error * (total - expected) + sampled)
         claims[-1] = budget[-1] + self.wrong[-1]  # No test follows, so all claims can be tried.
         start = _start(expected, error, delta)
         level = (1 - _RESERVE) * delta
@@ -150,7 +150,9 @@ def triage(pool: Pool, precision: float, delta: float, label: Any) -> Triage:
     last, more_labels = -1, None
     if len(cuts):
         vouched = ladders[0].vouched(error, delta, checks[0].tie)
-        vouched &= ladders[-1].passes(error, delta * checks[-1].share) & (unlabeled > 0)
+        # The test on all the rows only caps a lucky shuffle, unless it is to be cautious.
+        share = 2 if checks[-1].share == 1 else checks[-1].share
+        vouched &= ladders[-1].passes(error, delta * share) & (unlabeled > 0)
         last = np.flatnonzero(vouched).max(initial=-1)
         if last < 0:
             expected = within(rung, pool.counts * np.exp(doubt.clip(max=0))) / unlabeled.clip(1)

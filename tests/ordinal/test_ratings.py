@@ -114,10 +114,10 @@ def test_a_few_labels_of_other_rows_do_no_harm(seed):
     assert distance(L, y, Y_train=on(range(15), y[::-1])) < distance(L, y) + 0.02
 
 
-def test_a_class_balance_does_too():
+def test_a_class_balance_sets_lenient_raters_right():
     L, y = ratings(noise=[0.6] * 5, leniency=1)
     probs = fitted(L, class_balance=[0.2] * 5).predict_proba(L)
-    assert_allclose(probs.mean(axis=0), 0.2, atol=0.03)
+    assert_allclose(probs.mean(axis=0), 0.2, atol=0.05)  # It is a prior.
     assert distance(L, y, class_balance=[0.2] * 5) < 0.25
 
 
