@@ -1,7 +1,7 @@
 """Several labels on a row: micro F1 and the Brier score beside majority vote, time and memory.
 
-    python benchmarks/multilabel.py [FOLDER]
-    python benchmarks/multilabel.py --large {array,sparse,sets,long}
+    python -m benchmarks.multilabel [FOLDER]
+    python -m benchmarks.multilabel --large {array,sparse,sets,long}
 
 FOLDER holds real sets. The simulated panels and the large runs need no data.
 """
@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from common import load_sets, show, splits
 from scipy.special import ndtri
 
+from benchmarks.common import load_sets, show, splits
 from snorkel_amcl import AMCLMultiLabelModel, LabelSets
 
 PANELS: dict[str, dict[str, Any]] = {

@@ -1,6 +1,6 @@
 """Ratings: how far the median is from the truth, beside simpler ways, and how long a fit takes.
 
-    python benchmarks/ordinal.py [FOLDER]
+    python -m benchmarks.ordinal [FOLDER]
 
 FOLDER holds real sets of ratings. The simulated panels and the timings need no data.
 """
@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import best_time, load_sets, measure, show, splits
 
+from benchmarks.common import best_time, load_sets, measure, show, splits
 from snorkel_amcl import AMCLLabelModel
 
 PANELS = {
