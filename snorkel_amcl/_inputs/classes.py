@@ -123,6 +123,12 @@ class Classes:
         first = int(np.argmin(valid))
         raise self.refusal(values.flat[first], place(first))
 
+    @property
+    def ratings(self) -> Array:
+        """The classes themselves if they are numbers, and otherwise their positions."""
+        values = [as_number(label) for label in self.labels]
+        return np.arange(len(values)) if None in values else np.array(values)
+
     def named(self, positions: Array) -> Any:
         """For a frame: a categorical in which -1 is missing, if the classes have names."""
         import pandas as pd

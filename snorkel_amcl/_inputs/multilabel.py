@@ -20,7 +20,7 @@ from .label_sets import LabelSets, Part, as_gold
 from .multilabel_answers import Answers
 from .multilabel_parts import once
 from .values import NameIndex, as_number, folded, listed, plain, repeated, trimmed
-from .words import _NO_ANSWER
+from .words import NO_ANSWER
 
 MAX_PAIRS = 20_000_000  # Sources x labels.
 _BLOCK_CELLS = 1 << 21  # Bounds (rows, labels) in a block.
@@ -98,7 +98,7 @@ def _infer(tables: Sequence[LabelSets]) -> tuple[tuple[Hashable, ...], bool]:
         raise ValueError("No source names any label. Check the input, or pass labels=[...].")
     headed = [part for part in parts if hasattr(part, "values") and part.labels]
     for name in set(names).difference(*(part.labels or [] for part in headed)):
-        if _NO_ANSWER.fullmatch(folded(name)):
+        if NO_ANSWER.fullmatch(folded(name)):
             raise ValueError(
                 f"The label {name!r} looks like no answer. Write None for that, and an empty set "
                 "for no label. If it is a label, name all the labels with labels=[...]."

@@ -24,7 +24,7 @@ _NO_NAME = re.compile(
     r"""[-?._/ ]+|[*`"'(#].*|.*[\[\]{}].*|<.*>|.*[.!?]|.*: .*|(\S+ ){6}.*|-?\d+,\d+"""
 )
 # What people and programs write where they have no answer.
-_NO_ANSWER = re.compile(
+NO_ANSWER = re.compile(
     r"n[/.]?a|none|null|nil|idk|blank|empty|missing|error|timeout|invalid|unknown|unlabell?ed"
     r"|.*\b(skip(ped)?|abstain\w*|abstention|refus(al|e|ed)|declined|sorry|unable|can ?not|can't"
     r"|don'?t know|do not know|unsure|unclear|uncertain|undecided|unanswered"
@@ -93,7 +93,7 @@ def _is_doubtful(word: str, words: Mapping[str, int]) -> bool:
     pieces = re.split(r" ?[,;|/] ?| and | or ", word)
     several = len(pieces) > 1 and all(piece in words for piece in pieces)
     plain = re.sub(r"(?<=\w)[-_](?=\w)", " ", word).strip("_").replace("’", "'")
-    return several or bool(_NO_NAME.fullmatch(word) or _NO_ANSWER.fullmatch(plain))
+    return several or bool(_NO_NAME.fullmatch(word) or NO_ANSWER.fullmatch(plain))
 
 
 def _look_alike(word: str, totals: Mapping[str, int]) -> str | None:

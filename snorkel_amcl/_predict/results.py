@@ -11,7 +11,6 @@ import numpy as np
 from .._data.reader import Reader
 from .._inputs.frames import like_input
 from .._inputs.labels import read_labels
-from .._inputs.values import as_number
 from .._snorkel.ties import break_ties
 from .._utils.arrays import Array
 from .decisions import best_classes, decide, probabilities, reader_for
@@ -104,10 +103,9 @@ def labels_of(
 
 
 def expectations_of(labeling: Labeling, L: Any, Y: Any, argument: str = "L") -> Any:
-    """The mean rating: of the classes themselves if they are numbers, else of their positions."""
+    """Each row's mean rating."""
     labeling, reader, known = read_rows(labeling, L, Y, argument)
-    values = [as_number(label) for label in labeling.layout.classes.labels]
-    scale = np.arange(len(values)) if None in values else np.array(values)
+    scale = labeling.layout.classes.ratings
     return like_input(probabilities(labeling, reader, known) @ scale, "expected", reader)
 
 

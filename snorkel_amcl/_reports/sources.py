@@ -11,7 +11,6 @@ from .._data.columns import OWN
 from .._data.reader import Reader
 from .._game.options import Options
 from .._inputs.labels import labels_of
-from .._inputs.values import as_number
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
 from .._utils.threads import one_blas_thread
@@ -50,9 +49,7 @@ def source_figures(fit: Fit, predictor: Predictor, reader: Reader, Y: Any) -> di
     changed = influence(sample.thinned(), copies)
     figures = dict(zip(("accuracy", "lower", "upper"), confusion.accuracy, strict=True))
     if layout.classes.ordinal:
-        values = [as_number(label) for label in layout.classes.labels]
-        scale = np.arange(len(values)) if None in values else np.array(values)
-        figures["leniency"], figures["noise"] = confusion.rating_errors(scale)
+        figures["leniency"], figures["noise"] = confusion.rating_errors(layout.classes.ratings)
     merit = coverage * np.abs(figures["accuracy"] - confusion.chance)
     redundant = copies.outdone(merit) & (changed <= _NEGLIGIBLE)
     # Sources that agree by being right are near copies too, and the fit knows them only by their
