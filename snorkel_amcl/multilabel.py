@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SINGLE_PRECISION_FROM = 50_000_000  # Probabilities in one result.
 
 
-class AMCLMultiLabelModel(Estimator):
+class AMCLMultiLabelModel(Estimator[LabelPredictor]):
     """Turns sources' answers on several labels into each label's probability on each row.
 
     `L` is a (rows, sources, labels) array of 1 (yes), 0 (no) and -1 (no answer), a frame with a
@@ -47,8 +47,6 @@ class AMCLMultiLabelModel(Estimator):
     >>> AMCLMultiLabelModel().fit(L).predict_sets(L)
     [['sports'], ['health', 'politics'], []]
     """
-
-    _state: LabelPredictor | None
 
     def __init__(self, labels: Sequence[Hashable] | None = None, *, verbose: bool = True) -> None:
         self.labels, self.verbose = labels, verbose
@@ -75,12 +73,6 @@ class AMCLMultiLabelModel(Estimator):
                 golds.append(None if Y is None else Gold(Y, readers[-1], f"Y_{name}"))
             self._state = fit_labels(readers, golds)
         return self
-
-    @property
-    def _fitted(self) -> LabelPredictor:
-        if self._state is None:
-            raise self._not_fitted()
-        return self._state
 
     @property
     def labels_(self) -> list[Hashable]:

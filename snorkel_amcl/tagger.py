@@ -28,7 +28,7 @@ class _Fit(NamedTuple):
     estimate: SequenceEstimate
 
 
-class AMCLTagger(Estimator):
+class AMCLTagger(Estimator[_Fit]):
     """Turns the entity tags or spans of gazetteers, models and workers into one set of tags.
 
     Every method takes the same description of the sentences:
@@ -59,8 +59,6 @@ class AMCLTagger(Estimator):
     >>> AMCLTagger().fit(L, tokens=tokens).predict(L, tokens=tokens)
     [['B-PER', 'I-PER', 'O', 'B-LOC']]
     """
-
-    _state: _Fit | None
 
     def __init__(self, tags: Sequence[str] | None = None, *, verbose: bool = True) -> None:
         self.tags, self.verbose = tags, verbose
@@ -97,12 +95,6 @@ class AMCLTagger(Estimator):
             _check_alignment(estimate, sentences)
             self._state = _Fit(reading.layout, estimate)
         return self
-
-    @property
-    def _fitted(self) -> _Fit:
-        if self._state is None:
-            raise self._not_fitted()
-        return self._state
 
     @property
     def tags_(self) -> list[Hashable]:

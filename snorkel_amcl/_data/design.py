@@ -152,6 +152,12 @@ class Design:
         """Each used column's mean."""
         return self.transposed @ self.share
 
+    def gold(self) -> Array:
+        """(rows, classes): 1 at each row's label. All the rows must have one."""
+        gold = np.zeros((len(self), self.cells.n_classes))
+        gold[np.arange(len(self)), self.labels] = 1
+        return gold
+
     @cached_property
     def silent(self) -> Array:
         """1 on each row that has no vote, and 0 on the rest."""

@@ -19,8 +19,7 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     sources may be erring together.
     """
     logits, share = estimate.logits(labeled), labeled.share
-    probs, gold = softmax(logits), np.zeros(logits.shape)
-    gold[np.arange(len(labeled)), labeled.labels] = 1
+    probs, gold = softmax(logits), labeled.gold()
     by_class = gold - share @ gold
     if rows.cells.layout.classes.ordinal:  # Lenient raters miss every class, but keep the order.
         places = np.linspace(0, 1, logits.shape[1])

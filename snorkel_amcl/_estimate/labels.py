@@ -72,8 +72,7 @@ class Sample:
     ) -> Sample:
         """From a label-free estimate's logits on all the rows, and on the labeled ones."""
         selection = Selection.of(rows, logits, labeled, labeled_logits, trust)
-        targets = np.zeros(labeled_logits.shape)
-        targets[np.arange(len(labeled)), labeled.labels] = 1
+        targets = labeled.gold()
         if selection.by_mistake:  # Nothing says which ties were counted as mistakes.
             decided = selection.guesses.max(axis=1) == 1
             labeled = replace(labeled, weights=labeled.weights * decided)

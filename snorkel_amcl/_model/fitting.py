@@ -121,8 +121,7 @@ def _with_gold(joint: Array, reference: Reference) -> Array:
     """The estimate's statistics, with each labeled row counted under its own label."""
     if not (labeled := reference.labeled):
         return joint
-    change = -softmax(reference.estimate.logits(labeled))
-    change[np.arange(len(labeled)), labeled.labels] += 1
+    change = labeled.gold() - softmax(reference.estimate.logits(labeled))
     share = labeled.weights.sum() / reference.design.weights.sum()
     return np.maximum(joint + share * _as_spoken(labeled).measure(change), 0)
 

@@ -18,10 +18,10 @@ from .._predict import results
 from .._predict.predictor import Labeling
 from .._snorkel.scoring import metric_names, scores
 from .._utils.optional import is_dask
-from .sklearn import Estimator, asked_by_a_scorer, asked_by_sklearn
+from .sklearn import Estimator, Learned, asked_by_a_scorer, asked_by_sklearn
 
 
-class Labeler(Estimator):
+class Labeler(Estimator[Learned]):
     """A subclass fits, and then gives its fitted `Labeling` from `_fitted_labeling`."""
 
     _y_in_words = False  # Whether scikit-learn's `y`, or else the votes, were words.

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import inspect
 import sys
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from ..errors import NotFittedError
 
+Learned = TypeVar("Learned")
 
-class Estimator:
+
+class Estimator(Generic[Learned]):
     """The constructor stores each argument under its own name. `_state` is None until a fit."""
 
-    _state: Any = None
+    _state: Learned | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, as they were given."""
@@ -28,6 +30,12 @@ class Estimator:
         for name, value in params.items():
             setattr(self, name, value)
         return self
+
+    @property
+    def _fitted(self) -> Learned:
+        if self._state is None:
+            raise self._not_fitted()
+        return self._state
 
     def _not_fitted(self) -> NotFittedError:
         return NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")

@@ -29,14 +29,6 @@ class State:
         return self
 
 
-class HasState(Labeler):
-    _state: State | None
-
+class HasState(Labeler[State]):
     def _fitted_labeling(self) -> Predictor | None:
         return self._state.fit.predictor if self._state else None
-
-    @property
-    def _fitted(self) -> State:
-        if self._state is None:
-            raise self._not_fitted()
-        return self._state

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from .._data.evidence import Evidence
 from .._data.layout import Layout
@@ -20,10 +20,8 @@ from .._utils.threads import one_blas_thread
 Fitted = TypeVar("Fitted", bound=Labeling)
 
 
-class Baseline(Labeler, Generic[Fitted]):
+class Baseline(Labeler[Fitted]):
     """A subclass turns evidence into a `Labeling`, in `_learn`."""
-
-    _state: Fitted | None
 
     def __init__(
         self,
@@ -78,12 +76,6 @@ class Baseline(Labeler, Generic[Fitted]):
         raise NotImplementedError
 
     def _fitted_labeling(self) -> Fitted | None:
-        return self._state
-
-    @property
-    def _fitted(self) -> Fitted:
-        if self._state is None:
-            raise self._not_fitted()
         return self._state
 
     def __repr__(self) -> str:

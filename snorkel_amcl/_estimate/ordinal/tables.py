@@ -34,7 +34,7 @@ class Tables:
         """Expectation maximisation, from (used columns, classes) weights."""
         rows, known = raters.rows, np.zeros(1)
         if labeled is not None:
-            gold = np.eye(raters.n_classes)[labeled.labels] * labeled.weights[:, None]
+            gold = labeled.gold() * labeled.weights[:, None]
             known = raters.confusions(labeled, gold)
         model = _LogLinear(raters, anchored=labeled is None)
         probs = softmax(rows.operand @ start)

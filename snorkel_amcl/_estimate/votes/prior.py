@@ -89,8 +89,7 @@ def _associations(panel: Panel, weights: Array) -> Array:
 
 def _relevance(panel: Panel, labeled: Design) -> float:
     """From 0 to 1: whether attributes are related to the labels, by a score test."""
-    residuals, counts = np.zeros((len(labeled), panel.n_classes)), labeled.weights[:, None]
-    residuals[np.arange(len(labeled)), labeled.labels] += 1
+    residuals, counts = labeled.gold(), labeled.weights[:, None]
     residuals -= labeled.share @ residuals
     scores = labeled.total(residuals * counts) ** 2
     # By chance, each score is the sum of (column - its mean)^2 x residual^2.

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._data.columns import SILENT
 from ..._data.distinct import Rows
 from ..._utils.arrays import Array, softmax
 from ..intervals.build import feasible_set, silence_counts
@@ -47,7 +46,7 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
         at, open_weights = np.zeros(1, int), np.ones(1)
         matrix, weights = matrix[np.append(0, np.arange(len(weights)))], np.append(0, weights)
     if not silence_counts(training.evidence, distinct, options):  # The loss leaves them out.
-        silent = distinct.design.matrix[:, [SILENT]].toarray()[at, 0] > 0
+        silent = distinct.design.silent[at] > 0
         weights[: len(at)] *= ~silent | silent.all()
 
     fixed = np.zeros((len(weights), distinct.design.cells.n_classes))

@@ -94,8 +94,7 @@ def _from_labels(evidence: Evidence, options: Options) -> FeasibleSet:
         )
     design = _design(evidence, _unlabeled(evidence))
     labeled = Design.of(evidence.labeled, design.cells)
-    gold = np.zeros((len(labeled), n_classes))
-    gold[np.arange(len(labeled)), labeled.labels] = 1
+    gold = labeled.gold()
     seen, n_labeled = labeled.measure(gold), labeled.weights.sum()
     by_risk = options.constraints == "risk"
     if by_risk:
