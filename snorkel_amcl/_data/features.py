@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy.sparse as sp
@@ -45,6 +45,7 @@ class Centred:
         table = table.astype(self.offset.dtype, copy=False)
         return self.matrix.T @ table - np.multiply.outer(self.offset, table.sum(axis=0))
 
+    @cached_property
     def squared_norms(self) -> Array:
         """Of each row."""
         if sp.issparse(self.matrix):

@@ -69,6 +69,18 @@ def test_noise_and_copies_of_the_votes_change_nothing(n_classes, n_labels):
         assert_allclose(probabilities(L, X, Y_train=known), alone, atol=1e-6)
 
 
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("others", [15, 300, "words"])
+def test_copies_of_the_votes_beside_noise_change_nothing(others, n_classes):
+    L, rng = problem(shares=[1 / n_classes] * n_classes)[0], np.random.default_rng(3)
+    copies = (L[:, :, None] == np.arange(n_classes)).reshape(len(L), -1)
+    if others == "words":
+        X = sp.csr_array(np.hstack([copies, rng.random((len(L), 2000)) < 0.01]))
+    else:
+        X = np.hstack([copies, rng.normal(size=(len(L), others))])
+    assert_allclose(probabilities(L, X), probabilities(L), atol=1e-6)
+
+
 def test_units_order_and_storage_do_not_matter():
     L, X, gold = problem(shares=(0.5, 0.3, 0.2), width=40)
     known, order = first(gold, 50), np.random.default_rng(0).permutation(len(L))

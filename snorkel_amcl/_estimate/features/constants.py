@@ -11,6 +11,7 @@ RIDGE = 0.015  # Added to each variance, as a share of the total variance.
 # Whether the features are used. Each pair is where their worth starts to rise, and reaches 1.
 SIGNIFICANCE = 3.0, 4.0  # In standard errors. Noise passes the first in under 1% of fits.
 NOVELTY = 0.02, 0.1  # The share of the scores' variance that is among rows with the same votes.
+CHANCE_MARGIN = 1.3  # This many times the variance that chance gives the scores does not count.
 
 # Self-training.
 BOOST = 2.7  # The features predict the class better than they predict its noisy estimate.

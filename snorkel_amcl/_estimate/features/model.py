@@ -20,7 +20,7 @@ from .labels import Corrector
 from .regression import Regression, calibrate, regress
 from .space import Space
 from .votes import learn_from_votes
-from .worth import worth_of
+from .worth import regress_with_worth
 
 _MOST_LABELED = 30_000  # More labeled rows than this are thinned for the features' part.
 
@@ -70,7 +70,7 @@ class FeatureEstimate:
         seen, worth = base.space.on(sample.rows), self.worth
         gold = np.where(np.arange(len(sample.rows)) < len(labeled), sample.rows.weights, 0)
         if worth < 1:
-            worth = max(worth, worth_of(regress(seen, sample.targets, gold), rows, base.space))
+            worth = max(worth, regress_with_worth(seen, sample.targets, gold, rows, base.space)[1])
         if not worth:
             return replace(self, trust=votes.trust, weights=votes.weights)
 

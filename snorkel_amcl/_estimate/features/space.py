@@ -34,7 +34,7 @@ class Kernel:
 
     def diagonal(self, points: Centred, scores: Array) -> Array:
         """Of the kernel's matrix, given the points' scores on the components."""
-        return self.rest * points.squared_norms() + scores**2 @ (self.gains - self.rest)
+        return self.rest * points.squared_norms + scores**2 @ (self.gains - self.rest)
 
     def matrix(self, points: Centred) -> Array:
         scores = points.times(self.components)

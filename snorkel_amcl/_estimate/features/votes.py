@@ -9,7 +9,7 @@ from ..._utils.arrays import Array, by_column, softmax
 from . import constants
 from .regression import Regression, regress, shares_of
 from .space import Space
-from .worth import rise, silent_rows, worth_of
+from .worth import regress_with_worth, rise
 
 _DECISIVE = 8  # Logits times this give all but hard labels, and still share a tie.
 
@@ -18,13 +18,15 @@ def learn_from_votes(
     rows: Design, space: Space, weights: Array, shares_known: bool
 ) -> tuple[float, Array, Regression]:
     """The features' worth, the votes' `weights` as they count beside them, and the regression."""
-    said, silent = by_column(rows.spread(weights)), silent_rows(rows)
+    said, silent = by_column(rows.spread(weights)), rows.silent > 0
     # Silence tells of the class only if the classes' shares are known, and then only a little.
     # It is the last resort, as where all the rules are for one class.
     for teachers in [~silent, np.ones_like(silent)][: 1 + (shares_known and silent.any())]:
         targets = softmax(said), rows.weights * teachers
-        if teachers.any() and (worth := worth_of(found := regress(space, *targets), rows, space)):
-            break
+        if teachers.any():
+            found, worth = regress_with_worth(space, *targets, rows, space)
+            if worth:
+                break
     else:
         return 0.0, weights, Regression.none(space, rows.cells.n_classes)
     evidence = worth * constants.BOOST * found.left_out
@@ -42,7 +44,7 @@ def _with_base_rate(rows: Design, weights: Array, said: Array, evidence: Array) 
     base rate is that of the votes' decisions. But a class may lead only because its rules are
     broader, so silent rows get a lopsided rate only if their features bear it out.
     """
-    cells, silent, weights = rows.cells, silent_rows(rows), weights.copy()
+    cells, silent, weights = rows.cells, rows.silent > 0, weights.copy()
     voted, decisions = rows.weights * ~silent, softmax(_DECISIVE * said)
     rate = shares_of(decisions, voted)
     # If nearly all the votes are for one class, the rules for the others may simply be missing.

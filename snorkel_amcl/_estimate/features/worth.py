@@ -5,22 +5,37 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.columns import SILENT
 from ..._data.design import Design
 from ..._utils.arrays import Array
 from . import constants
-from .regression import Regression
+from .regression import Regression, regress, shares_of
 from .space import Space
 
 _LEAST_REPEATS = 20  # Fewer rows than this give no variance to judge by.
+_FLIPS = 6  # Draws of random signs.
 
 
-def worth_of(found: Regression, rows: Design, space: Space) -> float:
-    """From 0 to 1: the weight that a regression earns. Noise and copies of the votes get 0."""
-    beyond_chance = rise(found.significance, constants.SIGNIFICANCE)
-    if not beyond_chance:
-        return 0.0
-    return beyond_chance * rise(_novelty(rows, space.times(found.slopes)), constants.NOVELTY)
+def regress_with_worth(
+    taught: Space, probs: Array, weights: Array, rows: Design, space: Space
+) -> tuple[Regression, float]:
+    """Regress labels on the points of `taught`, and say from 0 to 1 what that is worth on `rows`.
+
+    Noise gets 0, as do copies of the votes, and the two side by side. `space` holds `rows`.
+    """
+    found = regress(taught, probs, weights)
+    if not (beyond_chance := rise(found.significance, constants.SIGNIFICANCE)):
+        return found, 0.0
+    # Each row's product with the classes' centroids. Random signs show what chance adds to it.
+    share = weights / weights.sum()
+    centroids = (probs - share @ probs) / np.sqrt(shares_of(probs, weights)) * share[:, None]
+    signs = np.random.default_rng(0).choice([-1, 1], (len(share), _FLIPS))
+    signs = signs * np.sqrt(constants.CHANCE_MARGIN / _FLIPS)
+    table = np.hstack([centroids, signs * np.linalg.norm(centroids, axis=1, keepdims=True)])
+    scores = space.times(taught.total(table))
+    if taught is space:  # Each row is left out of its own score.
+        scores = scores - space.points.squared_norms[:, None] * table
+    novelty = _novelty(rows, scores, probs.shape[1])
+    return found, beyond_chance * rise(novelty, constants.NOVELTY)
 
 
 def rise(value: float, between: tuple[float, float]) -> float:
@@ -28,29 +43,28 @@ def rise(value: float, between: tuple[float, float]) -> float:
     return float(np.interp(value, between, (0, 1)))
 
 
-def silent_rows(rows: Design) -> Array:
-    picked = np.zeros(rows.matrix.shape[1])
-    picked[SILENT] = 1
-    return rows.operand @ picked > 0
-
-
-def _novelty(rows: Design, scores: Array) -> float:
+def _novelty(rows: Design, scores: Array, n_classes: int) -> float:
     """The scores' variance among rows with the same votes, as a share of their whole variance.
 
-    It is taken among the silent rows too, where features that repeat the rules are all alike.
+    Columns past the classes' hold noise, whose variance is taken off both. The share is taken among
+    the silent rows too, where features that repeat the rules are all alike.
     """
     first, pattern = rows.patterns
     counts = rows.weights * max(len(rows) / rows.weights.sum(), 1)
     members = sp.csc_array((counts, pattern, np.arange(len(rows) + 1)), (len(first), len(rows)))
-    sizes = np.bincount(pattern, counts)
-    deviations = scores - (members @ scores / sizes[:, None])[pattern]
-    within = members @ np.einsum("rc,rc->r", deviations, deviations)
+    sizes, signs = (
+        np.bincount(pattern, counts),
+        np.sign(n_classes - 0.5 - np.arange(scores.shape[1])),
+    )
+    within = members @ ((scores - (members @ scores / sizes[:, None])[pattern]) ** 2 @ signs)
     # A sampled row stands for others that differ from it, so only counted weights are repeats.
     repeats = np.bincount(pattern, np.where(rows.noise > 0, 1, counts)) - 1
-    whole = np.sum(rows.share @ (scores - rows.share @ scores) ** 2) + 1e-300
+    whole = rows.share @ (scores - rows.share @ scores) ** 2 @ signs
+    if whole <= 0:
+        return 0.0
     shares = [
         within[chosen].sum() / (sizes * repeats / (repeats + 1))[chosen].sum() / whole
-        for chosen in (repeats > 0, silent_rows(rows)[first])
+        for chosen in (repeats > 0, rows.silent[first] > 0)
         if repeats[chosen].sum() >= _LEAST_REPEATS
     ]
     return min(shares, default=1.0)
