@@ -20,10 +20,11 @@ class FeatureWeights:
 
     with_votes: Array  # What the features add to the sources' logits.
     alone: Array  # The whole logits of a row that no source has seen.
+    limits: Array | None = None  # (2, features): what dense features are first clipped to.
 
     def logits(self, features: Matrix, *, alone: bool = False) -> Array:
         """(rows, classes)."""
-        return linear_logits(features, self.alone if alone else self.with_votes)
+        return linear_logits(features, self.alone if alone else self.with_votes, self.limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +61,16 @@ class Centred:
         return dense(self.matrix @ self.matrix.T) - across - across[:, None]
 
 
-def linear_logits(features: Matrix, table: Array) -> Array:
+def clipped(features: Matrix, limits: Array | None) -> Matrix:
+    return features if limits is None else np.clip(features, *limits.astype(features.dtype))
+
+
+def linear_logits(features: Matrix, table: Array, limits: Array | None = None) -> Array:
     """Apply a model of (features + 1, classes), in float64."""
     if sp.issparse(features):
         return features @ table[:-1] + table[-1]
-    return np.concatenate([part @ table[:-1] for part in _pieces(features)]) + table[-1]
+    parts = [clipped(part, limits) @ table[:-1] for part in _pieces(features)]
+    return np.concatenate(parts) + table[-1]
 
 
 def feature_keys(features: Matrix) -> Array:

@@ -95,6 +95,7 @@ def pack_predictor(predictor: Predictor) -> tuple[Header, Arrays]:
     arrays |= pack_table("weights", predictor.weights)
     if weights := predictor.feature_weights:
         arrays |= {"features.with_votes": weights.with_votes, "features.alone": weights.alone}
+        arrays |= {} if weights.limits is None else {"features.limits": weights.limits}
     return header | {"link": predictor.link}, arrays
 
 
@@ -103,8 +104,12 @@ def unpack_predictor(header: Header, arrays: Arrays) -> Predictor:
     layout, feature_weights = unpack_layout(header, arrays), None
     if layout.features:
         shape = layout.features.width + 1, layout.classes.count
-        tables = arrays["features.with_votes"], arrays["features.alone"]
-        feature_weights = FeatureWeights(*(table.reshape(shape) for table in tables))
+        with_votes, alone = (
+            arrays[f"features.{n}"].reshape(shape) for n in ("with_votes", "alone")
+        )
+        if (limits := arrays.get("features.limits")) is not None:
+            limits = limits.reshape(2, layout.features.width)
+        feature_weights = FeatureWeights(with_votes, alone, limits)
     weights = unpack_table("weights", arrays, layout.meaning.shape)
     return Predictor.of(layout, weights, header["link"], feature_weights)
 

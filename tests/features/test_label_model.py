@@ -120,11 +120,26 @@ def test_silent_rows_do_not_take_the_rate_of_lopsided_rules():
     assert error(probs[silent], gold[silent]) < 0.2
 
 
-def test_a_few_wild_values_do_not_drown_the_features():
-    L, X, gold = problem()
+@pytest.mark.parametrize("spoiled", ["rows", "cells", "skewed"])
+def test_wild_values_do_not_drown_the_features(spoiled):
+    (L, X, gold), rng = problem(), np.random.default_rng(1)
     clean = error(probabilities(L, X), gold)
-    X[:5] = -9999
-    assert error(probabilities(L, X), gold) < clean + 0.01
+    if spoiled == "skewed":
+        X = np.exp(2 * X)
+    else:
+        X[slice(5) if spoiled == "rows" else rng.random(X.shape) < 0.01] = -9999
+    assert error(probabilities(L, X), gold) < clean + 0.025
+    assert error(probabilities(L), gold) > clean + 0.15
+
+
+def test_a_wild_value_does_not_decide_its_row_in_a_saved_model(tmp_path):
+    L, X, gold = problem()
+    X[::20, 5] = -9999  # In a column that says nothing of the class.
+    fitted(Sources(L, features=X)).save(tmp_path / "model")
+    model, new = AMCLLabelModel().load(tmp_path / "model"), X.copy()
+    new[:, 5] = -1e20
+    for votes in (L, None):
+        assert error(model.predict_proba(Sources(votes, features=new)), gold) < 0.1
 
 
 def test_a_class_balance_is_met():

@@ -115,16 +115,19 @@ class FeatureEstimate:
     def logits(self, rows: Design) -> Array:
         if not len(rows) or not self.worth:
             return rows.spread(self.weights)
-        if rows is self.base.rows and self.base.space.scaling.limits is None:
+        if rows is self.base.rows:
             return self._own_logits
-        return rows.spread(self.weights) + linear_logits(rows.features, self._linear)
+        limits = self.base.space.scaling.limits
+        return rows.spread(self.weights) + linear_logits(rows.features, self._linear, limits)
 
     @cached_property
     def feature_weights(self) -> FeatureWeights:
         """The model for features alone learns this estimate's labels."""
         space = self.base.space
         alone = fit_end_model(space, softmax(self._own_logits), self.base.rows.weights)
-        return FeatureWeights(self._linear, space.scaling.linear_model(*alone))
+        return FeatureWeights(
+            self._linear, space.scaling.linear_model(*alone), space.scaling.limits
+        )
 
     def _finished(self, weights: Array, found: Regression) -> FeatureEstimate:
         """The sum of the two parts, made as sure as it would be if each row were left out."""

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.features import Centred
+from ..._data.features import Centred, clipped
 from ..._utils.arrays import Array, Matrix
 from . import constants
+
+_MOST_RANKED = 400  # Rows that a column's median and spread are taken from.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +23,13 @@ class Scaling:
     mean: Array
     scale: Array
     full: Array  # Whether each is nonzero on every row.
-    limits: Array | None  # (2, width): what outliers are clipped to while learning.
+    limits: Array | None  # (2, width): see `FeatureWeights.limits`.
 
     @classmethod
     def of(cls, features: Matrix, share: Array) -> Scaling:
         moments = _sparse_moments if sp.issparse(features) else _dense_moments
-        count, mean, variance = moments(features, share)
-        limits = None if sp.issparse(features) else _limits(features, mean, variance)
-        if limits is not None:
-            count, mean, variance = moments(np.clip(features, *limits), share)
+        limits = None if sp.issparse(features) else _limits(features)
+        count, mean, variance = moments(clipped(features, limits), share)
         varies = (count > 1) & (variance > (1e-12 * mean) ** 2)
         kept = varies * count / (count + constants.RARE_FEATURE)
         scale = np.sqrt(kept / np.where(varies, variance * kept.sum(), 1))
@@ -39,8 +39,7 @@ class Scaling:
 
     def apply(self, features: Matrix) -> Centred:
         """The rows in float32, with a mean of 0."""
-        if self.limits is not None:
-            features = np.clip(features, *self.limits)
+        features = clipped(features, self.limits)
         if len(self.used) < self.width:
             features = features[:, self.used]
         if not sp.issparse(features):
@@ -62,23 +61,21 @@ class Scaling:
         return table
 
 
-def _limits(features: Array, mean: Array, variance: Array) -> Array | None:
-    """Bounds that keep a few wild values from drowning a column, or None if there are none.
+def _limits(features: Array) -> Array | None:
+    """Bounds that keep wild values from drowning a column, or None if no column has one.
 
-    The predictor is linear, so a wild value decides its row's label. If many rows have one, they
-    are left as they are, and their columns then get little weight.
+    A column's spread is its median absolute deviation, among the values that are not its median.
     """
-    limits = np.array([features.min(axis=0), features.max(axis=0)])
-    wild = np.flatnonzero(np.abs(limits - mean).max(axis=0) > constants.OUTLIER * variance**0.5)
-    columns = features[:, wild]
-    share = constants.MOST_OUTLIERS
-    low, high = np.quantile(columns, [share, 1 - share], axis=0)
-    reach = np.where(high > low, constants.OUTLIER / 2 * (high - low), np.inf)
-    if not 0 < ((columns < low - reach) | (columns > high + reach)).any(axis=1).mean() <= share:
+    some = np.sort(features[:: -(-len(features) // _MOST_RANKED)].T)
+    median = some[:, len(some.T) // 2]
+    deviations = np.sort(np.abs(some - median[:, None]))
+    middle = (np.count_nonzero(deviations == 0, axis=1) + len(some.T) - 1) // 2
+    reach = constants.OUTLIER * deviations[np.arange(len(some)), middle].astype(float)
+    farthest = np.maximum(features.max(axis=0) - median, median - features.min(axis=0))
+    wild = (farthest > constants.WILD * reach) & (reach > 0)
+    if not wild.any():
         return None
-    limits[:] = [[-np.inf], [np.inf]]
-    limits[:, wild] = low - reach / 2, high + reach / 2
-    return limits
+    return median + np.outer([-1, 1], np.where(wild, reach, np.finfo(np.float32).max))
 
 
 def _dense_moments(features: Array, share: Array) -> tuple[Array, Array, Array]:
