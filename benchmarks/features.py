@@ -90,13 +90,18 @@ def quality(folder):
 
 def harm(folder):
     """The error with features less that without: on the sets, and on harder forms of them."""
-    records, rng = [], np.random.default_rng(7)
+    records, rng, other = [], np.random.default_rng(7), np.random.default_rng(8)
     for name, kind, L, X, gold, n_classes in feature_sets(folder):
         every = np.arange(len(gold))
         cases = [("the set's own", X, every)]
         if kind == "dense":
             cases.append(("pure noise", rng.standard_normal(X.shape), every))
             cases.append(("whether each source votes", L >= 0, every))
+            noise = other.standard_normal((len(X), 100))
+            cases.append(("those two side by side", np.hstack([L >= 0, noise]), every))
+            cases.append(("only 15 of the set's own", X[:, :15], every))
+            wild = np.where(other.random(X.shape) < 0.005, -9999, X)
+            cases.append(("the set's own, 0.5% of cells -9999", wild, every))
         for half in (0, 1):  # The even classes, and then the odd ones, lose 85% of their rows.
             kept = (gold % 2 != half) | (rng.random(len(gold)) < 0.15)
             cases.append(("the set's own, with rare classes", X, every[kept]))

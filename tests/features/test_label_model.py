@@ -58,6 +58,20 @@ def test_features_help_with_nothing_else_known(shares):
     assert error(ours[~voted], gold[~voted]) < error(alone[~voted], gold[~voted]) / 2
 
 
+@pytest.mark.parametrize("n_classes", [5, 10])
+def test_weak_features_do_not_overrule_precise_rules(n_classes):
+    """Each class has two rules that mostly fire together, so their votes are weighed cautiously."""
+    rng, labels = np.random.default_rng(0), np.arange(2 * n_classes) % n_classes
+    gold = rng.integers(n_classes, size=4000)
+    cue = np.where(rng.random(4000) < 0.9, gold, rng.integers(n_classes, size=4000))
+    L = np.where((cue[:, None] == labels) & (rng.random((4000, len(labels))) < 0.6), labels, -1)
+    L, gold = L[(L >= 0).any(axis=1)], gold[(L >= 0).any(axis=1)]
+    X = np.eye(n_classes, 30)[gold] + rng.normal(size=(len(L), 30))
+    with_features, without = probabilities(L, X), probabilities(L)
+    assert not np.allclose(with_features, without, atol=0.01)
+    assert error(with_features, gold) < error(without, gold) + 0.005
+
+
 @pytest.mark.parametrize("n_labels", [0, 100])
 @pytest.mark.parametrize("n_classes", [2, 12])
 def test_noise_and_copies_of_the_votes_change_nothing(n_classes, n_labels):

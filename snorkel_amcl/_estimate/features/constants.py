@@ -14,9 +14,12 @@ NOVELTY = 0.02, 0.1  # The share of the scores' variance that is among rows with
 CHANCE_MARGIN = 1.3  # This many times the variance that chance gives the scores does not count.
 
 # Self-training.
+# The share of the votes' variance that features explain. As it rises, so do BOOST and HOLD.
+STRONG = 0.1, 0.5
 BOOST = 2.7  # The features predict the class better than they predict its noisy estimate.
+SATURATION = 1.2  # Noisy labels flatten a logistic curve this much more than a straight line.
 SHARPNESS = 2.0  # On the logits that teach the next round, so that doubtful rows blur it less.
-HOLD = 3.0  # How firmly two classes are held to their shares of the votes' own decisions.
+HOLD = 3.5  # How firmly two classes are held to their shares of the votes' own decisions.
 ALIKE = 0.75, 0.95  # Silent rows get the base rate if they lie this far toward its top class.
 APART = 0.15, 0.3  # They also get it while this near all the voted rows, in standard deviations.
 OUTSIDERS = 10.0, 40.0  # The base rate counts if this many voted rows are not of its top class.

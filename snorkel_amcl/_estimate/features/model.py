@@ -35,6 +35,7 @@ class _LabelFree:
     votes: Estimate
     weights: Array  # The votes', as they count beside the features.
     regression: Regression
+    boost: float  # What the regression is multiplied by.
 
     @cached_property
     def keys(self) -> Array:
@@ -53,10 +54,10 @@ class FeatureEstimate:
     def fit(cls, rows: Design, votes: Estimate, balance: Array | None = None) -> FeatureEstimate:
         """Learn without labels, from the estimate that `votes` makes of the same rows."""
         space = Space.of(rows)
-        worth, weights, found = learn_from_votes(rows, space, votes.weights, balance is not None)
-        base = _LabelFree(rows, space, balance, votes, weights, found)
+        worth, boost, weights, found = learn_from_votes(rows, space, votes, balance is not None)
+        base = _LabelFree(rows, space, balance, votes, weights, found, boost)
         fitted = cls(base, votes.trust, worth, weights, found.slopes)
-        return fitted._finished(weights, found.scaled(constants.BOOST)) if worth else fitted
+        return fitted._finished(weights, found.scaled(boost)) if worth else fitted
 
     def learn(self, labeled: Design) -> FeatureEstimate:
         """Correct the logits on the labeled rows, learn all rows' new labels, and correct again."""
@@ -78,7 +79,8 @@ class FeatureEstimate:
         move = (votes.weights - base.votes.weights) * (not sample.selection.by_mistake)
         move[cells.silence] -= self.worth * (move[cells.silence] + move[cells.balance])
         weights = base.weights + move
-        corrector = Corrector(sample, seen, worth * (1 - constants.TRUSTED * self.trust))
+        doubt = worth * base.boost / constants.BOOST * (1 - constants.TRUSTED * self.trust)
+        corrector = Corrector(sample, seen, doubt)
 
         def corrected(found: Regression, on_sample: Array) -> tuple[Array, Regression]:
             scales, shared, slopes = corrector.fit(sample.rows.spread(weights), on_sample)
@@ -87,7 +89,7 @@ class FeatureEstimate:
             left_out = found.left_out[: len(rows)] + base.space.times(slopes)
             return fixed, replace(found, slopes=found.slopes + slopes, left_out=left_out)
 
-        found = base.regression.scaled(1 if sample.selection.random else constants.BOOST)
+        found = base.regression.scaled(1 if sample.selection.random else base.boost)
         fixed, found = corrected(found, seen.times(found.slopes) + found.intercept)
         if not sample.selection.by_mistake:
             probs = softmax(constants.SHARPNESS * (rows.spread(fixed) + found.left_out))
@@ -95,7 +97,7 @@ class FeatureEstimate:
             unlabeled = ~np.isin(base.keys, feature_keys(labeled.features))
             counts = np.append(rows.weights * unlabeled, constants.GOLD_WEIGHT * gold)
             probs = by_column(np.vstack([probs, sample.targets]))
-            found = regress(base.space.joined(seen), probs, counts).scaled(worth * constants.BOOST)
+            found = regress(base.space.joined(seen), probs, counts).scaled(worth * base.boost)
             fixed, found = corrected(found, found.left_out[len(rows) :])
         if sample.selection.by_class and not sample.selection.by_mistake and base.balance is None:
             # Such labels cannot move the silent rows here. The votes' estimate finds their shares.

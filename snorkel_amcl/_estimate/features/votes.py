@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._data.design import Design
 from ..._utils.arrays import Array, by_column, softmax
+from ..interface import Estimate
 from . import constants
 from .regression import Regression, regress, shares_of
 from .space import Space
@@ -15,9 +16,10 @@ _DECISIVE = 8  # Logits times this give all but hard labels, and still share a t
 
 
 def learn_from_votes(
-    rows: Design, space: Space, weights: Array, shares_known: bool
-) -> tuple[float, Array, Regression]:
-    """The features' worth, the votes' `weights` as they count beside them, and the regression."""
+    rows: Design, space: Space, votes: Estimate, shares_known: bool
+) -> tuple[float, float, Array, Regression]:
+    """The features' worth and boost, the votes' weights beside them, and the regression."""
+    weights = votes.weights
     said, silent = by_column(rows.spread(weights)), rows.silent > 0
     # Silence tells of the class only if the classes' shares are known, and then only a little.
     # It is the last resort, as where all the rules are for one class.
@@ -28,16 +30,34 @@ def learn_from_votes(
             if worth:
                 break
     else:
-        return 0.0, weights, Regression.none(space, rows.cells.n_classes)
-    evidence = worth * constants.BOOST * found.left_out
+        return 0.0, constants.BOOST, weights, Regression.none(space, rows.cells.n_classes)
+    boost, hold = _boost_and_hold(found, *targets, votes.trust)
+    evidence = worth * boost * found.left_out
     if not shares_known:
-        weights = weights + worth * (_with_base_rate(rows, weights, said, evidence) - weights)
+        held = _with_base_rate(rows, weights, said, evidence, hold)
+        weights = weights + worth * (held - weights)
     probs = softmax(constants.SHARPNESS * (rows.spread(weights) + evidence))
     # Calibrating against the votes keeps the regression from growing sure of its own labels.
-    return worth, weights, regress(space, probs, rows.weights, targets).scaled(worth)
+    return worth, boost, weights, regress(space, probs, rows.weights, targets).scaled(worth)
 
 
-def _with_base_rate(rows: Design, weights: Array, said: Array, evidence: Array) -> Array:
+def _boost_and_hold(
+    found: Regression, probs: Array, weights: Array, trust: float
+) -> tuple[float, float]:
+    """Strong features may overrule the votes. Weak ones count for no more than they have shown."""
+    share, shares = weights / weights.sum(), shares_of(probs, weights)
+    guess = softmax(found.left_out + np.log(shares))
+    explained, variance = (np.sum(share @ (table - share @ table) ** 2) for table in (guess, probs))
+    strength = rise(explained / variance, constants.STRONG)
+    # Calibrated labels attenuate a slope by the share of the class's variance that they hold.
+    attenuation = constants.SATURATION * (1 - shares @ shares) / variance
+    least = 1 + trust * (min(attenuation, constants.BOOST) - 1)
+    return float(least + strength * (constants.BOOST - least)), strength * constants.HOLD
+
+
+def _with_base_rate(
+    rows: Design, weights: Array, said: Array, evidence: Array, hold: float
+) -> Array:
     """Weights that keep a rare class rare, and give silent rows a prior.
 
     Cautious probabilities overstate a rare class, and sharper ones would keep their mean. So the
@@ -50,7 +70,7 @@ def _with_base_rate(rows: Design, weights: Array, said: Array, evidence: Array) 
     # If nearly all the votes are for one class, the rules for the others may simply be missing.
     known = rise((1 - rate.max()) * np.count_nonzero(voted), constants.OUTSIDERS)
     understated = known * np.log(rate / shares_of(softmax(said), voted))
-    weights[cells.balance] += constants.HOLD / (cells.n_classes - 1) * understated
+    weights[cells.balance] += hold / (cells.n_classes - 1) * understated
     if silent.any():
         lean, top = evidence @ (np.log(rate) - np.log(rate).mean()), decisions[:, rate.argmax()]
         rate = rate ** max(known * _alike(lean, voted, top, rows.weights * silent), 1 - rate.max())

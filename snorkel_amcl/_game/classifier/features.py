@@ -35,7 +35,7 @@ class Features(Centred):
 
     def largest_norm(self) -> float:
         """Of any row: the paper's B_x."""
-        return math.sqrt(self.squared_norms().max())
+        return math.sqrt(self.squared_norms.max())
 
 
 @dataclass(frozen=True, eq=False)
