@@ -175,6 +175,7 @@ def _canonical(table: Matrix) -> Matrix:
     """CSR with each cell stored once, in order."""
     table = sp.csr_array(table)
     if not table.has_canonical_format:
-        table = table.copy()
+        # scikit-learn's vectorizers leave rows unsorted. Two transposes sort them in linear time.
+        table = table.tocsc().tocsr() if table.nnz > table.shape[1] else table.copy()
         table.sum_duplicates()
     return table
