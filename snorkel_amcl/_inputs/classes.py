@@ -118,7 +118,8 @@ class Classes:
         if not low and filled.max(initial=0) < self.count:
             whole = filled.astype(f"i{self.code_type.itemsize * (1 + fractional)}")
             if not fractional or (whole == filled).all():
-                return whole.astype(self.code_type, copy=False) + self.code_type.type(1)
+                whole += 1
+                return whole.astype(self.code_type) if fractional else whole.view(self.code_type)
         valid = np.isin(values, np.arange(ABSTAIN, self.count)) | (values != values)
         first = int(np.argmin(valid))
         raise self.refusal(values.flat[first], place(first))

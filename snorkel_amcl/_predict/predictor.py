@@ -162,7 +162,8 @@ def _looked_up(predictor: Predictor, codes: Array, starts: Array, group: int) ->
     n_classes, n_groups = predictor.layout.classes.count, -(-len(codes) // group)
     tables = _tables(predictor, tuple(starts.tolist()), n_groups)
     numbers = as_digits(codes, n_groups, n_classes + 1)
-    total = tables[0].take(numbers[0], axis=0)
+    total = tables[0].take(numbers[0], axis=0, mode="clip")
+    term = np.empty_like(total)
     for table, number in zip(tables[1:], numbers[1:], strict=True):
-        total += table.take(number, axis=0)
+        total += table.take(number, axis=0, out=term, mode="clip")  # "raise" would buffer.
     return total[:, :n_classes]

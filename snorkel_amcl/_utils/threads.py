@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 4  # Each holds a block in memory, and more would only wait for the GIL.
-_LEAST_ITEMS = 4  # Fewer blocks are done before threads have paid for their start.
+_LEAST_ITEMS = 6  # Fewer blocks are done before threads have paid for their start.
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
