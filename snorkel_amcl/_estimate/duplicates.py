@@ -68,10 +68,11 @@ def _above(members: Array, products: Array, by_chance: Array, least: float) -> l
     """The fields of `Pairs`, from the sources' mean products and the products of their means."""
     covariance = products - by_chance
     spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-4 * products.diagonal() + 1e-300))
-    correlation = np.minimum(covariance / spread / spread[:, None], 1)
+    correlation = np.divide(covariance, spread, out=covariance)
+    correlation /= spread[:, None]
     np.fill_diagonal(correlation, 0)
-    first, second = np.nonzero(correlation > least)
-    return [members[first], members[second], correlation[first, second]]
+    first, second = np.divmod(np.flatnonzero(correlation > least), len(members))
+    return [members[first], members[second], np.minimum(correlation[first, second], 1)]
 
 
 def _all_pairs(rows: Design, least: float) -> Pairs:
