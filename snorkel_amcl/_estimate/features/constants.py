@@ -3,7 +3,7 @@
 # The space.
 RARE_FEATURE = 20  # A feature that is nonzero on this many rows keeps half of its variance.
 OUTLIER = 5.0  # Values are clipped this many median absolute deviations from the median,
-WILD = 2.0  # in a column that has one this many times as far out.
+WILD = 6.0  # in a column that has one this many times as far out. Nearer ones may be a cluster.
 RANK_PER_CLASS, MOST_RANK = 10, 40  # Leading principal components. More cost time and gain little.
 ITERATIONS = 3  # Of subspace iteration. The components only weight a kernel, so rough ones do.
 RIDGE = 0.015  # Added to each variance, as a share of the total variance.
