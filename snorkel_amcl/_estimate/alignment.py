@@ -49,6 +49,10 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     copies = np.unique(correlated_pairs(rows, 1 - constants.DUPLICATE / 2).first)
     others = np.count_nonzero(spread) - len(copies)
     picked = Selection.of(rows, estimate.logits(rows), labeled, logits, estimate.trust)
+    # Labels of other rows would match some guesses by luck. Corrections match none.
+    guesses = labeled.weights[:, None] * picked.guesses * (picked.guesses == 1)
+    if not np.vdot(guesses, labeled.gold()) and guesses.sum(axis=0) @ (share @ labeled.gold()) > 1:
+        return False
     return bool(
         others >= 3 and not picked.close_calls and _agreement(rows) > 2 * constants.SIGNIFICANT
     )

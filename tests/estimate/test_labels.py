@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from benchmarks.common import measure
+from benchmarks.common import measure, vote_counts
 from benchmarks.panels import rules, voters
 from snorkel_amcl import Sources
 from snorkel_amcl._estimate import fit_estimate, prior_directions
@@ -29,6 +29,7 @@ def picked(way, gold, probs):
         "at random": np.arange(100),
         "corrections": wrong[:100],
         "a few corrections": wrong[:10],
+        "mostly corrections": np.append(wrong[:75], np.arange(len(gold))[-25:]),
         "the first class": np.flatnonzero(gold == 0)[:100],
         "the last class": np.flatnonzero(gold == last)[:100],
         "equal counts": np.concatenate([np.flatnonzero(gold == c)[:40] for c in range(last + 1)]),
@@ -40,7 +41,7 @@ def picked(way, gold, probs):
 @pytest.mark.parametrize(
     "way",
     ["corrections", "a few corrections", "the first class", "the last class", "equal counts",
-     "close calls", "at random"],
+     "close calls", "at random", "mostly corrections"],
 )  # fmt: skip
 def test_labels_cost_little_however_they_were_picked(name, way):
     shares, tables, copies = PANELS[name]
@@ -51,6 +52,24 @@ def test_labels_cost_little_however_they_were_picked(name, way):
         at = picked(way, panel.gold, probs)
         known[at] = panel.gold[at]
         assert panel.ours(Y_train=known) < panel.excess(probs) + 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_random", [0, 25])
+@pytest.mark.parametrize("corrected", ["the estimate", "majority vote"])
+def test_corrections_do_not_reverse_sources_that_err_together(corrected, n_random, seed):
+    """The sources follow one cue, so the estimate is wrong where it is sure too."""
+    rng = np.random.default_rng(seed)
+    gold = rng.integers(2, size=4000)
+    cue = 2 * gold - 1 + 1.5 * rng.normal(size=4000)
+    noise = rng.normal(size=(4000, 7)) * np.linspace(0.3, 2, 7) + rng.normal(size=7) / 2
+    votes = np.where(rng.random((4000, 7)) < 0.5, 1 * (cue[:, None] + noise > 0), -1)
+    before = fitted(votes).predict_proba(votes)
+    scores = before if corrected == "the estimate" else vote_counts(votes, 2)
+    wrong = np.flatnonzero((scores.argmax(axis=1) != gold) & (votes >= 0).any(axis=1))
+    at = np.append(wrong[:75], np.arange(4000 - n_random, 4000))
+    after = fitted(votes, L_dev=votes[at], Y_dev=gold[at]).predict_proba(votes)
+    assert measure(after, gold)["error"] < measure(before, gold)["error"] + 2
 
 
 @pytest.mark.parametrize("way", ["at random", "equal counts", "close calls"])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.common import load_set, load_sets
+from benchmarks.picked import changes
 from benchmarks.quality import MAJORITY, on_other_inputs, on_votes
 
 # The most error in percent, and the highest Brier score, with no labels and then with 100.
@@ -86,3 +87,12 @@ def test_signatures_help(other_inputs):
     assert error["AMCL, signatures", 0] < error["nearest signature", 0]
     assert other_inputs.brier["attr_awa2", "AMCL, signatures", 0] < 0.9  # That of a uniform guess.
     assert error["AMCL, signatures", 100] < error["AMCL, no signatures", 100] < 26
+
+
+def test_corrections_are_neither_refused_nor_harmful(data_dir):
+    """Among many classes, labels that are never right look much like those of other rows."""
+    table = pd.DataFrame(changes(data_dir, range(200, 201)))
+    pure = table.change[table.way.isin(["The model's mistakes", "Majority vote's mistakes"])]
+    assert pure.notna().all()
+    assert pure.mean() < 0
+    assert pure.max() < 6

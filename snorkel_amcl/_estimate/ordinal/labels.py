@@ -57,13 +57,11 @@ def follow_the_level(factor: Factor, labeled: Design) -> bool:
     return bool(related - unrelated > constants.ODDS_OF_UNRELATED)
 
 
-def explains_mistakes(shift: float, weights: Array, labeled: Design) -> bool:
-    """Whether the shift is large, and leaves as many labels right as its normal errors would.
+def explains_mistakes(weights: Array, labeled: Design) -> bool:
+    """Whether as many labels are right as a shared shift with normal errors would leave.
 
     A sample of corrections has next to none.
     """
-    if abs(shift) < constants.WRONG_CLASS:
-        return False
     medians = (softmax(labeled.operand @ weights).cumsum(axis=1) < 0.5).sum(axis=1)
     misses = labeled.labels - medians
     mean = labeled.share @ misses

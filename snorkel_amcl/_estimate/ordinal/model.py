@@ -62,7 +62,8 @@ class Ordinal:
         own, trust, shift = self.own, self.trust, shared_shift(self.factor, labeled)
         sample = self._sample(own, labeled)
         # Labels that set a whole panel right must not be taken for a pick of its mistakes.
-        if not sample.selection.by_class and explains_mistakes(shift, own, labeled):
+        off = abs(shift) >= constants.WRONG_CLASS or sample.selection.by_mistake
+        if off and not sample.selection.by_class and explains_mistakes(own, labeled):
             own = self.factor.hedged(shift)
             sample = self._sample(own, labeled)
         if sample.selection.random:

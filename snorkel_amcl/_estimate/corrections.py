@@ -1,0 +1,160 @@
+"""Whether rows were labeled because the estimate, or a majority vote, is wrong on them.
+
+Labels that often contradict the estimate may be corrections, or a random sample that shows the
+estimate to be poor. Each story is a model of the labeled rows, and the likelier one is taken.
+
+In both, a row's class follows the estimate's logits times an unknown scale. Corrections are a
+case-control sample, in which a mistake is some times as likely to be picked as another row. They
+are then more doubtful than the rest, and among them the surer rows are still more often right.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.design import Design
+from .._utils.arrays import Array, by_column, softmax
+from . import constants
+from .trait import Trait, log_doubt, log_normal, systematic
+
+# The grids that the unknowns are summed over.
+_SCALES = np.outer([1, -1], [0.04, 0.1, 0.2, 0.35, 0.6, 1, 1.7]).ravel()
+_LIFTS = np.array([1, 4, 16, 64, 1e4])  # How many times as likely a mistake is to be picked.
+_SCALE_SPREAD = 0.4  # Of the scale's log, where the votes bear the estimate out. Else thrice that.
+_MOST_ROWS, _MOST_VALUES = 1000, 1 << 16  # Of each design, and of its (rows, classes).
+_MOST_LABELS = 150  # Both models are rough, so no sample counts for more labels than this.
+
+
+def corrected_guesses(
+    rows: Design, logits: Array, labeled: Design, labeled_logits: Array, trust: float
+) -> Array | None:
+    """The guesses on the labeled rows that their labels were picked to correct, if any.
+
+    The logits are a label-free estimate's, and `trust` is how far the votes bear it out.
+    """
+    pool, sample = _Rows(rows, logits), _Rows(labeled, labeled_logits)
+    n_labels, n_classes = sample.design.weights.sum(), logits.shape[1]
+    if not n_labels or not pool.design.weights.any():
+        return None
+    temper, rare = 1 / (1 + n_labels / _MOST_LABELS), np.log(constants.NEGLIGIBLE)
+    regardless, as_doubtful = _doubt_likelihoods(pool, sample, trust)
+    fit = temper * sample.log_likelihoods() + _scale_prior(trust)[:, None]
+    upright, by_chance = _SCALES > 0, -temper * n_labels * np.log(n_classes)
+
+    picked = (fit[..., 1:] + as_doubtful)[:, upright]
+    own, majority = (_log_sum(of) + np.log(constants.PICKED / picked[:, 0].size) for of in picked)
+    # Labels of other rows are right by chance alone. Too few to refuse are taken as corrections.
+    own = np.logaddexp(own, by_chance + np.log(constants.PICKED * trust**2 + 1e-9) + regardless)
+
+    # A random sample may also show one source to be far better, or the estimate to be reversed.
+    # That is likelier beside a good source, which the others may have outvoted.
+    best = _best_source(sample.design, temper)
+    reversed_ = rare + np.clip(best, 0, -rare) * sample.ever_right()
+    stories = [fit[0, upright, 0], by_chance + best + rare, fit[0, ~upright, 0] + reversed_]
+    if np.logaddexp(own, majority) <= _log_sum(np.hstack(stories)) + regardless:
+        return None
+    return sample.guesses[int(majority > own)]
+
+
+def _scale_prior(trust: float) -> Array:
+    """In logs, for each sign. An estimate that the votes do not bear out is probably too sure."""
+    logs = np.log(np.abs(_SCALES)) - (1 - trust) * np.log(constants.TEMPER)
+    prior = log_normal(logs, (_SCALE_SPREAD * (3 - 2 * trust)) ** 2)
+    return prior - _log_sum(prior[_SCALES > 0])
+
+
+def _doubt_likelihoods(pool: _Rows, sample: _Rows, trust: float) -> tuple[float, Array]:
+    """In logs, of the sample's mean doubt: if its labels had no say, and for each lift above 1."""
+    doubt = Trait(pool.design, pool.doubt, sample.design, sample.doubt)
+    # Rows that were picked regardless of their labels are random ones, the closest calls, or any.
+    closest = (pool.most_doubt(sample.design.weights.sum()) - doubt.mean) / doubt.error
+    centres, variances = np.array([[0, closest, 0], [0, (closest / 3) ** 2, doubt.size]])
+    ways = np.arange(3) * np.log(constants.PICKED)
+    regardless = _log_sum(ways + log_normal(doubt.shift - centres, 1 + variances))
+    reach = pool.shifts()[..., 1:] / doubt.error
+    lifted = log_normal(doubt.shift - reach, 1 + (reach / 3) ** 2)
+    # Most corrections hold nothing but mistakes. Weak votes need not show it in their doubt.
+    unseen = np.log(constants.PICKED * (1 - trust + constants.NEGLIGIBLE))
+    lifted[..., -1] = np.logaddexp(lifted[..., -1], unseen + regardless) - np.log(constants.PICKED)
+    return regardless, lifted
+
+
+def _top_classes(scores: Array) -> Array:
+    """(rows, classes): 1 on each row's highest score, shared on a tie."""
+    top = 1.0 * (scores >= scores.max(axis=1, keepdims=True) - 1e-9)
+    return top / top.sum(axis=1, keepdims=True)
+
+
+def guesses_of(rows: Design, logits: Array) -> Array:
+    """(rows, classes): the estimate's label, shared on a tie."""
+    if rows.cells.layout.classes.ordinal:  # The label of a rating is the median.
+        logits = np.diff(softmax(logits).cumsum(axis=1) >= 0.5, axis=1, prepend=0.0)
+    # Until there are labels, a row with no vote is a tie.
+    return _top_classes(logits * (1 - rows.silent[:, None] * (rows.features is None)))
+
+
+class _Rows:
+    """The rows on which the estimate has no tie, and its guesses and a majority vote's."""
+
+    def __init__(self, rows: Design, logits: Array) -> None:
+        logits, n_classes = by_column(logits), logits.shape[1]
+        votes = by_column(rows.spread(rows.cells.meaning))
+        self.guesses = guesses_of(rows, logits), _top_classes(votes)
+        self.design = replace(rows, weights=rows.weights * (self.guesses[0].max(axis=1) == 1))
+        self.doubt = log_doubt(softmax(logits))
+        weights = systematic(self.design.weights, min(_MOST_ROWS, _MOST_VALUES // n_classes + 50))
+        self._at = at = np.flatnonzero(weights)
+        self._weights, self._guesses = weights[at], np.array([table[at] for table in self.guesses])
+        scaled = np.multiply.outer(_SCALES, logits[at]).reshape(-1, n_classes)
+        # (scales, rows, classes). No row is taken to be certain.
+        self._probs = softmax(scaled).reshape(len(_SCALES), -1, n_classes)
+        self._probs = self._probs + constants.NEGLIGIBLE * (1 / n_classes - self._probs)
+        self._chances = _lifted(np.einsum("src,grc->gsr", self._probs, self._guesses))
+
+    def log_likelihoods(self) -> Array:
+        """(guesses, scales, lifts): of the labels, given the rows."""
+        places = np.arange(len(self._at)), self.design.labels[self._at]
+        probs, hits = (table[:, *places] for table in (self._probs, self._guesses))
+        return np.log(probs[:, None] * _lifted(hits[:, None]) / self._chances) @ self._weights
+
+    def ever_right(self) -> bool:
+        """Whether any label is the estimate's guess."""
+        return bool(self.design.weights @ self.guesses[0][self.design.gold() > 0])
+
+    def most_doubt(self, n_rows: float) -> float:
+        """The mean doubt of so many closest calls."""
+        order = np.argsort(-self.doubt)
+        taken = np.diff(np.minimum(self.design.weights[order].cumsum(), n_rows), prepend=0)
+        return float(taken @ self.doubt[order] / taken.sum())
+
+    def shifts(self) -> Array:
+        """(guesses, scales, lifts): how much more doubtful the picked rows are on average."""
+        doubt = self.doubt[self._at] - np.average(self.doubt[self._at], weights=self._weights)
+        return self._chances @ (self._weights * doubt) / (self._chances @ self._weights)
+
+
+def _lifted(right: Array) -> Array:
+    """(..., lifts, rows): the chance of being picked, from the guess's chance of being right."""
+    return right[..., None, :] + _LIFTS[:, None] * (1 - right[..., None, :])
+
+
+def _best_source(labeled: Design, temper: float) -> float:
+    """The log odds, against chance, that the labels follow a source that is drawn at random."""
+    cells, weights = labeled.cells, labeled.weights[:, None]
+    source, seen = cells.source[cells.column], labeled.total(labeled.gold() * weights)
+    even = (labeled.transposed @ labeled.weights)[cells.column] / cells.n_classes
+    hits, lucky, spoken = (
+        np.bincount(source, values) for values in (seen * cells.meaning, even * cells.meaning, even)
+    )
+    if not (known := lucky > 0).any():
+        return -np.inf
+    skills = constants.SKILL * np.array([[1], [1 / 2]])
+    right = np.log1p(skills * (spoken[known] / lucky[known] - 1))
+    odds = hits[known] * right + (spoken - hits)[known] * np.log(1 - skills)
+    return _log_sum(temper * odds) - np.log(odds.size)
+
+
+def _log_sum(logs: Array) -> float:
+    return float(np.logaddexp.reduce(logs, axis=None))
