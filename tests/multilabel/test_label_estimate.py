@@ -133,6 +133,12 @@ def test_gold_does_no_harm_to_a_model_that_is_right(panel, picked):
     assert brier(after[100:], data.Y[100:]) < 1.05 * brier(before[100:], data.Y[100:])
 
 
+def test_rows_picked_for_having_a_label_do_not_make_labels_common(panel):
+    data = panel(n_rows=2000, n_sources=3, shares=(0.02, 0.06))
+    Y = np.where(data.Y.any(axis=1, keepdims=True), data.Y, -1)
+    assert posterior(data.L, Y).mean() < 1.15 * data.Y.mean()
+
+
 def test_gold_of_other_rows_is_refused(panel):
     data = panel()
     with pytest.raises(ValueError, match="misaligned"):

@@ -13,6 +13,8 @@ from .head import Head, Regression, by_label, count_of_others, link_terms, with_
 from .sampling import sample_by
 from .sources import SourceModel
 
+_EMPTY_ROWS = 5  # A random sample that should have this many has none in under 1% of draws.
+
 
 def learn(head: Head, model: SourceModel, answers: Answers, gold: Array) -> Head:
     """The likeliest head, given (rows, labels) gold on the rows of `answers`."""
@@ -26,7 +28,7 @@ def learn(head: Head, model: SourceModel, answers: Answers, gold: Array) -> Head
             "They are probably misaligned: check that each is on the row of its answers, with the "
             "same order or index and the same order of labels, or fit without them."
         )
-    if _picked_for_their_values(gold, head.probabilities(logits)):
+    if _picked_for_their_values(gold, head.probabilities(logits), model.prevalence):
         return head
     interest = (gold != SILENT) * (expit(logits) + (gold == YES) + model.prevalence)
     per_cell = 14 + 2 * (answers.listed.nnz + len(answers.row) / n_labels) / len(answers)
@@ -84,7 +86,7 @@ def learn(head: Head, model: SourceModel, answers: Answers, gold: Array) -> Head
     )
 
 
-def _picked_for_their_values(gold: Array, probs: Array) -> bool:
+def _picked_for_their_values(gold: Array, probs: Array, prevalence: Array) -> bool:
     """Whether labels were given for being present, absent, or wrongly predicted.
 
     Those say nothing of the labels that were left open, or of the other rows.
@@ -93,6 +95,9 @@ def _picked_for_their_values(gold: Array, probs: Array) -> bool:
     if not known.all():
         one_sided = not ((gold == YES).any() and (gold == NO).any())
         return bool(one_sided or wrong[known].mean() > 0.5)
+    # Every row has a label, though all the rows have so few that many must have none.
+    if (gold == YES).any(axis=1).all() and len(gold) * (1 - prevalence.sum()) > _EMPTY_ROWS:
+        return True
     # Mistakes come in clusters, so a random sample has this many flawless rows or more.
     flawless = len(gold) * np.prod(1 - wrong.mean(axis=0))
     return bool((~wrong.any(axis=1)).sum() < flawless / 2 - np.sqrt(flawless))
