@@ -7,6 +7,8 @@ import os
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+
 from ._data.layout import Layout
 from ._data.sentences import Sentences
 from ._data.sentences_reader import Reading, TagInput, layout_of
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from ._guarantees.losses import LossCertificate
 
 _TELLING_SPANS = 20  # Gold that matches fewer than one span in this many is of other tokens.
+_FEW_SPANS = 5  # Fewer show nothing.
+_REACH = 3  # In tokens.
 
 
 class _Fit(NamedTuple):
@@ -91,8 +95,7 @@ class AMCLTagger(Estimator[_Fit]):
             for dev in inputs[1:]:
                 reading = dev.read(reading.layout)
                 sentences = sentences.followed_by(reading.sentences)
-            estimate = SequenceEstimate.fit(sentences)
-            _check_alignment(estimate, sentences)
+            estimate = _if_aligned(SequenceEstimate.fit(sentences), sentences)
             self._state = _Fit(reading.layout, estimate)
         return self
 
@@ -234,18 +237,26 @@ class AMCLTagger(Estimator[_Fit]):
         return f"<AMCLTagger: {types} from {sources}, fitted {gold} gold tags>"
 
 
-def _check_alignment(estimate: SequenceEstimate, sentences: Sentences) -> None:
+def _if_aligned(estimate: SequenceEstimate, sentences: Sentences) -> SequenceEstimate:
+    """Refuse gold that fits the sources no better than it would a few tokens away.
+
+    Too little to refuse is left out of the estimate.
+    """
     if estimate.correction is None:
-        return
-    labeled = sentences.take(sentences.labeled)
-    path = SequenceEstimate(estimate.votes).path(labeled)
+        return estimate
+    labeled, label_free = sentences.take(sentences.labeled), SequenceEstimate(estimate.votes)
+    path = label_free.path(labeled)
     right, found, gold = results.span_counts(path, labeled).sum(axis=1)
-    if min(found, gold) >= _TELLING_SPANS and right * _TELLING_SPANS < min(found, gold):
+    moved = results.moved_matches(path, labeled, _REACH)
+    spans = min(found, gold)
+    unrelated = right <= max(2 * np.mean(moved), spans / _TELLING_SPANS, 1)
+    if (unrelated and spans >= _TELLING_SPANS) or max(moved) >= 2 * right + _FEW_SPANS:
         raise ValueError(
             f"The sources find {found} spans in the labeled sentences, and only {right} of those "
             f"are among the {gold} gold spans. The gold tags are probably misaligned: check that "
             "each is on its own token and sentence, or fit without them."
         )
+    return label_free if unrelated and spans >= _FEW_SPANS else estimate
 
 
 def _both(L_dev: Any, Y_dev: Any, other: str) -> bool:

@@ -88,6 +88,13 @@ def span_counts(path: Array, sentences: Sentences) -> Array:
     )
 
 
+def moved_matches(path: Array, sentences: Sentences, reach: int) -> list[int]:
+    """How many spans would be right, were the gold tags up to `reach` tokens earlier or later."""
+    found, gold = spans_of(np.pad(path, reach)), np.pad(sentences.gold, reach)
+    lags = (lag for lag in range(-reach, reach + 1) if lag)
+    return [int(matches(found, np.roll(gold, lag)).sum()) for lag in lags]
+
+
 def _spans(path: Array, reading: Reading, characters: bool) -> list[list[tuple[int, int, str]]]:
     spans, text = spans_of(path), reading.text
     sentence = reading.sentences.sentence[spans.start]

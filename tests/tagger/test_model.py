@@ -41,6 +41,16 @@ def test_gold_of_other_tokens_is_refused():
         AMCLTagger(TAGS).fit(crowd(case), Y, **case.text)
 
 
+@pytest.mark.parametrize("lag", [1, 37])
+def test_misplaced_gold_is_refused_where_short_spans_match_by_chance(lag):
+    rng, text = np.random.default_rng(0), {"lengths": np.full(300, 8)}
+    gold = (rng.random(2400) < 0.3).astype(int)
+    L = np.where(rng.random((2400, 4)) < 0.9, gold[:, None], 0)
+    Y = np.where(np.arange(2400) < 400, np.roll(gold, lag), -1)
+    with pytest.raises(ValueError, match="probably misaligned"):
+        AMCLTagger(TAGS).fit(L, Y, **text)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_input_gives_legal_tags_and_probabilities(seed):
     rng = np.random.default_rng(seed)
