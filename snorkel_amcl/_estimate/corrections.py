@@ -11,6 +11,7 @@ are then more doubtful than the rest, and among them the surer rows are still mo
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,13 +36,13 @@ def corrected_guesses(
     The logits are a label-free estimate's, and `trust` is how far the votes bear it out.
     """
     pool, sample = _Rows(rows, logits), _Rows(labeled, labeled_logits)
-    n_labels, n_classes = sample.design.weights.sum(), logits.shape[1]
+    n_labels = sample.design.weights.sum()
     if not n_labels or not pool.design.weights.any():
         return None
     temper, rare = 1 / (1 + n_labels / _MOST_LABELS), np.log(constants.NEGLIGIBLE)
     regardless, as_doubtful = _doubt_likelihoods(pool, sample, trust)
     fit = temper * sample.log_likelihoods() + _scale_prior(trust)[:, None]
-    upright, by_chance = _SCALES > 0, -temper * n_labels * np.log(n_classes)
+    upright, by_chance = _SCALES > 0, temper * sample.by_chance()
 
     picked = (fit[..., 1:] + as_doubtful)[:, upright]
     own, majority = (_log_sum(of) + np.log(constants.PICKED / picked[:, 0].size) for of in picked)
@@ -53,6 +54,9 @@ def corrected_guesses(
     best = _best_source(sample.design, temper)
     reversed_ = rare + np.clip(best, 0, -rare) * sample.ever_right()
     stories = [fit[0, upright, 0], by_chance + best + rare, fit[0, ~upright, 0] + reversed_]
+    if (n_classes := logits.shape[1]) > 2:  # It may also favour wrong classes, as a low lift does.
+        biased = np.log(constants.PICKED * (1 - 2 / n_classes) / 4)
+        stories.append(fit[:, upright, 1:3].ravel() + biased)
     if np.logaddexp(own, majority) <= _log_sum(np.hstack(stories)) + regardless:
         return None
     return sample.guesses[int(majority > own)]
@@ -114,10 +118,26 @@ class _Rows:
         self._chances = _lifted(np.einsum("src,grc->gsr", self._probs, self._guesses))
 
     def log_likelihoods(self) -> Array:
-        """(guesses, scales, lifts): of the labels, given the rows."""
-        places = np.arange(len(self._at)), self.design.labels[self._at]
-        probs, hits = (table[:, *places] for table in (self._probs, self._guesses))
-        return np.log(probs[:, None] * _lifted(hits[:, None]) / self._chances) @ self._weights
+        """(guesses, scales, lifts): of which guesses each label bears out, given its row.
+
+        Which other class a label names is left out, since the estimate is often far off in that.
+        """
+        probs = np.einsum("src,rc->sr", self._probs, self._alike)
+        return np.log(probs[:, None] * _lifted(self._hits[:, None]) / self._chances) @ self._weights
+
+    @cached_property
+    def _hits(self) -> Array:
+        """(guesses, rows): each guess's share of the label."""
+        return self._guesses[:, np.arange(len(self._at)), self.design.labels[self._at]]
+
+    @cached_property
+    def _alike(self) -> Array:
+        """(rows, classes): 1 on the classes that both guesses treat as they do the label."""
+        return 1.0 * (self._guesses == self._hits[..., None]).all(axis=0)
+
+    def by_chance(self) -> float:
+        """The same for labels that are drawn evenly."""
+        return float(np.log(self._alike.mean(axis=1)) @ self._weights)
 
     def ever_right(self) -> bool:
         """Whether any label is the estimate's guess."""

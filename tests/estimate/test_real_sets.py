@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.common import load_set, load_sets
+from benchmarks.common import load_set, load_sets, measure, splits
+from benchmarks.features import fit, only, scores
 from benchmarks.picked import changes
 from benchmarks.quality import MAJORITY, on_other_inputs, on_votes
+from snorkel_amcl import Sources
 
 # The most error in percent, and the highest Brier score, with no labels and then with 100.
 LIMITS = {
@@ -96,3 +98,15 @@ def test_corrections_are_neither_refused_nor_harmful(data_dir):
     assert pure.notna().all()
     assert pure.mean() < 0
     assert pure.max() < 6
+
+
+@pytest.mark.parametrize("name", ["trec", "lf_massive60"])
+def test_random_labels_on_a_biased_estimate_are_not_taken_for_corrections(data_dir, name):
+    """The features overrule the votes on whole classes, and are often wrong. Labels mend that."""
+    data = load_set(data_dir.parent / "tasks" / "features" / f"{name}.npz")
+    kept = (data["y"] % 2 == 1) | (np.random.default_rng(3).random(len(data["y"])) < 0.15)
+    L, gold = Sources(data["L"], features=data["X"])[kept], data["y"][kept]
+    before = scores(L, gold, data["n_classes"], 0)["error"]
+    for dev, rest in splits(len(gold), 300, 3):
+        after = fit(L, data["n_classes"], only(gold, dev)).predict_proba(L)
+        assert measure(after[rest], gold[rest])["error"] < before - 20
