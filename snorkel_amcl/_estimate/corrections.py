@@ -35,16 +35,17 @@ def corrected_guesses(
 
     The logits are a label-free estimate's, and `trust` is how far the votes bear it out.
     """
-    pool, sample = _Rows(rows, logits), _Rows(labeled, labeled_logits)
+    upright = _SCALES > 0
+    pool, sample = _Rows(rows, logits, _SCALES[upright]), _Rows(labeled, labeled_logits, _SCALES)
     n_labels = sample.design.weights.sum()
     if not n_labels or not pool.design.weights.any():
         return None
     temper, rare = 1 / (1 + n_labels / _MOST_LABELS), np.log(constants.NEGLIGIBLE)
     regardless, as_doubtful = _doubt_likelihoods(pool, sample, trust)
     fit = temper * sample.log_likelihoods() + _scale_prior(trust)[:, None]
-    upright, by_chance = _SCALES > 0, temper * sample.by_chance()
+    by_chance = temper * sample.by_chance()
 
-    picked = (fit[..., 1:] + as_doubtful)[:, upright]
+    picked = fit[:, upright, 1:] + as_doubtful
     own, majority = (_log_sum(of) + np.log(constants.PICKED / picked[:, 0].size) for of in picked)
     # Labels of other rows are right by chance alone. Too few to refuse are taken as corrections.
     own = np.logaddexp(own, by_chance + np.log(constants.PICKED * trust**2 + 1e-9) + regardless)
@@ -102,7 +103,7 @@ def guesses_of(rows: Design, logits: Array) -> Array:
 class _Rows:
     """The rows on which the estimate has no tie, and its guesses and a majority vote's."""
 
-    def __init__(self, rows: Design, logits: Array) -> None:
+    def __init__(self, rows: Design, logits: Array, scales: Array) -> None:
         logits, n_classes = by_column(logits), logits.shape[1]
         votes = by_column(rows.spread(rows.cells.meaning))
         self.guesses = guesses_of(rows, logits), _top_classes(votes)
@@ -111,11 +112,11 @@ class _Rows:
         weights = systematic(self.design.weights, min(_MOST_ROWS, _MOST_VALUES // n_classes + 50))
         self._at = at = np.flatnonzero(weights)
         self._weights, self._guesses = weights[at], np.array([table[at] for table in self.guesses])
-        scaled = np.multiply.outer(_SCALES, logits[at]).reshape(-1, n_classes)
+        scaled = np.multiply.outer(scales, logits[at]).reshape(-1, n_classes)
         # (scales, rows, classes). No row is taken to be certain.
-        self._probs = softmax(scaled).reshape(len(_SCALES), -1, n_classes)
+        self._probs = softmax(scaled).reshape(len(scales), -1, n_classes)
         self._probs = self._probs + constants.NEGLIGIBLE * (1 / n_classes - self._probs)
-        self._chances = _lifted(np.einsum("src,grc->gsr", self._probs, self._guesses))
+        self._right = np.einsum("src,grc->gsr", self._probs, self._guesses)
 
     def log_likelihoods(self) -> Array:
         """(guesses, scales, lifts): of which guesses each label bears out, given its row.
@@ -123,7 +124,8 @@ class _Rows:
         Which other class a label names is left out, since the estimate is often far off in that.
         """
         probs = np.einsum("src,rc->sr", self._probs, self._alike)
-        return np.log(probs[:, None] * _lifted(self._hits[:, None]) / self._chances) @ self._weights
+        picked = np.log(_lifted(self._hits[:, None])) - np.log(_lifted(self._right))
+        return picked @ self._weights + (np.log(probs) @ self._weights)[:, None]
 
     @cached_property
     def _hits(self) -> Array:
@@ -151,8 +153,9 @@ class _Rows:
 
     def shifts(self) -> Array:
         """(guesses, scales, lifts): how much more doubtful the picked rows are on average."""
-        doubt = self.doubt[self._at] - np.average(self.doubt[self._at], weights=self._weights)
-        return self._chances @ (self._weights * doubt) / (self._chances @ self._weights)
+        share, doubt = self._weights / self._weights.sum(), self.doubt[self._at]
+        covariance = self._right @ (share * (doubt - share @ doubt))
+        return covariance[..., None] * (1 - _LIFTS) / _lifted(self._right @ share).swapaxes(1, 2)
 
 
 def _lifted(right: Array) -> Array:
