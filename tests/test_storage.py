@@ -46,8 +46,11 @@ KINDS = {
     "stated": (L, {"cardinality": 3, "intervals": STATED}, {}),
 }
 FEATURES = pd.DataFrame({"size": GOLD + np.sin(np.arange(21)), "noise": np.cos(np.arange(21))})
-FORMATS = dict.fromkeys(KINDS, 1) | dict.fromkeys(["features", "sparse", "ordinal", "reference"], 2)
+WILD = np.where(np.arange(210) == 2, -9999, np.tile(GOLD, 10) + np.sin(np.arange(210)) / 2)
+FORMATS = dict.fromkeys(KINDS, 1)
+FORMATS |= dict.fromkeys(["features", "sparse", "clipped", "ordinal", "reference"], 2)
 KINDS |= {
+    "clipped": (Sources(np.tile(L, (10, 1)), features=WILD), {"cardinality": 3}, {}),
     "features": (Sources(WORDS, features=FEATURES), {}, {}),
     "sparse": (
         Sources(L, features=sp.csr_array(FEATURES.clip(0))),
