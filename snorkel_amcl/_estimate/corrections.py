@@ -42,7 +42,8 @@ def corrected_guesses(
         return None
     temper, rare = 1 / (1 + n_labels / _MOST_LABELS), np.log(constants.NEGLIGIBLE)
     regardless, as_doubtful = _doubt_likelihoods(pool, sample, trust)
-    fit = temper * sample.log_likelihoods() + _scale_prior(trust)[:, None]
+    prior = _scale_prior(trust)
+    fit = temper * sample.log_likelihoods() + prior[:, None]
     by_chance = temper * sample.by_chance()
 
     picked = fit[:, upright, 1:] + as_doubtful
@@ -55,6 +56,8 @@ def corrected_guesses(
     best = _best_source(sample.design, temper)
     reversed_ = rare + np.clip(best, 0, -rare) * sample.ever_right()
     stories = [fit[0, upright, 0], by_chance + best + rare, fit[0, ~upright, 0] + reversed_]
+    if sample.ever_right():  # Or its classes' shares may be far off.
+        stories.append(temper * sample.rebalanced(upright) + prior[upright] + rare)
     if (n_classes := logits.shape[1]) > 2:  # It may also favour wrong classes, as a low lift does.
         biased = np.log(constants.PICKED * (1 - 2 / n_classes) / 4)
         stories.append(fit[:, upright, 1:3].ravel() + biased)
@@ -127,6 +130,19 @@ class _Rows:
         picked = np.log(_lifted(self._hits[:, None])) - np.log(_lifted(self._right))
         return picked @ self._weights + (np.log(probs) @ self._weights)[:, None]
 
+    def rebalanced(self, scales: Array) -> Array:
+        """The same with no lift, for some scales, were the intercepts fitted to the labels.
+
+        The Bayesian information criterion charges for those.
+        """
+        probs, n_classes = self._probs[scales], self._probs.shape[2]
+        counts = np.bincount(self.design.labels[self._at], self._weights, n_classes) + 0.5
+        for _ in range(3):
+            probs = probs * (counts / (self._weights @ probs + 0.5))[:, None]
+            probs /= np.einsum("src->sr", probs)[..., None]
+        charge = (n_classes - 1) / 2 * np.log(counts.sum() / n_classes + 1)
+        return np.log(np.einsum("src,rc->sr", probs, self._alike)) @ self._weights - charge
+
     @cached_property
     def _hits(self) -> Array:
         """(guesses, rows): each guess's share of the label."""
@@ -142,8 +158,8 @@ class _Rows:
         return float(np.log(self._alike.mean(axis=1)) @ self._weights)
 
     def ever_right(self) -> bool:
-        """Whether any label is the estimate's guess."""
-        return bool(self.design.weights @ self.guesses[0][self.design.gold() > 0])
+        """Whether each of the two guesses is right on some row."""
+        return bool((self._hits == 1).any(axis=1).all())
 
     def most_doubt(self, n_rows: float) -> float:
         """The mean doubt of so many closest calls."""

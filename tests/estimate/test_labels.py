@@ -88,6 +88,17 @@ def test_random_labels_overturn_a_wrong_majority(seed):
     assert panel.ours(**panel.labels(slice(100))) < 4
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_random_labels_set_right_sources_that_all_lean_to_one_class(seed):
+    """The estimate is right on only half the rows, as it would be on a sample of corrections."""
+    rng = np.random.default_rng(seed)
+    gold = (rng.random(700) < 0.85).astype(int)
+    cue = gold + 0.8 * rng.normal(size=700)
+    votes = 1 * (cue[:, None] + rng.normal(size=(700, 12)) > 1.2 + 0.4 * rng.normal(size=12))
+    model = fitted(votes[200:], L_dev=votes[:200], Y_dev=gold[:200])
+    assert measure(model.predict_proba(votes[200:]), gold[200:])["error"] < 22
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_random_labels_find_the_expert_beside_copies(seed):
     panel = draw(EVEN, voters(2, [0.3, 0.9]), seed=seed, copies=2, slips=0.1)
