@@ -19,8 +19,8 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
     sources may be erring together.
     """
     logits, share = estimate.logits(labeled), labeled.share
-    probs, gold = softmax(logits), labeled.gold()
-    by_class = gold - share @ gold
+    probs, one_hot = softmax(logits), labeled.gold()
+    gold, by_class = one_hot, one_hot - share @ one_hot
     if rows.cells.layout.classes.ordinal:  # Lenient raters miss every class, but keep the order.
         places = np.linspace(0, 1, logits.shape[1])
         probs, gold = (np.c_[table @ places, 1 - table @ places] for table in (probs, gold))
@@ -47,15 +47,14 @@ def look_misaligned(estimate: Estimate, rows: Design, labeled: Design) -> bool:
         return False
     # A few sources, some of them near copies, may all rest on one poor signal.
     copies = np.unique(correlated_pairs(rows, 1 - constants.DUPLICATE / 2).first)
-    others = np.count_nonzero(spread) - len(copies)
+    if np.count_nonzero(spread) - len(copies) < 3:
+        return False
     picked = Selection.of(rows, estimate.logits(rows), labeled, logits, estimate.trust)
     # Labels of other rows would match some guesses by luck. Corrections match none.
     guesses = labeled.weights[:, None] * picked.guesses * (picked.guesses == 1)
-    if not np.vdot(guesses, labeled.gold()) and guesses.sum(axis=0) @ (share @ labeled.gold()) > 1:
+    if not np.vdot(guesses, one_hot) and guesses.sum(axis=0) @ (share @ one_hot) > 1:
         return False
-    return bool(
-        others >= 3 and not picked.close_calls and _agreement(rows) > 2 * constants.SIGNIFICANT
-    )
+    return not picked.close_calls and _agreement(rows) > 2 * constants.SIGNIFICANT
 
 
 def _agreement(rows: Design) -> float:

@@ -18,7 +18,7 @@ import numpy as np
 from .._data.design import Design
 from .._utils.arrays import Array, by_column, softmax
 from . import constants
-from .trait import Trait, log_doubt, log_normal, systematic
+from .trait import Trait, log_normal, systematic
 
 # The grids that the unknowns are summed over.
 _SCALES = np.outer([1, -1], [0.04, 0.1, 0.2, 0.35, 0.6, 1, 1.7]).ravel()
@@ -28,18 +28,20 @@ _MOST_ROWS, _MOST_VALUES = 1000, 1 << 16  # Of each design, and of its (rows, cl
 _MOST_LABELS = 150  # Both models are rough, so no sample counts for more labels than this.
 
 
-def corrected_guesses(
-    rows: Design, logits: Array, labeled: Design, labeled_logits: Array, trust: float
-) -> Array | None:
-    """The guesses on the labeled rows that their labels were picked to correct, if any.
+def find_corrections(
+    rows: Design, logits: Array, labeled: Design, labeled_logits: Array, doubt: Trait, trust: float
+) -> tuple[Array, bool]:
+    """Guesses on the labeled rows, and whether the labels were picked to correct those.
 
-    The logits are a label-free estimate's, and `trust` is how far the votes bear it out.
+    If not, they are the estimate's. The logits and the log `doubt` are a label-free estimate's,
+    and `trust` is how far the votes bear it out.
     """
     upright = _SCALES > 0
-    pool, sample = _Rows(rows, logits, _SCALES[upright]), _Rows(labeled, labeled_logits, _SCALES)
+    pool = _Pool(rows, logits, doubt.values, _SCALES[upright])
+    sample = _Labeled(labeled, labeled_logits, doubt.labeled_values, _SCALES)
     n_labels = sample.design.weights.sum()
     if not n_labels or not pool.design.weights.any():
-        return None
+        return sample.guesses[0], False
     temper, rare = 1 / (1 + n_labels / _MOST_LABELS), np.log(constants.NEGLIGIBLE)
     regardless, as_doubtful = _doubt_likelihoods(pool, sample, trust)
     prior = _scale_prior(trust)
@@ -53,17 +55,17 @@ def corrected_guesses(
 
     # A random sample may also show one source to be far better, or the estimate to be reversed.
     # That is likelier beside a good source, which the others may have outvoted.
-    best = _best_source(sample.design, temper)
-    reversed_ = rare + np.clip(best, 0, -rare) * sample.ever_right()
+    best, ever_right = _best_source(sample.design, temper), sample.ever_right()
+    reversed_ = rare + np.clip(best, 0, -rare) * ever_right
     stories = [fit[0, upright, 0], by_chance + best + rare, fit[0, ~upright, 0] + reversed_]
-    if sample.ever_right():  # Or its classes' shares may be far off.
+    if ever_right:  # Or its classes' shares may be far off.
         stories.append(temper * sample.rebalanced(upright) + prior[upright] + rare)
     if (n_classes := logits.shape[1]) > 2:  # It may also favour wrong classes, as a low lift does.
         biased = np.log(constants.PICKED * (1 - 2 / n_classes) / 4)
         stories.append(fit[:, upright, 1:3].ravel() + biased)
     if np.logaddexp(own, majority) <= _log_sum(np.hstack(stories)) + regardless:
-        return None
-    return sample.guesses[int(majority > own)]
+        return sample.guesses[0], False
+    return sample.guesses[int(majority > own)], True
 
 
 def _scale_prior(trust: float) -> Array:
@@ -73,7 +75,7 @@ def _scale_prior(trust: float) -> Array:
     return prior - _log_sum(prior[_SCALES > 0])
 
 
-def _doubt_likelihoods(pool: _Rows, sample: _Rows, trust: float) -> tuple[float, Array]:
+def _doubt_likelihoods(pool: _Pool, sample: _Labeled, trust: float) -> tuple[float, Array]:
     """In logs, of the sample's mean doubt: if its labels had no say, and for each lift above 1."""
     doubt = Trait(pool.design, pool.doubt, sample.design, sample.doubt)
     # Rows that were picked regardless of their labels are random ones, the closest calls, or any.
@@ -95,7 +97,7 @@ def _top_classes(scores: Array) -> Array:
     return top / top.sum(axis=1, keepdims=True)
 
 
-def guesses_of(rows: Design, logits: Array) -> Array:
+def _guesses_of(rows: Design, logits: Array) -> Array:
     """(rows, classes): the estimate's label, shared on a tie."""
     if rows.cells.layout.classes.ordinal:  # The label of a rating is the median.
         logits = np.diff(softmax(logits).cumsum(axis=1) >= 0.5, axis=1, prepend=0.0)
@@ -106,12 +108,12 @@ def guesses_of(rows: Design, logits: Array) -> Array:
 class _Rows:
     """The rows on which the estimate has no tie, and its guesses and a majority vote's."""
 
-    def __init__(self, rows: Design, logits: Array, scales: Array) -> None:
+    def __init__(self, rows: Design, logits: Array, doubt: Array, scales: Array) -> None:
         logits, n_classes = by_column(logits), logits.shape[1]
         votes = by_column(rows.spread(rows.cells.meaning))
-        self.guesses = guesses_of(rows, logits), _top_classes(votes)
+        self.guesses = _guesses_of(rows, logits), _top_classes(votes)
         self.design = replace(rows, weights=rows.weights * (self.guesses[0].max(axis=1) == 1))
-        self.doubt = log_doubt(softmax(logits))
+        self.doubt = doubt
         weights = systematic(self.design.weights, min(_MOST_ROWS, _MOST_VALUES // n_classes + 50))
         self._at = at = np.flatnonzero(weights)
         self._weights, self._guesses = weights[at], np.array([table[at] for table in self.guesses])
@@ -120,6 +122,10 @@ class _Rows:
         self._probs = softmax(scaled).reshape(len(scales), -1, n_classes)
         self._probs = self._probs + constants.NEGLIGIBLE * (1 / n_classes - self._probs)
         self._right = np.einsum("src,grc->gsr", self._probs, self._guesses)
+
+
+class _Labeled(_Rows):
+    """How likely the labels are under each story."""
 
     def log_likelihoods(self) -> Array:
         """(guesses, scales, lifts): of which guesses each label bears out, given its row.
@@ -154,12 +160,16 @@ class _Rows:
         return 1.0 * (self._guesses == self._hits[..., None]).all(axis=0)
 
     def by_chance(self) -> float:
-        """The same for labels that are drawn evenly."""
+        """The log likelihood of labels that are drawn evenly."""
         return float(np.log(self._alike.mean(axis=1)) @ self._weights)
 
     def ever_right(self) -> bool:
         """Whether each of the two guesses is right on some row."""
         return bool((self._hits == 1).any(axis=1).all())
+
+
+class _Pool(_Rows):
+    """How doubtful the rows would be that each story picks from all of them."""
 
     def most_doubt(self, n_rows: float) -> float:
         """The mean doubt of so many closest calls."""

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from .._data.columns import OWN
 from .._data.design import NARROW, Cells, Design
-from .._utils.arrays import Array, Matrix, dense, scramble
+from .._utils.arrays import Array, Matrix, dense, scramble, systematic_counts
 
 _BLOCK = 256  # Sources that are compared with each other. More are first sorted by similarity.
 _SCREEN_VOTES = 100  # Of the source that has fewest.
@@ -46,7 +46,7 @@ def correlated_pairs(rows: Design, least: float) -> Pairs:
     coverage = np.bincount(rows.cells.source, rows.mass)
     size = int(_SCREEN_VOTES / coverage[coverage > 0].min())
     if 2 * size < len(rows):
-        drawn = np.diff(np.floor(rows.share.cumsum() * size + 0.5), prepend=0)
+        drawn = systematic_counts(rows.share.cumsum() * size)
         at = np.flatnonzero(drawn)
         fewer = Design(rows.cells, rows.matrix[at], drawn[at], drawn[at], rows.labels[at])
         if not len((found := _all_pairs(fewer, least - _SCREEN_VOTES**-0.5)).first):

@@ -14,7 +14,7 @@ import numpy as np
 from .._data.design import Design
 from .._utils.arrays import Array, softmax
 from . import constants
-from .corrections import corrected_guesses, guesses_of
+from .corrections import find_corrections
 from .trait import Trait, log_doubt, log_normal, systematic
 
 _MOST_ANCHORS = 2000
@@ -43,16 +43,16 @@ class Selection:
         probs, seen = softmax(logits), softmax(labeled_logits)
         doubt = Trait(rows, log_doubt(probs), labeled, log_doubt(seen))
         by_class = _odds_by_class(rows, probs, labeled, seen) > 0
-        corrected = corrected_guesses(rows, logits, labeled, labeled_logits, trust)
-        held = np.full(len(rows), 1.0 * (by_class or corrected is not None))
+        guesses, by_mistake = find_corrections(rows, logits, labeled, labeled_logits, doubt, trust)
+        held = np.full(len(rows), 1.0 * (by_class or by_mistake))
         if close_calls := bool(doubt.shift > constants.SIGNIFICANT):
             held += doubt.values < labeled.share @ doubt.labeled_values - 1 / 4
         anchors = systematic(held * rows.share, _MOST_ANCHORS)
         return cls(
             by_class,
-            corrected is not None,
+            by_mistake,
             close_calls,
-            guesses_of(labeled, labeled_logits) if corrected is None else corrected,
+            guesses,
             anchors * min(labeled.weights.sum(), constants.ESTIMATE_LABELS),
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data.design import Design
-from .._utils.arrays import Array
+from .._utils.arrays import Array, systematic_counts
 
 
 class Trait:
@@ -38,4 +38,4 @@ def systematic(weights: Array, most: int) -> Array:
     if np.count_nonzero(weights) <= most:
         return weights
     step = weights.sum() / most
-    return step * np.diff(np.floor(weights.cumsum() / step + 0.5), prepend=0)
+    return step * systematic_counts(weights.cumsum() / step)

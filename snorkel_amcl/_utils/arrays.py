@@ -77,6 +77,11 @@ def brier_losses(probs: Array) -> Array:
     return (probs**2).sum(axis=-1, keepdims=True) - 2 * probs + 1
 
 
+def systematic_counts(running: Array) -> Array:
+    """How often a systematic sample draws each row, from the running total of expected draws."""
+    return np.diff(np.floor(running + 0.5), prepend=0)
+
+
 def scramble(values: Array) -> Array:
     """Map uint64 to uint64, one to one, so that the bits look random (SplitMix64's finaliser)."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -134,15 +134,15 @@ def test_silent_rows_do_not_take_the_rate_of_lopsided_rules():
     assert error(probs[silent], gold[silent]) < 0.2
 
 
-@pytest.mark.parametrize("spoiled", ["rows", "cells", "skewed"])
-def test_wild_values_do_not_drown_the_features(spoiled):
+@pytest.mark.parametrize(("spoiled", "cost"), [("rows", 0.01), ("cells", 0.025), ("skewed", 0.025)])
+def test_wild_values_do_not_drown_the_features(spoiled, cost):
     (L, X, gold), rng = problem(), np.random.default_rng(1)
     clean = error(probabilities(L, X), gold)
     if spoiled == "skewed":
         X = np.exp(2 * X)
     else:
         X[slice(5) if spoiled == "rows" else rng.random(X.shape) < 0.01] = -9999
-    assert error(probabilities(L, X), gold) < clean + 0.025
+    assert error(probabilities(L, X), gold) < clean + cost
     assert error(probabilities(L), gold) > clean + 0.15
 
 

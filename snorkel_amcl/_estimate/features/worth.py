@@ -52,10 +52,8 @@ def _novelty(rows: Design, scores: Array, n_classes: int) -> float:
     first, pattern = rows.patterns
     counts = rows.weights * max(len(rows) / rows.weights.sum(), 1)
     members = sp.csc_array((counts, pattern, np.arange(len(rows) + 1)), (len(first), len(rows)))
-    sizes, signs = (
-        np.bincount(pattern, counts),
-        np.sign(n_classes - 0.5 - np.arange(scores.shape[1])),
-    )
+    sizes = np.bincount(pattern, counts)
+    signs = np.where(np.arange(scores.shape[1]) < n_classes, 1.0, -1.0)
     within = members @ ((scores - (members @ scores / sizes[:, None])[pattern]) ** 2 @ signs)
     # A sampled row stands for others that differ from it, so only counted weights are repeats.
     repeats = np.bincount(pattern, np.where(rows.noise > 0, 1, counts)) - 1
