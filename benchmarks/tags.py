@@ -20,7 +20,7 @@ import pandas as pd
 
 from benchmarks.common import best_time, load_sets, show, splits, vote_counts
 from snorkel_amcl import AMCLTagger
-from snorkel_amcl._estimate.sequence import constants
+from snorkel_amcl._tasks.tags import constants
 
 PEER_TOKENS = 50_000  # The peers are timed on fewer tokens.
 VARIED = "PRIOR_TOKENS COPY_POWER RECALL WORD_WEIGHT JOIN CUT SPLIT UNVOTED DOUBT"

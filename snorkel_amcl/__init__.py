@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from ._guarantees.losses import LossCertificate
     from ._guarantees.triage import Triage
     from ._inputs.applier import SourceApplier
-    from ._inputs.label_sets import LabelSets
-    from ._inputs.spans import Spans
     from ._reports.agreement import Agreement, agreement
+    from ._tasks.multilabel.label_sets import LabelSets
+    from ._tasks.tags.spans import Spans
     from .classifier import AMCLClassifier
     from .multilabel import AMCLMultiLabelModel
     from .tagger import AMCLTagger
@@ -53,11 +53,11 @@ _ON_FIRST_USE = {
     "AMCLTagger": ".tagger",
     "Agreement": "._reports.agreement",
     "Certificate": "._guarantees.certificate",
-    "LabelSets": "._inputs.label_sets",
+    "LabelSets": "._tasks.multilabel.label_sets",
     "LossCertificate": "._guarantees.losses",
     "RiskTerms": "._game.theorem8",
     "SourceApplier": "._inputs.applier",
-    "Spans": "._inputs.spans",
+    "Spans": "._tasks.tags.spans",
     "Triage": "._guarantees.triage",
     "agreement": "._reports.agreement",
 }

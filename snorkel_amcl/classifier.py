@@ -19,12 +19,12 @@ from ._game.options import Options
 from ._inputs.alignment import aligned, check_length, match_rows
 from ._inputs.classes import Classes
 from ._inputs.classifier import holds_sources, paired, read_matrix
-from ._inputs.features import FeatureColumns, Features
 from ._inputs.frames import index_of
 from ._inputs.labels import read_labels, read_weights
 from ._model.fitting import fit_game
 from ._predict.decisions import probabilities, reader_for
 from ._predict.predictor import Predictor
+from ._tasks.features.reader import FeatureColumns, Features
 from ._utils.arrays import Array, softmax
 from ._utils.checks import check_between
 from ._utils.progress import showing_progress

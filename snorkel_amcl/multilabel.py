@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ._estimate.multilabel import LabelPredictor, fit_labels
 from ._inputs.frames import like_input
-from ._inputs.label_sets import as_gold, as_label_sets
-from ._inputs.multilabel import Gold, LabelReader, Schema, checked_labels
 from ._model.sklearn import Estimator
+from ._tasks.multilabel.label_sets import as_gold, as_label_sets
+from ._tasks.multilabel.model import LabelPredictor, fit_labels
+from ._tasks.multilabel.reader import Gold, LabelReader, Schema, checked_labels
 from ._utils.arrays import Array
 from ._utils.limits import MAX_OUTPUT, check_size
 from ._utils.progress import showing_progress
@@ -132,13 +132,13 @@ class AMCLMultiLabelModel(Estimator[LabelPredictor]):
 
     def score(self, L: Any, Y: Any) -> float:
         """The micro F1 of `predict` on the labels that `Y` knows, from 0 to 1."""
-        from ._reports.multilabel import micro_f1
+        from ._tasks.multilabel.summary import micro_f1
 
         return micro_f1(*self._read(L, Y))
 
     def summary(self, L: Any, Y: Any = None) -> Any:
         """A frame with a row for each source: its coverage, precision and recall."""
-        from ._reports.multilabel import summary
+        from ._tasks.multilabel.summary import summary
 
         return summary(*self._read(L, Y))
 
@@ -161,19 +161,19 @@ class AMCLMultiLabelModel(Estimator[LabelPredictor]):
         result's `model` and `labels`. That is this model only with `held_out=True`, which states
         that no fit has seen these labels.
         """
-        from ._guarantees.multilabel import certify
+        from ._tasks.multilabel.losses import certify
 
         return certify(self, L, L_dev, Y_dev, Y, delta, held_out, loss)
 
     def save(self, destination: str | os.PathLike[str]) -> None:
         """Write the model, atomically. The file is not a pickle, and holds no training rows."""
-        from ._storage.multilabel import save_model
+        from ._tasks.multilabel.storage import save_model
 
         save_model(destination, self._fitted, checked_labels(self.labels))
 
     def load(self, source: str | os.PathLike[str]) -> Self:
         """Become the saved model. A bad file changes nothing."""
-        from ._storage.multilabel import load_model
+        from ._tasks.multilabel.storage import load_model
 
         self._state, self.labels = load_model(source)
         return self

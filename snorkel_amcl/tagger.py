@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from ._data.layout import Layout
-from ._data.sentences import Sentences
-from ._data.sentences_reader import Reading, TagInput, layout_of
-from ._estimate.sequence import SequenceEstimate
-from ._inputs.tags import Scheme
 from ._model.sklearn import Estimator
-from ._predict import tags as results
+from ._tasks.tags import results as results
+from ._tasks.tags.model import SequenceEstimate
+from ._tasks.tags.reader import Reading, TagInput, layout_of
+from ._tasks.tags.scheme import Scheme
+from ._tasks.tags.sentences import Sentences
 from ._utils.arrays import Array
 from ._utils.progress import showing_progress
 
@@ -170,7 +170,7 @@ class AMCLTagger(Estimator[_Fit]):
 
     def summary(self, L: Any, Y: Any = None, *, lengths: Any = None, tokens: Any = None) -> Any:
         """A frame with a row for each source: its spans' precision and recall, and its weights."""
-        from ._reports.tagger import summary
+        from ._tasks.tags.summary import summary
 
         return summary(self._fitted.estimate, self._read(L, lengths, tokens, Y))
 
@@ -197,7 +197,7 @@ class AMCLTagger(Estimator[_Fit]):
         `model` and `labels`. That is this tagger only with `held_out=True`, which states that no
         fit has seen these labels.
         """
-        from ._guarantees.tagger import certify
+        from ._tasks.tags.losses import certify
 
         reading, dev = self._read(L, lengths, tokens, Y), None
         if _both(L_dev, Y_dev, "Y"):
@@ -213,13 +213,13 @@ class AMCLTagger(Estimator[_Fit]):
 
     def save(self, destination: str | os.PathLike[str]) -> None:
         """Write the tagger, atomically. The file is not a pickle. It holds hashes of the words."""
-        from ._storage.tagger import save_tagger
+        from ._tasks.tags.storage import save_tagger
 
         save_tagger(destination, *self._fitted, None if self.tags is None else list(self.tags))
 
     def load(self, source: str | os.PathLike[str]) -> Self:
         """Become the saved tagger. A bad file changes nothing."""
-        from ._storage.tagger import load_tagger
+        from ._tasks.tags.storage import load_tagger
 
         layout, estimate, self.tags = load_tagger(source)
         self._state = _Fit(layout, estimate)

@@ -94,7 +94,7 @@ def test_an_interrupted_fit_leaves_the_last_fit(monkeypatch, method):
     model = fitted(L[:200], 3)
     before = model.predict_proba(L)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("snorkel_amcl._game.reference.fit_estimate", interrupt)
+        patch.setattr("snorkel_amcl._model.reference.fit_estimate", interrupt)
         getattr(model, method)(L[200:])
     assert_array_equal(model.predict_proba(L), before)
     model.partial_fit(L[200:])

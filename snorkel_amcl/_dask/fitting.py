@@ -23,8 +23,8 @@ from .._data.sampling import MOST_BUCKET_BITS, Census, gather, settle, take_cens
 from .._data.scale import Scale
 from .._inputs.classes import Classes
 from .._inputs.container import as_sources
-from .._inputs.features import Features
 from .._inputs.inference import Words, count_labels, count_words, infer_classes
+from .._tasks.features.reader import Features
 from .._utils.arrays import Array
 from .._utils.limits import MAX_LABELED, check_size
 from .._utils.optional import is_dask

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from .._inputs.container import Sources
-from .._inputs.features import Features
 from .._inputs.frames import index_of
 from .._inputs.labels import read_labels, read_weights
 from .._inputs.long import join_long
 from .._inputs.tables import as_column, by_item
 from .._inputs.values import listed
 from .._inputs.votes import is_long
+from .._tasks.features.reader import Features
+from .._tasks.features.weights import stack_features
 from .._utils.arrays import Array
 from .distinct import Rows, merge
-from .features import stack_features
 from .labeled import set_apart, split_labeled
 from .layout import Layout
 from .reader import Reader

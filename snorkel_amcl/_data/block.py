@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from .._tasks.features.weights import feature_keys
 from .._utils.arrays import Array, Matrix, Sparse, scramble
 from .columns import CONSTANT, N_SHARED, OWN, SILENT
-from .features import feature_keys
 from .layout import Layout
 
 _FEW_CLASSES = 6  # Up to here, one comparison for each class beats listing the votes.

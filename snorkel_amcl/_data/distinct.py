@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
+from .._tasks.features.weights import stack_features
 from .._utils.arrays import Array, Matrix, Sparse, scramble
 from .block import Block
 from .columns import N_SHARED
-from .features import stack_features
 from .reader import Reader
 
 _SORT_BELOW = 4096  # Fewer keys than this are grouped faster by sorting them.

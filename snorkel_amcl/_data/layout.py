@@ -11,11 +11,11 @@ import scipy.sparse as sp
 
 from .._inputs.classes import Classes
 from .._inputs.container import Sources
-from .._inputs.features import FeatureColumns
 from .._inputs.parts import Kind
 from .._inputs.scores import check_distinct_sources
 from .._inputs.signatures import meaning_of
 from .._inputs.values import NameIndex, listed, plain, repeated
+from .._tasks.features.reader import FeatureColumns
 from .._utils.arrays import Array, Sparse, scramble
 from .._utils.limits import MAX_COLUMNS, MAX_TABLE, check_size
 from .columns import CONSTANT, N_SHARED, OWN, SHARED, SILENT

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._inputs.container import Sources, as_sources
-from .._inputs.features import Features
 from .._inputs.parts import Part
 from .._inputs.sparse import SharedVotes
 from .._inputs.values import NameIndex, as_number, listed, unprefixed
 from .._inputs.votes import Votes, is_long
+from .._tasks.features.reader import Features
 from .._utils.arrays import Array, Selection, Sparse
 from .._utils.progress import tick
 from .._utils.threads import in_threads

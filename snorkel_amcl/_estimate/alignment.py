@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from .._data.design import Design
+from .._tasks.classes.duplicates import correlated_pairs
 from .._utils.arrays import softmax
 from . import constants
-from .duplicates import correlated_pairs
 from .interface import Estimate
 from .selection import Selection
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from .._data.design import Design
-from .._data.features import FeatureWeights
+from .._tasks.features.weights import FeatureWeights
 from .._utils.arrays import Array
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .._tasks.features.reader import FeatureColumns, Features
 from .._utils.arrays import Matrix
 from .._utils.optional import is_dask
 from .alignment import aligned
 from .container import Sources, as_sources
-from .features import FeatureColumns, Features
 from .tables import by_item
 from .votes import is_long
 

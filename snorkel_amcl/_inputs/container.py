@@ -8,13 +8,13 @@ from typing import Any, get_args
 
 import numpy as np
 
+from .._tasks.features.reader import Features
 from .._utils.arrays import Array, dense
 from .._utils.limits import MAX_CLASSES
 from .._utils.optional import LazySources, backend_of, is_dask, is_frame, is_series
 from . import long, sparse
 from .alignment import check_length, match_rows
 from .classes import Classes
-from .features import Features
 from .frames import from_pandas
 from .parts import Kind, Part, names_of
 from .scores import score_parts, set_part

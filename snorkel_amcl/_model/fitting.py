@@ -17,13 +17,13 @@ from .._game.intervals.feasible import FeasibleSet, Intervals
 from .._game.intervals.frames import with_unused_outputs
 from .._game.intervals.statistics import Opinions, has_meaning
 from .._game.options import Options
-from .._game.reference import Reference
 from .._game.solvers.game import play, solve_convex, solve_softmax
 from .._game.solvers.solution import Solution
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, Matrix, softmax, softmax_with_normaliser
 from .._utils.threads import one_blas_thread
 from ..errors import warn
+from .reference import Reference
 
 _NO_MIXTURE = np.zeros(0)
 _NO_REGRET = Solution(_NO_MIXTURE, 0.0, 0.0, ())

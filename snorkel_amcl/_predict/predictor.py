@@ -12,8 +12,8 @@ import scipy.sparse as sp
 
 from .._data.block import Block, as_digits, vote_entries
 from .._data.columns import OWN, SHARED
-from .._data.features import FeatureWeights
 from .._data.layout import Layout
+from .._tasks.features.weights import FeatureWeights
 from .._utils.arrays import Array, Matrix, dense, softmax
 from .._utils.threads import one_blas_thread
 

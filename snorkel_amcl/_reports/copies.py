@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._data.layout import Layout
-from .._estimate.duplicates import correlated_pairs
+from .._tasks.classes.duplicates import correlated_pairs
 from .._utils.arrays import Array
 from .sample import Sample
 

@@ -19,11 +19,11 @@ from .._data.block import Block
 from .._data.design import Cells, Design
 from .._data.distinct import Rows, group, read_rows
 from .._data.reader import Reader
-from .._estimate import prior_directions
-from .._estimate.features import feature_directions
 from .._inputs.labels import labels_of
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
+from .._tasks.classes.prior import prior_directions
+from .._tasks.features.labels import feature_directions
 from .._utils.arrays import Array, Matrix, Sparse, dense
 from .._utils.threads import one_blas_thread
 from .sample import Sample, read

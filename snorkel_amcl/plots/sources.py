@@ -10,12 +10,12 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 
 from .._data.columns import OWN
 from .._data.design import Design
-from .._estimate.duplicates import statements
 from .._reports.accuracy import LEVEL
 from .._reports.copies import Copies
 from .._reports.sample import Sample, read
 from .._reports.sources import source_figures
 from .._reports.wording import check_count, counted
+from .._tasks.classes.duplicates import statements
 from .._utils.arrays import Array
 from .._utils.threads import one_blas_thread
 from ..label_model import AMCLLabelModel

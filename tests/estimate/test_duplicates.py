@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from snorkel_amcl._estimate.duplicates import correlated_pairs
+from snorkel_amcl._tasks.classes.duplicates import correlated_pairs
 
 
 def as_table(pairs, n_sources):

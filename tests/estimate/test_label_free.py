@@ -8,7 +8,8 @@ from scipy.special import softmax
 from benchmarks.common import measure
 from benchmarks.panels import leaning, rules, voters
 from snorkel_amcl import Sources
-from snorkel_amcl._estimate import constants, fit_estimate
+from snorkel_amcl._estimate import constants
+from snorkel_amcl._tasks.choice import fit_estimate
 from tests.estimate.simulate import draw
 from tests.synthetic import fitted, make_votes
 

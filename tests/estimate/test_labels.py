@@ -7,8 +7,9 @@ import pytest
 from benchmarks.common import measure, vote_counts
 from benchmarks.panels import rules, voters
 from snorkel_amcl import Sources
-from snorkel_amcl._estimate import fit_estimate, prior_directions
 from snorkel_amcl._estimate.labels import CellDirections, Sample
+from snorkel_amcl._tasks.choice import fit_estimate
+from snorkel_amcl._tasks.classes.prior import prior_directions
 from tests.estimate.simulate import draw
 from tests.synthetic import fitted, make_votes
 

@@ -12,12 +12,12 @@ from scipy.special import log_softmax, softmax
 from snorkel_amcl import Sources
 from snorkel_amcl._data.design import Cells, Design
 from snorkel_amcl._data.evidence import gather_evidence
-from snorkel_amcl._estimate import fit_estimate
-from snorkel_amcl._estimate.features import constants, labels
-from snorkel_amcl._estimate.features.regression import calibrate, regress
-from snorkel_amcl._estimate.features.space import Space
 from snorkel_amcl._estimate.labels import Sample
 from snorkel_amcl._inputs.classes import Classes
+from snorkel_amcl._tasks.choice import fit_estimate
+from snorkel_amcl._tasks.features import constants, labels
+from snorkel_amcl._tasks.features.regression import calibrate, regress
+from snorkel_amcl._tasks.features.space import Space
 from snorkel_amcl._utils.arrays import dense
 from tests.synthetic import make_votes
 

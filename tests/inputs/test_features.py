@@ -8,8 +8,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from snorkel_amcl._data.features import feature_keys
-from snorkel_amcl._inputs.features import Features
+from snorkel_amcl._tasks.features.reader import Features
+from snorkel_amcl._tasks.features.weights import feature_keys
 from snorkel_amcl._utils.arrays import dense
 
 X = np.array([[0, 1.5], [-0.0, 2], [3, 0]])

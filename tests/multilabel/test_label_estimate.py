@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import f1_score, log_loss
 
 from snorkel_amcl import AMCLMultiLabelModel, LabelSets
-from snorkel_amcl._estimate.multilabel import constants
+from snorkel_amcl._tasks.multilabel import constants
 
 
 def posterior(L, Y=None):

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from snorkel_amcl import AMCLMultiLabelModel, LabelSets
-from snorkel_amcl._inputs import multilabel
+from snorkel_amcl._tasks.multilabel import reader as multilabel
 
 LABELS = ["art", "film", "law", "tax"]
 SOURCES = ["ann", "bob", "cy"]

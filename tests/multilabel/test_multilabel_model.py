@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, hamming_loss, precision_score, recall_scor
 from sklearn.model_selection import cross_val_score
 
 from snorkel_amcl import AMCLLabelModel, AMCLMultiLabelModel, NotFittedError
-from snorkel_amcl._guarantees.multilabel import _losses
+from snorkel_amcl._tasks.multilabel.losses import _losses
 
 SAVED = Path(__file__).parents[1] / "saved_models" / "v2"
 LOSSES = {

@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 
-from snorkel_amcl._data.sentences import first_tokens
-from snorkel_amcl._estimate.sequence.chain import Chain
-from snorkel_amcl._estimate.sequence.labels import legal_moves
-from snorkel_amcl._inputs.tags import Runs
-from snorkel_amcl._predict.tags import span_probs
+from snorkel_amcl._tasks.tags.chain import Chain
+from snorkel_amcl._tasks.tags.labels import legal_moves
+from snorkel_amcl._tasks.tags.results import span_probs
+from snorkel_amcl._tasks.tags.scheme import Runs
+from snorkel_amcl._tasks.tags.sentences import first_tokens
 from tests.tagger.corpus import read_spans
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from snorkel_amcl import AMCLLabelModel, AMCLTagger, NotFittedError, Sources, Spans
-from snorkel_amcl._data import sentences
+from snorkel_amcl._tasks.tags import sentences
 from tests.tagger.corpus import (
     TAGS,
     crowd,

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.common import load_set
 from snorkel_amcl import AMCLTagger, Sources
-from snorkel_amcl._estimate.sequence import labels
+from snorkel_amcl._tasks.tags import labels
 from tests.tagger.corpus import TAGS, crowd, f1, first_labeled, gazetteer, make_corpus, worker
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.features import Centred
+from ..._tasks.features.weights import Centred
 from ..._utils.arrays import Array, Matrix, dense
 
 

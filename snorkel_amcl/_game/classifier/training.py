@@ -9,12 +9,12 @@ import numpy as np
 
 from ..._data.distinct import distinct_rows, row_keys
 from ..._data.evidence import Evidence, gather_evidence
-from ..._data.features import stack_features
 from ..._data.reader import Reader
 from ..._inputs.classes import Classes
 from ..._inputs.classifier import check_transformed, paired, read_matrix
-from ..._inputs.features import FeatureColumns
 from ..._inputs.labels import labels_of, read_weights
+from ..._tasks.features.reader import FeatureColumns
+from ..._tasks.features.weights import stack_features
 from ..._utils.arrays import Array, Matrix
 
 

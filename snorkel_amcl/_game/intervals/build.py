@@ -14,9 +14,9 @@ from ..._data.distinct import Rows
 from ..._data.evidence import Evidence
 from ..._data.layout import Layout
 from ..._inputs.values import listed
+from ..._model.reference import Reference
 from ..._utils.arrays import Array, Sparse, softmax_with_normaliser
 from ..options import Options
-from ..reference import Reference
 from .estimated import Doubt
 from .feasible import ACCURACY, RISK, FeasibleSet, Intervals
 from .frames import first_columns, from_user

@@ -9,8 +9,8 @@ import numpy as np
 from ..._data.columns import CONSTANT
 from ..._data.design import Cells
 from ..._data.evidence import Evidence
+from ..._model.reference import Reference
 from ..._utils.arrays import Array
-from ..reference import Reference
 
 _STANDARD_ERRORS = 1.96  # Each interval by itself is meant to hold 19 times in 20.
 _VOTES_WORTH = 6  # In labels: what an estimate whose model may be wrong tells of a column.

@@ -1,0 +1,1 @@
+"""The estimate from votes. docs/estimate.md describes it."""

@@ -1,0 +1,1 @@
+"""The estimate from votes and the rows' features together."""

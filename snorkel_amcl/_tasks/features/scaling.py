@@ -1,0 +1,104 @@
+"""Put the features in common units, so that the user need not."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._utils.arrays import Array, Matrix
+from . import constants
+from .weights import Centred, clipped
+
+_MOST_RANKED = 400  # Rows that a column's median and spread are taken from.
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Standardises features, and shrinks those that few rows have. The total variance is 1."""
+
+    width: int
+    used: Array  # The features that are kept.
+    mean: Array
+    scale: Array
+    full: Array  # Whether each is nonzero on every row.
+    limits: Array | None  # (2, width): see `FeatureWeights.limits`.
+
+    @classmethod
+    def of(cls, features: Matrix, share: Array) -> Scaling:
+        moments = _sparse_moments if sp.issparse(features) else _dense_moments
+        limits = None if sp.issparse(features) else _limits(features)
+        count, mean, variance = moments(clipped(features, limits), share)
+        varies = (count > 1) & (variance > (1e-12 * mean) ** 2)
+        kept = varies * count / (count + constants.RARE_FEATURE)
+        scale = np.sqrt(kept / np.where(varies, variance * kept.sum(), 1))
+        # Picking columns takes a copy, which pays only where most are dropped.
+        used = np.flatnonzero(varies) if varies.mean() < 0.5 else np.arange(len(varies))
+        return cls(len(varies), used, mean[used], scale[used], count[used] == len(share), limits)
+
+    def apply(self, features: Matrix) -> Centred:
+        """The rows in float32, with a mean of 0."""
+        features = clipped(features, self.limits)
+        if len(self.used) < self.width:
+            features = features[:, self.used]
+        if not sp.issparse(features):
+            table = features - self.mean.astype(features.dtype)
+            table *= self.scale.astype(features.dtype)
+            offset = np.zeros(len(self.used), np.float32)
+            return Centred(table.astype(np.float32, copy=False), offset)
+        values = features.data
+        if self.full.any():  # Such as a date, whose mean would swamp its spread in float32.
+            values = values - (self.mean * self.full)[features.indices]
+        values = (values * self.scale.take(features.indices)).astype(np.float32)
+        offset = (self.mean * ~self.full * self.scale).astype(np.float32)
+        return Centred(_with_values(features, values), offset)
+
+    def linear_model(self, slopes: Array, intercept: Array) -> Array:
+        """A model on scaled rows as one on the user's: (features + 1, classes), intercept last."""
+        table, slopes = np.zeros((self.width + 1, len(intercept))), slopes * self.scale[:, None]
+        table[self.used], table[-1] = slopes, intercept - self.mean @ slopes
+        return table
+
+
+def _limits(features: Array) -> Array | None:
+    """Bounds that keep wild values from drowning a column, or None if no column has one.
+
+    A column's spread is its median absolute deviation, among the values that are not its median.
+    """
+    some = np.sort(features[:: -(-len(features) // _MOST_RANKED)].T)
+    median = some[:, len(some.T) // 2]
+    deviations = np.sort(np.abs(some - median[:, None]))
+    middle = (np.count_nonzero(deviations == 0, axis=1) + len(some.T) - 1) // 2
+    reach = constants.OUTLIER * deviations[np.arange(len(some)), middle].astype(float)
+    farthest = np.maximum(features.max(axis=0) - median, median - features.min(axis=0))
+    wild = (farthest > constants.WILD * reach) & (reach > 0)
+    if not wild.any():
+        return None
+    return median + np.outer([-1, 1], np.where(wild, reach, np.finfo(np.float32).max))
+
+
+def _dense_moments(features: Array, share: Array) -> tuple[Array, Array, Array]:
+    """Each column's number of nonzero rows, mean and variance."""
+    moved = features - features[0]  # Keeps the digits of a column that is far from 0.
+    shift = share.astype(moved.dtype) @ moved
+    moved -= shift
+    with np.errstate(over="ignore"):
+        variance = (share.astype(moved.dtype) @ np.square(moved, out=moved)).astype(float)
+    extreme = np.flatnonzero((variance < 1e-30) | (variance > 1e30))
+    mean = features[0].astype(float) + shift
+    variance[extreme] = share @ (features[:, extreme] - mean[extreme]) ** 2
+    return (features != 0).sum(axis=0, dtype=np.int32), mean, variance
+
+
+def _sparse_moments(features: Matrix, share: Array) -> tuple[Array, Array, Array]:
+    present = _with_values(features, (features.data != 0).astype(float))
+    count, rate = (present.T @ np.column_stack([np.ones(len(share)), share])).T
+    mean = features.T @ share
+    squares = present.data * (features.data - mean.take(features.indices)) ** 2
+    absent = np.where(count < len(share), 1 - rate, 0)
+    return count, mean, _with_values(features, squares).T @ share + absent * mean**2
+
+
+def _with_values(matrix: Matrix, values: Array) -> Matrix:
+    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)

@@ -1,0 +1,1 @@
+"""The estimate for several labels on a row. docs/multilabel.md describes it."""

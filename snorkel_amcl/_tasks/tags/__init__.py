@@ -1,0 +1,1 @@
+"""The estimate for entity tags. docs/tags.md describes it."""

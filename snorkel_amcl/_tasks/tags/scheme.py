@@ -1,0 +1,194 @@
+"""Entity tags: what their names mean, and how a row of them is read as spans.
+
+Inside the package, the entity types are numbered from 1 as *kinds*, and kind 0 is "no entity". Tag
+0 is O, and kind k has the tags 2k - 1 (B, begins a span) and 2k (I, goes on with it).
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._inputs.classes import Classes, abstains
+from ..._inputs.values import folded, listed, repeated, trimmed
+from ..._utils.arrays import Array
+from ..._utils.limits import check_size
+
+MAX_TYPES = 250  # The work on a token grows with the square of this.
+
+_TAG = re.compile(r"([BIESLU]) ?[-_] ?(.+)", re.IGNORECASE)
+_OPENS, _CLOSES = "BSU", "ESLU"  # IOBES and BILOU also mark a span's last token.
+
+
+class Runs(NamedTuple):
+    """Stretches of tokens, each with one source's verdict: a span of some kind, or all O."""
+
+    source: Array
+    start: Array
+    stop: Array  # One past the last token.
+    kind: Array
+
+    def take(self, chosen: Any) -> Runs:
+        return Runs(*(column[chosen] for column in self))
+
+    @classmethod
+    def stacked(cls, parts: Iterable[Runs]) -> Runs:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def tokens(self) -> tuple[Array, Array]:
+        """Every token of every run, and which run it is in."""
+        sizes = self.stop - self.start
+        run = np.repeat(np.arange(len(sizes)), sizes)
+        return np.arange(len(run)) + (self.stop - np.cumsum(sizes))[run], run
+
+    def tags(self) -> tuple[Array, Array, Array]:
+        """The same, with each token's tag."""
+        token, run = self.tokens()
+        return token, run, np.maximum(2 * self.kind[run] - (token == self.start[run]), 0)
+
+    def totals(self, weights: Array, n_tokens: int) -> Array:
+        """For each token, the total weight of the sources whose runs have it."""
+        weights = weights[self.source]
+        start, stop = (np.bincount(at, weights, n_tokens + 1) for at in (self.start, self.stop))
+        return np.cumsum(start - stop)[:-1]
+
+    def sums(self, values: Array) -> Array:
+        """The sum of the tokens' values over each run."""
+        running = np.append(0, np.cumsum(values))
+        return running[self.stop] - running[self.start]
+
+
+def kind_of(tags: Array) -> Array:
+    return (tags + 1) // 2
+
+
+def is_inside(tags: Array) -> Array:
+    return (tags > 0) & (tags % 2 == 0)
+
+
+def spans_of(path: Array) -> Runs:
+    """The spans in a legal row of tags, as those of source 0."""
+    start = np.flatnonzero((path > 0) & ~is_inside(path))
+    stop = np.flatnonzero((path > 0) & ~np.append(is_inside(path[1:]), False)) + 1
+    return Runs(np.zeros_like(start), start, stop, kind_of(path[start]))
+
+
+@dataclass(frozen=True)
+class Scheme(Classes):
+    """The user's tags, in their order, followed by any O, B or I tag that those lack."""
+
+    @classmethod
+    def of(cls, tags: Any) -> Scheme:
+        if isinstance(tags, str | set | frozenset | dict) or not np.iterable(tags):
+            raise ValueError(f"tags is {tags!r}, but it must be a list of tags, in order.")
+        names = [str(tag) if isinstance(tag, str) else tag for tag in tags]
+        parsed = [_parsed(name) for name in names]
+        have = [(prefix, folded(label)) for prefix, label in parsed]
+        if twice := repeated(_name(*tag) for tag in have):
+            raise ValueError(f"tags repeats {listed(twice)}, in some spelling. Name each tag once.")
+        types = _types(parsed)
+        if not types:
+            raise ValueError(
+                "No tag names an entity type. If the votes are positions, list the tags that they "
+                "stand for: AMCLTagger(tags=['O', 'B-PER', 'I-PER'])."
+            )
+        check_size(len(types), MAX_TYPES, "entity types", "Fit a tagger for each group of types.")
+        needed = [("O", ""), *((prefix, label) for label in types for prefix in "BI")]
+        names += [_name(*tag) for tag in needed if (tag[0], folded(tag[1])) not in have]
+        return cls(len(names), tuple(names))
+
+    @classmethod
+    def of_words(cls, words: Iterable[Any]) -> Scheme:
+        """O, then B and I for each type in alphabetical order, then any other of these tags."""
+        spelled = sorted({trimmed(word) for word in words if not abstains(word)})
+        remedy = (
+            "Leave out any column that is no source. If the votes are positions, pass tags=[...], "
+            "and if they are a table of spans, use Spans.from_long."
+        )
+        parsed = [_parsed(word, "The votes or the gold tags hold", remedy) for word in spelled]
+        names = ["O", *(f"{prefix}-{label}" for label in _types(parsed) for prefix in "BI")]
+        further = {(tag[0], folded(tag[1])): _name(*tag) for tag in parsed if tag[0] in _CLOSES}
+        return replace(cls.of([*names, *further.values()]), inferred=True)
+
+    def position(self, value: Any) -> int | None:
+        """A tag is also found in another spelling, such as "b_per" for "B-PER"."""
+        found = super().position(value)
+        if found is None and isinstance(value, str) and (match := _TAG.fullmatch(trimmed(value))):
+            keys = [(prefix, folded(label)) for prefix, label in self._parsed]
+            key = match[1].upper(), folded(match[2])
+            return keys.index(key) if key in keys else None
+        return found
+
+    def refusal(self, value: Any, place: str) -> ValueError:
+        positions = "" if self.inferred else f", nor a position from 0 to {self.count - 1}"
+        return ValueError(
+            f"{place} has the value {listed([value])}, which is none of the tags "
+            f"{listed(self.labels)}{positions}. Mend it, leave it empty to abstain, or list all "
+            "the tags in order: AMCLTagger(tags=[...])."
+        )
+
+    @cached_property
+    def _parsed(self) -> list[tuple[str, str]]:
+        return [_parsed(name) for name in self.labels]
+
+    @cached_property
+    def types(self) -> list[str]:
+        """The entity types, from kind 1 on."""
+        return _types(self._parsed)
+
+    @cached_property
+    def _kinds(self) -> Array:
+        kinds = {folded(label): kind for kind, label in enumerate(["", *self.types])}
+        return np.array([kinds[folded(label)] for _, label in self._parsed], np.int16)
+
+    def _marked(self, prefixes: str) -> Array:
+        return np.array([prefix in prefixes for prefix, _ in self._parsed])
+
+    @cached_property
+    def positions(self) -> Array:
+        """Where each of the package's tags is among the user's."""
+        plain = np.flatnonzero(self._marked("OBI"))
+        return plain[np.argsort((2 * self._kinds - self._marked("B"))[plain])]
+
+    def runs(self, source: Array, token: Array, position: Array, first: Array) -> Runs:
+        """Read tags, given by source and then by token, as the CoNLL script does.
+
+        An I tag opens a span unless it follows a span of its own type. No run leaves its sentence.
+        """
+        kind = self._kinds[position]
+        opens = first[token] | self._marked(_OPENS)[position]
+        opens[1:] |= (kind[1:] != kind[:-1]) | self._marked(_CLOSES)[position[:-1]]
+        opens[1:] |= (np.diff(token) != 1) | (source[1:] != source[:-1])
+        opens[:1] = True
+        at, ends = np.flatnonzero(opens), np.flatnonzero(np.roll(opens, -1))
+        columns = source[at], token[at], token[ends] + 1, kind[at]
+        return Runs(*(column.astype(np.int32) for column in columns))
+
+
+def _parsed(tag: Any, found: str = "tags holds", remedy: str = "Mend it.") -> tuple[str, str]:
+    """A tag's prefix and its type."""
+    if folded(tag) == "o":
+        return "O", ""
+    if not isinstance(tag, str | bytes) or not (match := _TAG.fullmatch(trimmed(tag))):
+        raise ValueError(
+            f"{found} {listed([tag])}, but a tag is 'O' or a prefix and a type, such as 'B-PER' "
+            f"or 'I-PER'. {remedy}"
+        )
+    return match[1].upper(), match[2]
+
+
+def _types(parsed: Iterable[tuple[str, str]]) -> list[str]:
+    """In alphabetical order, so that the order of the tags changes no result."""
+    spelling: dict[str, str] = {}
+    for _, label in parsed:
+        spelling.setdefault(folded(label), label)
+    return [spelling[key] for key in sorted(spelling) if key]
+
+
+def _name(prefix: str, label: str) -> str:
+    return f"{prefix}-{label}" if label else prefix
