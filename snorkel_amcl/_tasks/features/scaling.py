@@ -26,7 +26,9 @@ class Scaling:
     limits: Array | None  # (2, width): see `FeatureWeights.limits`.
 
     @classmethod
-    def of(cls, features: Matrix, share: Array) -> Scaling:
+    def of(cls, features: Matrix, share: Array | None = None) -> Scaling:
+        """`share` is each row's share of the data. By default the rows count equally."""
+        share = np.full(features.shape[0], 1 / features.shape[0]) if share is None else share
         moments = _sparse_moments if sp.issparse(features) else _dense_moments
         limits = None if sp.issparse(features) else _limits(features)
         count, mean, variance = moments(clipped(features, limits), share)
