@@ -1,49 +1,38 @@
-"""Expectation maximisation, for both models of the votes."""
+"""Expectation maximisation (Dempster, Laird and Rubin, 1977), for every task's models."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
-from .._data.design import Design
-from .._utils.arrays import Array, softmax
+from .._utils.arrays import Array
 from .._utils.progress import tick
-from . import constants
 
-_MOST_PASSES = 12
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    weights: Array  # On the cells.
-    probs: Array  # The posterior of the rows.
-    seen: Array  # On the cells: the counts that those imply.
+Parameters = TypeVar("Parameters")
 
 
-def maximise(
-    rows: Design,
-    counts: Array,
-    logits: Array,
-    step: Callable[[Array], Array],
-    most: int = _MOST_PASSES,
-) -> Fitted:
-    """Alternate from `logits`, with a `step` from the cells' counts to their weights.
+def run_em(
+    posterior: Array,
+    maximise: Callable[[Array], Parameters],
+    expect: Callable[[Parameters], Array],
+    *,
+    share: Array,
+    max_steps: int,
+    tolerance: float,
+) -> tuple[Parameters, Array]:
+    """Alternate the two steps from a first `posterior`. Return the last parameters and posterior.
 
-    It stops once the rows of each class change by less than sampling error. Going on would fit
-    noise, and drift from the votes along what they cannot tell apart.
+    A posterior has the units, such as rows or tokens, on its first axis, and `share` is each unit's
+    share of the data. The loop stops once a step changes the average unit's posterior by less than
+    `tolerance` in sum. Set that near the sampling error: going on would fit noise, and drift from
+    the votes along what they cannot tell apart.
     """
-    settled, rows = constants.SETTLED / np.sqrt(rows.size), rows.quick
-    probs, counts = softmax(logits.astype(rows.matrix.dtype)), counts.astype(rows.matrix.dtype)
-    seen = rows.total(probs * counts[:, None])
-    for _ in range(most):
+    for _ in range(max_steps):
         tick("estimating")
-        weights = step(seen)
-        probs, before = softmax(rows.spread(weights)), probs
-        seen = rows.total(probs * counts[:, None])
-        before -= probs
-        moved = counts @ np.abs(before, out=before) / (seen[rows.cells.balance] + 1)
-        if moved.sum() / len(moved) < settled:
+        parameters = maximise(posterior)
+        posterior, before = expect(parameters), posterior
+        if (share @ np.abs(posterior - before).reshape(len(share), -1)).sum() < tolerance:
             break
-    return Fitted(weights, probs, seen)
+    return parameters, posterior

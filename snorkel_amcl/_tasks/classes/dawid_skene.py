@@ -8,9 +8,9 @@ import numpy as np
 
 from ..._data.columns import CONSTANT, OWN
 from ..._estimate import constants
-from ..._estimate.em import Fitted, maximise
 from ..._utils.arrays import Array
 from .confusion import Confusion, prior_strength
+from .old_em import Fitted, maximise
 from .panel import TINY, Panel, below
 
 

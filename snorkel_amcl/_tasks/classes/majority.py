@@ -9,10 +9,10 @@ import numpy as np
 from ..._data.columns import OWN
 from ..._data.scale import Scale
 from ..._estimate import constants
-from ..._estimate.em import maximise
 from ..._utils.arrays import Array, by_column, softmax, softmax_with_normaliser
 from ..._utils.descent import descend
 from .confusion import Confusion
+from .old_em import maximise
 from .panel import TINY, Panel, below
 
 

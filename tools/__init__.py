@@ -1,0 +1,1 @@
+"""Scripts that fit the coefficients which the package ships. They need torch."""
