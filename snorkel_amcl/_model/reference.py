@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from .._data.columns import SILENT
 from .._data.design import Cells, Design
 from .._data.evidence import Evidence
 from .._data.labeled import follow_the_votes
 from .._estimate.alignment import look_misaligned
 from .._estimate.interface import Estimate
+from .._estimate.undeclared import resolve_picked, traits_of
+from .._inputs.picked import Picked
 from .._tasks.choice import fit_estimate
 from .._utils.arrays import Array, softmax
 
@@ -20,6 +24,7 @@ class Reference:
     design: Design  # The labeled and the unlabeled rows together.
     labeled: Design | None
     labeling: Array  # The estimate's probabilities on `design`.
+    random: Design | None = None  # The labeled rows that count as a random sample.
 
     @classmethod
     def of(cls, evidence: Evidence, check_alignment: bool = True) -> Reference:
@@ -27,7 +32,12 @@ class Reference:
         design = Design.of(evidence.pooled, cells)
         labeled = Design.of(evidence.labeled, cells) if len(evidence.labeled) else None
         estimate = fit_estimate(design, evidence.balance)
+        random = None
         if labeled:
+            all_traits, traits = (traits_of(softmax(estimate.logits(d))) for d in (design, labeled))
+            declared = np.full(len(labeled), Picked.UNDECLARED)
+            picked = resolve_picked(declared, labeled.weights, traits, design.weights, all_traits)
+            random = labeled.take(np.flatnonzero(picked == Picked.RANDOM)) or None
             if check_alignment:
                 _check_alignment(estimate, design, labeled, evidence)
             estimate = estimate.learn(labeled)
@@ -38,7 +48,7 @@ class Reference:
             estimate = estimate.with_class_counts(evidence.loose_labels)
         if silence_is_prior:
             estimate = estimate.with_silent_prior(evidence.prior)
-        found = cls(estimate, design, labeled, softmax(estimate.logits(design)))
+        found = cls(estimate, design, labeled, softmax(estimate.logits(design)), random)
         if silence_is_prior or design.mass[SILENT]:
             return found
         # No row was silent, so nothing says how a silent one differs from the rest.
