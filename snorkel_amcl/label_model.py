@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._data.batches import Batches
+from ._data.evidence import Evidence, gather_evidence, layout_of, read_tables
 from ._game.intervals.frames import to_frame
 from ._game.options import Options
 from ._guarantees.methods import GuaranteeMethods
 from ._model import source_tables
 from ._model.fitting import fit_game
-from ._model.sklearn import asked_by_sklearn
 from ._model.state import State
 from ._predict.end_model import training_set
 from ._predict.results import expectations_of
@@ -111,16 +112,17 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
 
     # Fitting
 
+    @snorkel_keywords.checks_second_argument
     def fit(
         self,
         L_train: Any,
-        y: Any = None,
+        Y_dev: Any = None,
         class_balance: Any = None,
         progress_bar: bool = True,
         *,
         L_dev: Any = None,
-        Y_dev: Any = None,
         Y_train: Any = None,
+        picked: Any = None,
         sample_weight: Any = None,
         **kwargs: Any,
     ) -> Self:
@@ -131,41 +133,58 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         L_train
             A matrix or frame of votes, (rows, sources, classes) soft votes, `Sources`, or a Dask
             array or frame.
-        y
-            `Y_train`, as scikit-learn passes it, if there is one for each row of `L_train` and they
-            are related to its votes. Otherwise `Y_dev`, as Snorkel's programs pass it.
+        Y_dev
+            The labels of `L_dev`. Alone, a sample of labels that only tells the class balance.
         class_balance
             The classes' shares: the estimate's prior. In the paper's game, a hard constraint.
         progress_bar
             Whether a long fit shows one.
         L_dev
             The sources' outputs on a labeled sample.
-        Y_dev
-            The labels of `L_dev`. Alone, a sample of labels that only tells the class balance.
         Y_train
             Labels on some rows of `L_train`.
+        picked
+            How the labeled rows were chosen: "random", "votes" (by looking at votes or features
+            only, as `suggest_rows` does), "class" or "mistakes". One word, or one for each row in
+            the form of the labels. With both kinds of labels, {"Y_train": ..., "Y_dev": ...}.
         sample_weight
             How many rows each row of `L_train` stands for.
         **kwargs
             Snorkel's training keywords. They are checked, and only `mu_eps` has an effect: it is
             the floor of `get_conditional_probs`.
         """
-        labels = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train}
-        data = labels | {"class_balance": class_balance, "sample_weight": sample_weight}
-        return self._fit(
-            L_train, y, progress_bar, kwargs, data | {"by_sklearn": asked_by_sklearn()}
-        )
+        snorkel_keywords.check_keywords(kwargs)
+        options, classes = Options.of(self), self._given_classes()
+        L_train, L_dev = read_tables(L_train, L_dev, Y_dev)
+        data = {
+            "Y_train": Y_train,
+            "L_dev": L_dev,
+            "Y_dev": Y_dev,
+            "picked": picked,
+            "class_balance": class_balance,
+            "sample_weight": sample_weight,
+        }
+        with showing_progress(progress_bar and self.verbose):
+            evidence = gather_evidence(
+                classes, L_train, scale=options.scale, ordinal=self.ordinal, **data
+            )
+            snorkel_keywords.check_prec_init(kwargs, evidence.layout.n_sources)
+            fit = fit_game(evidence, options)
+        mu_eps = snorkel_keywords.mu_eps_of(kwargs, fit.n_rows)
+        self._state = State(fit, mu_eps, evidence, Batches.after_fit(evidence, L_train, **data))
+        return self
 
+    @snorkel_keywords.checks_second_argument
     def partial_fit(
         self,
         L_train: Any,
-        y: Any = None,
+        Y_dev: Any = None,
         class_balance: Any = None,
         progress_bar: bool = True,
         *,
         L_dev: Any = None,
-        Y_dev: Any = None,
         Y_train: Any = None,
+        picked: Any = None,
         sample_weight: Any = None,
         **kwargs: Any,
     ) -> Self:
@@ -173,30 +192,44 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
 
         An item of a long table may get its votes and its label in several batches.
         """
-        if self._state and self._state.evidence is None:
+        snorkel_keywords.check_keywords(kwargs)
+        options = Options.of(self)
+        L_train, L_dev = read_tables(L_train, L_dev, Y_dev)
+        with showing_progress(progress_bar and self.verbose):
+            batches = self._earlier_batches(L_train, Y_train, Y_dev).added(
+                L_train,
+                Y_train=Y_train,
+                L_dev=L_dev,
+                Y_dev=Y_dev,
+                picked=picked,
+                class_balance=class_balance,
+                sample_weight=sample_weight,
+            )
+            evidence = batches.evidence()
+            snorkel_keywords.check_prec_init(kwargs, evidence.layout.n_sources)
+            fit = fit_game(evidence, options)
+        mu_eps = snorkel_keywords.mu_eps_of(kwargs, fit.n_rows)
+        self._state = State(fit, mu_eps, evidence, batches, checkpoint=True)
+        return self
+
+    def _earlier_batches(self, L_train: Any, Y_train: Any, Y_dev: Any) -> Batches:
+        """What a batch is added to. The first one's sources and classes stand for them all."""
+        scale = Options.of(self).scale
+        if self._state is None:
+            layout = layout_of(self._given_classes(), L_train, Y_train, Y_dev, scale, self.ordinal)
+            return Batches(Evidence.none(layout))
+        if self._state.batches is None:
             raise ValueError(
                 "partial_fit cannot go on from this model, because it was loaded without its "
                 "training rows. Call fit on all the data. To pause between batches, use "
                 "partial_fit from the first batch on, and pickle the model."
             )
-        labels = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train}
-        data = labels | {"class_balance": class_balance, "sample_weight": sample_weight}
-        data |= {"streaming": True, "earlier": self._state.evidence if self._state else None}
-        return self._fit(
-            L_train, y, progress_bar, kwargs, data | {"by_sklearn": asked_by_sklearn()}
-        )
-
-    def _fit(
-        self, L: Any, y: Any, progress_bar: bool, keywords: dict[str, Any], data: dict[str, Any]
-    ) -> Self:
-        snorkel_keywords.check_keywords(keywords)
-        options = Options.of(self)
-        with showing_progress(progress_bar and self.verbose):
-            evidence = self._gather(L, y, scale=options.scale, ordinal=self.ordinal, **data)
-            snorkel_keywords.check_prec_init(keywords, evidence.layout.n_sources)
-            fit = fit_game(evidence, options)
-        self._state = State(fit, snorkel_keywords.mu_eps_of(keywords, fit.n_rows), evidence)
-        return self
+        layout = self._labeling.layout
+        if (layout.scale, layout.classes.ordinal) != (scale, self.ordinal):
+            raise ValueError(
+                "partial_fit cannot go on with another kind of model. Call fit instead."
+            )
+        return self._state.batches
 
     # Beyond `predict` and `predict_proba`
 
@@ -285,5 +318,5 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
 
         fit, mu_eps, params = load_model(source)
         self.set_params(**params)
-        self._state = State(fit, mu_eps, None)
+        self._state = State(fit, mu_eps)
         return self

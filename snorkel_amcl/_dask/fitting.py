@@ -13,10 +13,8 @@ import dask
 import numpy as np
 from dask.callbacks import Callback
 
-from .._data.batches import Counted
 from .._data.distinct import Rows, distinct_rows, merge, row_keys
-from .._data.evidence import Partitioned
-from .._data.labeled import split_labeled
+from .._data.evidence import Evidence, split_labeled
 from .._data.layout import Layout
 from .._data.reader import Reader
 from .._data.sampling import MOST_BUCKET_BITS, Census, gather, settle, take_census
@@ -51,50 +49,45 @@ class _Summary:
         return _Summary(self.census + other.census, labeled, self.checksum + other.checksum)
 
 
-class DaskRows(Partitioned):
-    def __init__(self, L: Any, Y: Any, sample_weight: Any) -> None:
-        self._L, self._Y = L, Y
-        self._partitions = Partitions(L, "L_train", Y_train=Y, sample_weight=sample_weight)
+def lazy_layout(
+    classes: Classes | None, L: Any, Y_train: Any, Y_dev: Any, scale: Scale, ordinal: bool
+) -> Layout:
+    """Classes that were not named, and that the columns' types do not show, take a pass."""
+    partitions, width = Partitions(L, "L_train"), None
+    if holds_vectors(features := partitions.tables.get("features")):
+        width = Features.of(features.head(1, npartitions=-1)).columns.width
+    sources, words = as_sources(partitions.empty(width).L, "L_train"), None
+    labels = {"Y_train": Y_train, "Y_dev": Y_dev}
+    if not (classes and classes.names):
+        if count_words(sources, ordinal=ordinal):
+            words = _compute(reduced(_add_words, partitions.tasks(partial(_count_words, ordinal))))
+        labels["Y_train"] = _distinct_labels(Y_train, ordinal)
+    classes = infer_classes(classes, sources, labels, words, ordinal=ordinal)
+    return Layout.of(sources, classes, scale)
 
-    def layout(self, classes: Classes | None, Y_dev: Any, scale: Scale, ordinal: bool) -> Layout:
-        """Classes that were not named, and that the columns' types do not show, take a pass."""
-        tables, width = self._partitions.tables, None
-        if holds_vectors(tables.get("features")):
-            width = Features.of(tables["features"].head(1, npartitions=-1)).columns.width
-        sources, words = as_sources(self._partitions.empty(width).L, "L_train"), None
-        labels = {"Y_train": self._Y, "Y_dev": Y_dev}
-        if not (classes and classes.names):
-            if count_words(sources, ordinal=ordinal):
-                counts = Partitions(self._L, "L_train").tasks(partial(_count_words, ordinal))
-                words = _compute(reduced(_add_words, counts))
-            labels["Y_train"] = _distinct_labels(self._Y, ordinal)
-        classes = infer_classes(classes, sources, labels, words, ordinal=ordinal)
-        return Layout.of(sources, classes, scale)
 
-    def counted(self, layout: Layout) -> Counted:
-        partitions = self._partitions
-        bits = min(15 + partitions.leader.npartitions.bit_length(), MOST_BUCKET_BITS)
-        first = _compute(
-            reduced(operator.add, partitions.tasks(partial(_first_pass, layout, bits)))
-        )
-        census, n_classes = first.census, layout.classes.count
-        pick: Callable[..., Rows] = gather
-        if layout.features and census.crowded and census.buckets.mean() > _ROWS_PER_BUCKET:
-            chosen = settle(self._gathered(layout, first, _without_features), census, n_classes)
-            pick = partial(_with_keys, chosen.keys)
-        sample = settle(self._gathered(layout, first, pick), census, n_classes)
-        return Counted(sample, first.labeled, census.buckets.sum())
+def lazy_evidence(layout: Layout, L: Any, Y: Any, picked: Any, sample_weight: Any) -> Evidence:
+    """The labeled rows, and the sample that a fit in memory would take of the others."""
+    partitions = Partitions(L, "L_train", Y_train=Y, picked=picked, sample_weight=sample_weight)
+    bits = min(15 + partitions.leader.npartitions.bit_length(), MOST_BUCKET_BITS)
+    first = _compute(reduced(operator.add, partitions.tasks(partial(_first_pass, layout, bits))))
+    census = first.census
 
-    def _gathered(self, layout: Layout, first: _Summary, pick: Callable[..., Rows]) -> Rows:
-        tasks = self._partitions.tasks(partial(_second_pass, layout), first.census, pick)
+    def sample(pick: Callable[..., Rows]) -> Rows:
+        tasks = partitions.tasks(partial(_second_pass, layout), census, pick)
         rows, checksum = _compute(reduced(_add_second_passes, tasks))
-        if self._partitions.by_position and not np.isclose(checksum, first.checksum, rtol=1e-11):
+        if partitions.by_position and not np.isclose(checksum, first.checksum, rtol=1e-11):
             raise ValueError(
                 "The rows of L_train come in another order each time that it is computed, as "
                 "after a merge or a shuffle, so labels, weights or features cannot be matched to "
                 "them by position. Make them columns of the same Dask frame, or persist it first."
             )
-        return rows
+        return settle(rows, census, layout.classes.count)
+
+    pick: Callable[..., Rows] = gather
+    if layout.features and census.crowded and census.buckets.mean() > _ROWS_PER_BUCKET:
+        pick = partial(_with_keys, sample(_without_features).keys)
+    return Evidence.of(layout, sample(pick), first.labeled, census.buckets.sum())
 
 
 def _count_words(ordinal: bool, piece: Piece) -> Words:
@@ -129,7 +122,7 @@ def _compute(delayed: Any) -> Any:
 
 def _read(layout: Layout, piece: Piece) -> tuple[Reader, Rows, Array | None]:
     reader, beside = Reader(piece.L, layout, piece.name), piece.beside
-    return reader, *split_labeled(reader, beside.get("Y_train"), beside.get("sample_weight"))
+    return reader, *split_labeled(reader, *map(beside.get, ("Y_train", "picked", "sample_weight")))
 
 
 def _checksum(keys: Array, weights: Array | None, labeled: Rows) -> float:

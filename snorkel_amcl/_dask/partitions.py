@@ -53,6 +53,7 @@ class _Recipe:
     names: list[str]  # The tables'. The first leads, and the others follow its rows.
     sources: list[str]  # Those that are arguments of `Sources`, if `L` is one.
     settings: dict[str, Any]
+    words: dict[str, str]  # Arguments that are the same for every row.
     by_index: Sequence[str] = ()  # Those that come whole, to look each partition's rows up in.
     same_divisions: bool = False  # If so, a table may lack rows: they are in no other partition.
 
@@ -69,7 +70,7 @@ class _Recipe:
                 )
         own = {key: tables.pop(key) for key in self.sources}
         L = Sources(**own, **self.settings) if own else tables.pop(self.argument)
-        return Piece(L, tables, name)
+        return Piece(L, tables | self.words, name)
 
     def run(self, work: Any, *arguments: Any, partition_info: Any = None) -> Any:
         parts, common = arguments[: len(self.names)], arguments[len(self.names) :]
@@ -83,6 +84,8 @@ class Partitions:
     def __init__(self, L: Any, argument: str = "L", **beside: Any) -> None:
         own, settings = (L.tables, L.settings) if isinstance(L, LazySources) else ({}, {})
         tables = dict(own or {argument: L})
+        words = {key: value for key, value in beside.items() if isinstance(value, str)}
+        beside = {key: table for key, table in beside.items() if key not in words}
         tables |= {key: _keyed(table) for key, table in beside.items() if table is not None}
         first = next(key for key in tables if is_dask(tables[key]))
         self.tables = {key: whole_rows(tables[key], key) for key in dict.fromkeys([first, *tables])}
@@ -93,7 +96,9 @@ class Partitions:
         self._optimised = self._joined and survive_optimising(split)
         self.by_position = len(split) > 1 and not self._joined
         same_divisions = self._joined and all(table.known_divisions for table in split)
-        self._recipe = _Recipe(argument, [*self.tables], [*own], settings, by_index, same_divisions)
+        self._recipe = _Recipe(
+            argument, [*self.tables], [*own], settings, words, by_index, same_divisions
+        )
 
     def empty(self, width: int | None) -> Piece:
         """A partition with no rows, which shows the columns. `width` is that of the features."""

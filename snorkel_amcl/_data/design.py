@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -111,13 +112,18 @@ class Design:
     noise: Array  # See `Rows.noise`.
     labels: Array  # -1 on unlabeled rows.
     features: Matrix | None = None  # See `Rows.features`.
+    picked: Any = None  # See `Rows.picked`.
+
+    def __post_init__(self) -> None:
+        if self.picked is None:
+            object.__setattr__(self, "picked", np.zeros(len(self), np.int8))
 
     @classmethod
     def of(cls, rows: Rows, cells: Cells) -> Design:
         matrix = rows.matrix
         if len(cells.columns) < matrix.shape[1]:
             matrix = matrix[:, cells.columns]
-        return cls(cells, matrix, rows.weights, rows.noise, rows.labels, rows.features)
+        return cls(cells, matrix, rows.weights, rows.noise, rows.labels, rows.features, rows.picked)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -125,7 +131,9 @@ class Design:
     def take(self, at: Array) -> Design:
         weights, noise, labels = self.weights[at], self.noise[at], self.labels[at]
         features = None if self.features is None else self.features[at]
-        return Design(self.cells, self.matrix[at], weights, noise, labels, features)
+        return Design(
+            self.cells, self.matrix[at], weights, noise, labels, features, self.picked[at]
+        )
 
     def without_features(self) -> Design:
         """The rows as the sources alone show them, so that many become one."""
@@ -133,7 +141,8 @@ class Design:
             return self
         first, pattern = self.patterns
         weights, noise = (np.bincount(pattern, sums) for sums in (self.weights, self.noise))
-        return Design(self.cells, self.matrix[first], weights, noise, self.labels[first])
+        labels, picked = self.labels[first], self.picked[first]
+        return Design(self.cells, self.matrix[first], weights, noise, labels, picked=picked)
 
     @cached_property
     def patterns(self) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,7 +21,7 @@ _TABLE_BITS = 17  # A table of this size stays in cache.
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Distinct rows, in the order of their keys. Labeled rows differ if their labels do."""
+    """Distinct rows, in the order of their keys. Rows differ if `labels` or `picked` do."""
 
     keys: Array  # A hash of each row's content.
     matrix: Sparse  # CSR, (rows, the layout's columns).
@@ -28,6 +29,11 @@ class Rows:
     noise: Array  # The variance of each weight that is due to sampling; 0 if it is a count.
     labels: Array  # -1 on unlabeled rows.
     features: Matrix | None = None  # (rows, features), dense or CSR. May be None with no rows.
+    picked: Any = None  # Each row's `Picked` code, as int8. Left out, all are undeclared.
+
+    def __post_init__(self) -> None:
+        if self.picked is None:
+            object.__setattr__(self, "picked", np.zeros(len(self), np.int8))
 
     @classmethod
     def none(cls, n_columns: int) -> Rows:
@@ -41,7 +47,9 @@ class Rows:
     def take(self, at: Array) -> Rows:
         weights, noise, labels = self.weights[at], self.noise[at], self.labels[at]
         features = None if self.features is None else self.features[at]
-        return Rows(self.keys[at], self.matrix[at], weights, noise, labels, features)
+        return Rows(
+            self.keys[at], self.matrix[at], weights, noise, labels, features, self.picked[at]
+        )
 
     def widened(self, n_columns: int) -> Rows:
         """The same rows in a layout to which sources were added."""
@@ -54,13 +62,13 @@ class Rows:
         )
 
     def without_labels(self) -> Rows:
-        keys = self.keys - label_keys(self.labels)
-        return merge([replace(self, keys=keys, labels=np.full(len(self), -1))])
+        keys = self.keys - label_keys(self.labels, self.picked)
+        return merge([replace(self, keys=keys, labels=np.full(len(self), -1), picked=None)])
 
 
-def label_keys(labels: Array) -> Array:
-    """What a label adds to its row's key: nothing if it is -1."""
-    return scramble((labels + 1).astype(np.uint64) << np.uint64(32))
+def label_keys(labels: Array, picked: Array | int = 0) -> Array:
+    """What a label and its `Picked` code add to a row's key: nothing if they are -1 and 0."""
+    return scramble((((labels.astype(np.int64) + 1) << 32) + picked).view(np.uint64))
 
 
 def row_keys(reader: Reader, rows: Array | None = None) -> Array:
@@ -108,16 +116,19 @@ def distinct_rows(
     weights: Array | None = None,
     labels: Array | None = None,
     keys: Array | None = None,
+    picked: Array | None = None,
 ) -> Rows:
     """Count every row, or the chosen `rows`. The other arrays have one entry for each of those."""
     keys = row_keys(reader, rows) if keys is None else keys
     if labels is not None:
-        keys = keys + label_keys(labels)
+        keys = keys + label_keys(labels, 0 if picked is None else picked)
     first, inverse = group(keys)
     totals = np.bincount(inverse, weights, len(first)).astype(float)
     first, totals = first[totals > 0], totals[totals > 0]
     found = rows_at(reader, first if rows is None else rows[first], keys[first], totals)
-    return found if labels is None else replace(found, labels=labels[first])
+    if labels is None:
+        return found
+    return replace(found, labels=labels[first], picked=None if picked is None else picked[first])
 
 
 def rows_at(reader: Reader, rows: Array, keys: Array, totals: Array) -> Rows:
@@ -149,16 +160,16 @@ def counted_at_once(reader: Reader, weights: Array | None) -> Rows:
 
 def merge(parts: Sequence[Rows]) -> Rows:
     """The distinct rows of all the parts together."""
-    keys, weights, noise, labels = (
+    keys, weights, noise, labels, picked = (
         np.concatenate([getattr(part, field) for part in parts])
-        for field in ("keys", "weights", "noise", "labels")
+        for field in ("keys", "weights", "noise", "labels", "picked")
     )
     first, inverse = group(keys)
     weights, noise = (np.bincount(inverse, x, len(first)).astype(float) for x in (weights, noise))
     matrix = stack([part.matrix for part in parts])[first]
     features = stack_features([part.features for part in parts])
     features = None if features is None else features[first]
-    return Rows(keys[first], matrix, weights, noise, labels[first], features)
+    return Rows(keys[first], matrix, weights, noise, labels[first], features, picked[first])
 
 
 def stack(matrices: Sequence[Sparse]) -> Sparse:

@@ -1,44 +1,16 @@
-"""Set the labeled rows apart from the rest."""
+"""Whether gold labels are related to the votes on their rows."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._inputs.labels import read_labels, read_weights
 from .._utils.arrays import Array, Sparse
 from .columns import OWN
-from .distinct import Rows, distinct_rows
+from .distinct import Rows
 from .layout import Layout
-from .reader import Reader
 
 _CHANCE = 0.01  # At most this often do labels of other rows seem to follow the votes.
-
-
-def split_labeled(
-    reader: Reader, Y: Any, sample_weight: Any, argument: str = "Y_train"
-) -> tuple[Rows, Array | None]:
-    """The labeled rows, and the rows' weights with those set to 0."""
-    labels = None if Y is None else read_labels(Y, reader.layout.classes, argument, reader)
-    return set_apart(reader, labels, read_weights(sample_weight, reader))
-
-
-def set_apart(
-    reader: Reader, labels: Array | None, weights: Array | None
-) -> tuple[Rows, Array | None]:
-    """`split_labeled` for labels and weights that are already read."""
-    if not reader.sources.parts:
-        raise ValueError(
-            f"{reader.argument} has features but no votes, so a fit would take its sources for "
-            "silent. Pass Sources(votes=..., features=...)."
-        )
-    if labels is None:
-        return Rows.none(reader.layout.n_columns), weights
-    known = np.flatnonzero(labels >= 0)
-    rows = distinct_rows(reader, known, None if weights is None else weights[known], labels[known])
-    return rows, (labels < 0) * (1.0 if weights is None else weights)
 
 
 def follow_the_votes(labeled: Rows, layout: Layout) -> bool:

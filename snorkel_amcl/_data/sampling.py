@@ -21,7 +21,7 @@ import scipy.sparse as sp
 from .._utils.arrays import Array, scramble
 from .block import Block
 from .columns import SHARED
-from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows, group, merge, rows_at
+from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows, group, rows_at
 from .reader import Reader
 
 SAMPLE_ROWS = 5000  # Up to this many distinct rows, nothing is sampled.
@@ -150,11 +150,21 @@ def sample_of(rows: Rows, n_classes: int) -> Rows:
     return rows if len(rows) <= sample_size(rows) else settle(rows, _census_of(rows), n_classes)
 
 
-def absorb(held: Rows | None, batch: Reader, weights: Array | None) -> Rows:
-    """Merge a batch into the rows of earlier ones, keeping a bounded number."""
+def rows_to_hold(batch: Reader, weights: Array | None) -> Rows:
+    """What `partial_fit` keeps of a batch: every distinct row, unless they are too many."""
     exact = batch.n_rows <= 2 * _most_rows(batch)
-    rows = distinct_rows(batch, None, weights) if exact else sample_rows(batch, weights)
-    return bounded(rows if held is None else merge([held, rows]))
+    return distinct_rows(batch, None, weights) if exact else sample_rows(batch, weights)
+
+
+def sample_units(keys: Array, most: float, sizes: Array | None = None) -> Array:
+    """The positions of a simple random sample of units, such as sentences, in random order.
+
+    `keys` are uint64 hashes of the units' content, so the sample does not depend on their order.
+    It has `most` units or, given each unit's size, as many as add up to `most`, and at least one.
+    """
+    order = np.random.default_rng(0).permutation(np.argsort(keys, kind="stable"))
+    count = most if sizes is None else np.searchsorted(np.cumsum(sizes[order]), most, side="right")
+    return order[: max(int(min(count, len(order))), 1)]
 
 
 def bounded(rows: Rows) -> Rows:

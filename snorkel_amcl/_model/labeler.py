@@ -1,4 +1,4 @@
-"""What every label model here has in common: it reads `fit`'s arguments, predicts and scores."""
+"""What every label model here has in common: it predicts and scores as Snorkel's does."""
 
 from __future__ import annotations
 
@@ -6,25 +6,16 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from .._data.evidence import Evidence, gather_evidence
-from .._data.labeled import follow_the_votes
-from .._inputs.alignment import n_rows_of
 from .._inputs.classes import Classes
-from .._inputs.container import Sources, as_sources
-from .._inputs.frames import index_of
 from .._predict import results
 from .._predict.predictor import Labeling
 from .._snorkel.scoring import metric_names, scores
 from .._utils.optional import is_dask
-from .sklearn import Estimator, Learned, asked_by_a_scorer, asked_by_sklearn
+from .estimator import Estimator, Learned
 
 
 class Labeler(Estimator[Learned]):
     """A subclass fits, and then gives its fitted `Labeling` from `_fitted_labeling`."""
-
-    _y_in_words = False  # Whether scikit-learn's `y`, or else the votes, were words.
 
     def __init__(
         self, cardinality: int | None = None, classes: Sequence[Hashable] | None = None
@@ -61,15 +52,7 @@ class Labeler(Estimator[Learned]):
     @property
     def classes_(self) -> Any:
         """The classes, in the order of the probabilities' columns."""
-        classes = results.class_array(self._labeling.layout.classes.labels)
-        return classes[self._sorted_order()] if asked_by_a_scorer() else classes
-
-    def _sorted_order(self) -> Any:
-        """The classes in the order of the values that stand for them in scikit-learn's `y`."""
-        classes = self._labeling.layout.classes
-        if classes.positional and not self._y_in_words:
-            return slice(None)
-        return np.argsort(np.array(classes.labels))
+        return results.class_array(self._labeling.layout.classes.labels)
 
     @property
     def source_names_(self) -> list[Hashable]:
@@ -80,32 +63,13 @@ class Labeler(Estimator[Learned]):
         """The constructor's arguments, as they were given."""
         return super().get_params() | {"cardinality": self._cardinality}
 
-    def _gather(self, L: Any, y: Any, by_sklearn: bool, **data: Any) -> Evidence:
-        """Read the arguments of `fit`. `y` is scikit-learn's, or else Snorkel's `Y_dev`."""
-        L = self._input(L if is_dask(L) else as_sources(L, "L_train"))
-        data["L_dev"] = self._input(data["L_dev"])
-        if by_sklearn and y is not None and not is_dask(y):
-            self._y_in_words = np.asarray(y).dtype.kind not in "biuf"
-        elif isinstance(L, Sources):
-            self._y_in_words = not all(part.numeric for part in L.parts)
-        if y is None:
-            return self._evidence(L, **data)
-        if by_sklearn or data["Y_dev"] is not None or is_dask(y):
-            if data["Y_train"] is not None:
-                raise TypeError("The labels of L_train are given both as y and as Y_train.")
-            return self._evidence(L, **data | {"Y_train": y})
-        if data["L_dev"] is None and data["Y_train"] is None and _on_the_same_rows(y, L):
-            found = self._evidence(L, **data | {"Y_train": y})
-            if found.layout.features or follow_the_votes(found.labeled, found.layout):
-                return found
-        return self._evidence(L, **data | {"Y_dev": y})
-
-    def _evidence(self, L: Any, **data: Any) -> Evidence:
-        if is_dask(L):
-            from .._dask.fitting import DaskRows
-
-            L = DaskRows(L, data["Y_train"], data["sample_weight"])
-        return gather_evidence(self._given_classes(), L, **data)
+    def __sklearn_tags__(self) -> Any:
+        """scikit-learn's tools ask for these first. Their `y` would be taken for `Y_dev`."""
+        raise TypeError(
+            f"{type(self).__name__} keeps Snorkel's interface, in which the second argument of fit "
+            "does not label the rows. In scikit-learn's tools, use "
+            "snorkel_amcl.sklearn.LabelModelClassifier."
+        )
 
     def _predicted(self, work: Callable[..., Any], L: Any, Y: Any) -> Any:
         labeling, L = self._labeling, self._input(L)
@@ -120,9 +84,7 @@ class Labeler(Estimator[Learned]):
 
         A row that has a label in `Y` keeps it, with probability 1.
         """
-        plain = asked_by_sklearn()
-        probs = self._predicted(partial(results.probabilities_of, plain=plain), L, Y)
-        return probs[:, self._sorted_order()] if plain and asked_by_a_scorer() else probs
+        return self._predicted(results.probabilities_of, L, Y)
 
     def predict(
         self,
@@ -153,24 +115,9 @@ class Labeler(Estimator[Learned]):
         Y: Any,
         metrics: Sequence[str] | None = ("accuracy",),
         tie_break_policy: str = "abstain",
-    ) -> Any:
-        """A dict of Snorkel's metrics. All but coverage leave out unlabeled rows and abstentions.
-
-        scikit-learn's tools get one number instead: the accuracy on all the labeled rows, with
-        ties broken at random, so that a model gains nothing by abstaining.
-        """
+    ) -> dict[str, float]:
+        """Snorkel's metrics. All but coverage leave out unlabeled rows and abstentions."""
         labeling, L = self._labeling, self._input(L)
-        if asked_by_sklearn():
-            return scores(["accuracy"], *results.beside_gold(labeling, L, Y, "random"))["accuracy"]
         names = metric_names(metrics, self.cardinality)
         found = results.beside_gold(labeling, L, Y, tie_break_policy, "roc_auc" in names)
         return scores(names, *found)
-
-
-def _on_the_same_rows(y: Any, L: Any) -> bool:
-    """Whether `y` is as long as `L` and, if both have an index, has the same one."""
-    n_rows = getattr(L, "shape", [None])[0]
-    if not isinstance(n_rows, int) or not np.iterable(y) or n_rows_of(y) != n_rows:
-        return False
-    own, wanted = index_of(y), index_of(L)
-    return own is None or wanted is None or own.equals(wanted) or bool(own.isin(wanted).all())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._data.batches import Batches
 from .._data.evidence import Evidence
 from .._predict.predictor import Predictor
 from .fitting import Fit
@@ -17,13 +18,15 @@ class State:
 
     fit: Fit
     mu_eps: float
-    evidence: Evidence | None  # What `partial_fit` goes on from; a loaded model has none.
+    evidence: Evidence | None = None  # What the fit learned from. A loaded model has none.
+    batches: Batches | None = None  # What `partial_fit` goes on from.
+    checkpoint: bool = False  # Whether `partial_fit` made it.
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds training rows only if it is a checkpoint of `partial_fit`."""
-        streaming = self.evidence is not None and not self.evidence.sampled
         fit = replace(self.fit, constraints=self.fit.intervals)
-        return State, (fit, self.mu_eps, self.evidence if streaming else None)
+        rows = (self.evidence, self.batches, True) if self.checkpoint else ()
+        return State, (fit, self.mu_eps, *rows)
 
     def __deepcopy__(self, memo: Any) -> State:
         return self

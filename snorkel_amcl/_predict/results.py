@@ -78,12 +78,9 @@ def class_array(labels: Sequence[Hashable]) -> Array:
     return np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
 
 
-def probabilities_of(
-    labeling: Labeling, L: Any, Y: Any, argument: str = "L", *, plain: bool
-) -> Any:
+def probabilities_of(labeling: Labeling, L: Any, Y: Any, argument: str = "L") -> Any:
     labeling, reader, known = read_rows(labeling, L, Y, argument)
-    probs = probabilities(labeling, reader, known)
-    return probs if plain else _shaped(probs, reader)
+    return _shaped(probabilities(labeling, reader, known), reader)
 
 
 def labels_of(

@@ -1,14 +1,20 @@
-"""The keywords that tune Snorkel's gradient descent. They are checked as Snorkel checks them."""
+"""The arguments of Snorkel's `fit`. Those that tune its gradient descent are only checked."""
 
 from __future__ import annotations
 
+import functools
 import numbers
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sized
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from .._utils.checks import check_between
+from .._utils.optional import is_dask
+from ..errors import warn
+
+Arguments = ParamSpec("Arguments")
+Model = TypeVar("Model")
 
 _KEYWORDS: dict[str, Any] = {
     **dict.fromkeys(["n_epochs", "lr", "l2", "optimizer", "lr_scheduler", "prec_init"]),
@@ -34,7 +40,36 @@ class UnknownConfigError(ValueError, AttributeError):
     """Snorkel raises AttributeError for an unknown keyword whose value is a dict."""
 
 
+def checks_second_argument(fit: Callable[Arguments, Model]) -> Callable[Arguments, Model]:
+    """Warn of `fit(L, y)` with a label for each row, which looks as if it labeled those rows."""
+
+    @functools.wraps(fit)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
+        alone = kwargs.get("L_dev") is None and kwargs.get("Y_train") is None
+        if alone and len(args) > 2 and _as_long(args[1], args[2]):
+            message = (
+                "The second argument of fit is Y_dev, as in Snorkel, so these labels only tell the "
+                "class balance. If they label the rows of L_train, pass them as Y_train=. If not, "
+                "pass them as Y_dev=."
+            )
+            warn(UserWarning(message))
+        return fit(*args, **kwargs)
+
+    return checked
+
+
+def _as_long(L: Any, Y: Any) -> bool:
+    if is_dask(L) or is_dask(Y) or not isinstance(Y, Sized):
+        return False
+    return len(Y) == (len(L) if isinstance(L, list | tuple) else getattr(L, "shape", [None])[0])
+
+
 def check_keywords(keywords: Mapping[str, Any]) -> None:
+    if "y" in keywords:
+        raise ValueError(
+            "fit has no keyword 'y'. Pass labels on the rows of L_train as Y_train=, or a separate "
+            "sample as Y_dev=."
+        )
     _check_names(keywords, _KEYWORDS, "fit")
     for keyword, (what, choices) in _CHOICES.items():
         if (value := keywords.get(keyword, choices[0])) not in choices:

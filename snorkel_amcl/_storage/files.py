@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import hashlib
 import json
 import os
 import secrets
-import stat
+import shutil
 import struct
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -22,7 +21,7 @@ from .values import Arrays, Header, from_json, require, to_json
 Model = TypeVar("Model")
 FilePath = str | os.PathLike[str]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAGIC = b"\x89AMCL\r\n\x1a"
 _PREAMBLE = struct.Struct("<8sIQ")  # Magic, version, and the length of the JSON.
 _DIGEST_SIZE = hashlib.sha256().digest_size
@@ -52,55 +51,38 @@ def read_file(path: FilePath, model: str, build: Callable[[Header, Arrays], Mode
 
     Whatever `build` raises on content that makes no sense is reported as damage to the file.
     """
-    content = _read(path)
+    version, text, data = _read(path)
     try:
-        header, arrays = _parse(*content)
-        found = header.get("model", "AMCLLabelModel")  # Format 1 held no other kind.
+        header, arrays = _parse(text, data)
+        found = str(header.get("model", "AMCLLabelModel"))  # Format 1 held no other kind.
         if found == model:
-            return build(header, arrays)
+            return build(header | {"format": version}, arrays)
     except _NONSENSE as error:
         raise _damaged(path, error) from None
-    raise ValueError(f"{path} holds an {found}, not an {model}. Open it with {found}().load.")
+    kind = f"an {found}" if found.startswith("A") else f"a {found}"
+    raise ValueError(f"{path} holds {kind}, which {model} cannot load. Open it with {found}.load.")
 
 
 def _write(target: Path, content: bytes) -> None:
     """Write beside `target` and rename, so that it is always a whole file, old or new."""
-    old = target.stat() if target.exists() else None
-    if old and not stat.S_ISREG(old.st_mode):  # A rename would put a file in a pipe's place.
-        target.write_bytes(content)
-        return
-    # A rename asks only the folder's permission, so ask the file's.
-    if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
-        raise PermissionError(errno.EACCES, "The file is read-only, so save under another name")
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        # A rename asks only the folder's permission, and would put a file in a device's place.
+        raise PermissionError(errno.EACCES, "This is read-only or not a file: use another name")
     draft = target.with_name(f".{secrets.token_hex(8)}.amcl-draft")
     try:
         with draft.open("xb") as file:
-            alike = old is None or _take_owner_and_mode(draft, old)
+            if target.exists():
+                shutil.copymode(target, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        if alike:
-            draft.replace(target)
-        else:  # Someone else's file stays theirs only if it is written in place.
-            with target.open("r+b") as file:
-                file.write(content)
-                file.truncate()
+        draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _take_owner_and_mode(draft: Path, old: os.stat_result) -> bool:
-    """Whether the draft could be given the old file's owner and group."""
-    if hasattr(os, "chown"):
-        with contextlib.suppress(OSError):
-            os.chown(draft, old.st_uid, old.st_gid)
-    draft.chmod(stat.S_IMODE(old.st_mode))
-    new = draft.stat()
-    return (new.st_uid, new.st_gid) == (old.st_uid, old.st_gid)
-
-
-def _read(path: FilePath) -> tuple[bytes, memoryview]:
-    """The JSON and the arrays' bytes of a file that is whole."""
+def _read(path: FilePath) -> tuple[int, bytes, memoryview]:
+    """The version, the JSON and the arrays' bytes of a file that is whole."""
     with Path(path).open("rb") as file:
         start = file.read(_PREAMBLE.size)
         if start.startswith((b"\x80", b"PK")):
@@ -124,7 +106,7 @@ def _read(path: FilePath) -> tuple[bytes, memoryview]:
         )
     if not whole or not version:
         raise _damaged(path, "its checksum does not match")
-    return bytes(body[_PREAMBLE.size :][:length]), body[_PREAMBLE.size + length :]
+    return version, bytes(body[_PREAMBLE.size :][:length]), body[_PREAMBLE.size + length :]
 
 
 def _parse(text: bytes, data: memoryview) -> tuple[Header, Arrays]:

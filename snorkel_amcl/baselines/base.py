@@ -6,13 +6,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from .._data.evidence import Evidence
+from .._data.evidence import Evidence, gather_evidence
 from .._data.layout import Layout
 from .._game.intervals.statistics import has_meaning
 from .._inputs.container import Sources
 from .._model.labeler import Labeler
-from .._model.sklearn import asked_by_sklearn
 from .._predict.predictor import Labeling
+from .._snorkel.keywords import checks_second_argument
 from .._utils.optional import LazySources
 from .._utils.progress import showing_progress
 from .._utils.threads import one_blas_thread
@@ -33,27 +33,28 @@ class Baseline(Labeler[Fitted]):
         super().__init__(cardinality, classes)
         self.verbose = verbose
 
+    @checks_second_argument
     def fit(
         self,
         L_train: Any,
-        y: Any = None,
+        Y_dev: Any = None,
         class_balance: Any = None,
         progress_bar: bool = True,
         *,
         L_dev: Any = None,
-        Y_dev: Any = None,
         Y_train: Any = None,
+        picked: Any = None,
         sample_weight: Any = None,
     ) -> Self:
         """Fit afresh. The arguments are those of `AMCLLabelModel.fit`."""
         with one_blas_thread, showing_progress(progress_bar and self.verbose):
-            evidence = self._gather(
-                L_train,
-                y,
-                asked_by_sklearn(),
+            evidence = gather_evidence(
+                self._given_classes(),
+                self._input(L_train),
                 Y_train=Y_train,
-                L_dev=L_dev,
+                L_dev=self._input(L_dev),
                 Y_dev=Y_dev,
+                picked=picked,
                 class_balance=class_balance,
                 sample_weight=sample_weight,
             )

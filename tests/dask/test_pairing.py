@@ -184,7 +184,7 @@ def test_a_sample_with_features_is_the_one_in_memory(monkeypatch, rows_per_bucke
     tables = L[rows], X[rows]
     lazy = [da.from_array(table, chunks=700) for table in tables]
     found, expected = (
-        fitted(Sources(v, features=f))._state.evidence.held for v, f in (lazy, tables)
+        fitted(Sources(v, features=f))._state.evidence.unlabeled for v, f in (lazy, tables)
     )
     assert len(found) < 300
     assert_array_equal(found.features, expected.features)
@@ -196,6 +196,6 @@ def test_partial_fit_holds_a_bounded_number_of_rows(monkeypatch):
     model = AMCLLabelModel()
     for seed in range(5):
         model.partial_fit(da.from_array(make_votes(600, 20, 2, 0.5, seed=seed)[0], chunks=300))
-    evidence = model._state.evidence
-    assert len(evidence.held) <= 1100 and evidence.n_rows == 3000
-    assert evidence.held.weights.sum() == pytest.approx(3000, rel=0.15)
+    evidence = model._state.batches.counted
+    assert len(evidence.unlabeled) <= 1100 and evidence.n_rows == 3000
+    assert evidence.unlabeled.weights.sum() == pytest.approx(3000, rel=0.15)

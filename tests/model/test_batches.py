@@ -105,13 +105,12 @@ def test_items_beside_other_sources_are_not_split():
 
 
 def test_many_items_are_sampled_whole(monkeypatch):
-    monkeypatch.setattr("snorkel_amcl._data.batches._SAMPLES_OF_ITEMS", 1)
-    monkeypatch.setattr("snorkel_amcl._data.batches.sample_size", lambda reader: 200)
+    monkeypatch.setattr("snorkel_amcl._data.batches.MOST_ITEMS", 200)
     model = AMCLLabelModel()
     for batch in BY_WORKER:
         model.partial_fit(crowd(batch), Y_train=TRUTH)
     evidence = model._state.evidence
-    kept = evidence.batches.items[0].sources
+    kept = model._state.batches.train_items.sources
     assert len(kept) == 260 and evidence.n_rows == pytest.approx(600, rel=0.15)
     assert_allclose(model.predict_proba(kept), model.predict_proba(crowd(LINES)).loc[kept.index])
 
