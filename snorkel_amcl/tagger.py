@@ -93,10 +93,10 @@ class AMCLTagger(Estimator[_Fit]):
             reading = inputs[0].read(layout_of(inputs, self.tags))
             sentences = reading.sentences
             for dev in inputs[1:]:
-                reading = dev.read(reading.layout)
+                reading = dev.read(reading.reader.layout)
                 sentences = sentences.followed_by(reading.sentences)
             estimate = _if_aligned(SequenceEstimate.fit(sentences), sentences)
-            self._state = _Fit(reading.layout, estimate)
+            self._state = _Fit(reading.reader.layout, estimate)
         return self
 
     @property
@@ -201,12 +201,12 @@ class AMCLTagger(Estimator[_Fit]):
 
         reading, dev = self._read(L, lengths, tokens, Y), None
         if _both(L_dev, Y_dev, "Y"):
-            dev = self._read(L_dev, lengths_dev, tokens_dev, Y_dev, "_dev", reading.layout)
+            dev = self._read(L_dev, lengths_dev, tokens_dev, Y_dev, "_dev", reading.reader.layout)
 
         def as_model(estimate: SequenceEstimate) -> AMCLTagger:
             model = copy.copy(self)
             if not held_out:  # A fit of its own also knows any new workers.
-                model._state = _Fit((dev or reading).layout, estimate)
+                model._state = _Fit((dev or reading).reader.layout, estimate)
             return model
 
         return certify(self._fitted.estimate, reading, dev, as_model, delta, held_out, loss)

@@ -10,8 +10,7 @@ from scipy.special import logsumexp, softmax
 from snorkel_amcl._tasks.tags.chain import Chain
 from snorkel_amcl._tasks.tags.labels import legal_moves
 from snorkel_amcl._tasks.tags.results import span_probs
-from snorkel_amcl._tasks.tags.scheme import Runs
-from snorkel_amcl._tasks.tags.sentences import first_tokens
+from snorkel_amcl._tasks.tags.runs import Runs, first_tokens
 from tests.tagger.corpus import read_spans
 
 

@@ -157,8 +157,9 @@ def test_a_rule_with_no_line_in_a_later_table_says_o():
 
 def test_spans_as_other_libraries_give_them_and_overlaps():
     doc_span = SimpleNamespace(start=0, end=2, start_char=0, end_char=8, label_="LOC")
+    doc_span.text = "New York"
     cells = [
-        [{"start": 1, "end": 6, "entity_group": "LOC", "score": 0.9}],
+        [{"start": 0, "end": 8, "entity_group": "LOC", "score": 0.9}],
         [doc_span],
         [(4, 8, "PER"), (0, 8, "LOC"), (0, 3, "PER")],
     ]

@@ -1,9 +1,10 @@
-"""One source's cells, a list of spans or of tags for each sentence, as tags on tokens."""
+"""One source's cells, or the gold ones: a list of spans or of tags for each sentence."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -11,54 +12,82 @@ import numpy as np
 
 from ..._inputs.classes import abstains
 from ..._inputs.frames import index_of
-from ..._inputs.tables import as_floats, factorize
-from ..._inputs.values import listed, plain, trimmed
+from ..._inputs.tables import factorize
+from ..._inputs.values import folded, listed, plain
 from ..._utils.arrays import Array
-from .scheme import Runs
+from .records import Span, read_spans
+from .runs import VETO, Runs
+from .scheme import Scheme
 from .text import Text, by_sentence, is_list
 
 
 @dataclass(frozen=True, eq=False)
-class Tagged:
-    """One source's tags, or the gold ones, on the tokens of the sentences that it saw."""
+class Cells:
+    """Checked cells, before the tags are known."""
 
-    token: Array
-    ids: Array  # Positions in `values`.
-    values: list[Any]  # The tags as they are spelled. The first is None.
+    place: str  # What errors call them.
+    text: Text
+    tag_lists: dict[int, Any]  # By sentence.
+    searched: Array  # The sentences that have a list of spans, which may be empty.
+    bounds: Array  # (spans, 2), in the units of `text.origins`. No two spans overlap.
+    span_tags: list[str]  # The first tag of each span: its B tag, or O.
 
     @classmethod
-    def of(cls, column: Any, text: Text, place: str, unlisted: str | None = None) -> Tagged:
-        """`place` names the column in errors."""
-        cells = _cells(column, text, place)
-        seen = np.full(len(text.lengths), unlisted == "O")
-        seen[list(cells)] = True
-        lists = {at: cell for at, cell in cells.items() if n_tags(cell) > 0}
-        spans = {at: cell for at, cell in cells.items() if at not in lists}
-        for at in (at for at, tags in lists.items() if len(tags) != text.lengths[at]):
+    def of(
+        cls, column: Any, text: Text, place: str, unlisted: str | None = None, *, gold: bool = False
+    ) -> Cells:
+        cells = _by_position(column, text, place)
+        tag_lists = {at: cell for at, cell in sorted(cells.items()) if n_tags(cell) > 0}
+        for at in (at for at, tags in tag_lists.items() if len(tags) != text.lengths[at]):
             raise ValueError(
-                f"{place} has {len(lists[at])} tags for {text.name(at)}, but that has "
+                f"{place} has {len(tag_lists[at])} tags for {text.name(at)}, but that has "
                 f"{text.lengths[at]} tokens. Give one tag for each token."
             )
-        token = _sentences(text, np.flatnonzero(seen)).tokens()[0]
-        runs, labels = _runs(spans, text, place)
-        values = [None, "O", *(f"{prefix}-{label}" for label in labels for prefix in "BI")]
-        ids = np.ones(len(token), np.int32)
-        marked, _, tags = runs.tags()
-        ids[np.searchsorted(token, marked)] = tags + 1
+        searched = sorted(cells.keys() - tag_lists.keys())
+        bounds, span_tags = [], []
+        for at in (at for at in searched if len(cells[at])):
+            origin = text.origins[at]
+            for start, end, label in _spans(cells[at], text, at, place, gold):
+                bounds.append((origin + start, origin + end))
+                span_tags.append("O" if folded(label) == "o" else f"B-{label}")
+        seen = np.arange(len(text.lengths)) if unlisted == "O" else np.array(searched, np.intp)
+        return cls(place, text, tag_lists, seen, np.array(bounds, int).reshape(-1, 2), span_tags)
 
-        marked = _sentences(text, np.array(list(lists), np.intp)).tokens()[0]
-        flat = np.fromiter(chain.from_iterable(lists.values()), object, len(marked))
-        tags, distinct = factorize(flat, lambda _: place)
-        ids[np.searchsorted(token, marked)] = np.where(tags < 0, 0, tags + len(values))
-        values += map(plain, distinct)
-        used = np.bincount(ids, minlength=len(values)) > 0
-        return cls(
-            token, ids, [v if is_used else None for v, is_used in zip(values, used, strict=True)]
-        )
+    @cached_property
+    def _coded(self) -> tuple[Array, list[Any]]:
+        """The tags of the lists and then of the spans, as positions among the distinct ones."""
+        tags = np.fromiter(chain(*self.tag_lists.values(), self.span_tags), object)
+        codes, distinct = factorize(tags, lambda _: self.place)
+        return codes, list(map(plain, distinct))
 
+    @property
+    def tags(self) -> list[Any]:
+        """The distinct tags, as they are spelled."""
+        return self._coded[1]
 
-def _sentences(text: Text, chosen: Array) -> Runs:
-    return Runs(chosen, text.edges[chosen], text.edges[chosen + 1], chosen)
+    def runs(self, scheme: Scheme, pieces: Text, first_piece: Array) -> Runs:
+        """What the cells say of the `pieces` into which the tokens were cut, as source 0."""
+        token = self.text.stretches(np.array(list(self.tag_lists), np.intp)).tokens()[0]
+        position, opening = np.split(self._positions(scheme, token), [len(token)])
+        token, position = token[position >= 0], position[position >= 0]
+        tagged = scheme.runs(0 * token, token, position, self.text.first)
+        tagged = tagged._replace(start=first_piece[tagged.start], stop=first_piece[tagged.stop])
+
+        kind = scheme.kinds[opening]
+        spans = Runs(0 * kind, *pieces.tokens_within(self.bounds), np.where(kind, kind, VETO))
+        spans = spans.take(spans.start < spans.stop)  # White space alone is no span.
+        return Runs.stacked([tagged, spans, pieces.stretches(self.searched).without(spans)])
+
+    def _positions(self, scheme: Scheme, token: Array) -> Array:
+        codes, distinct = self._coded
+        found = [scheme.position(value) for value in distinct]
+        if None in found:
+            in_lists = np.searchsorted(self.text.edges, token, "right")
+            in_spans = np.searchsorted(self.text.origins, self.bounds[:, 0], "right")
+            at = np.append(in_lists, in_spans)[np.argmax(codes == found.index(None))] - 1
+            place = f"{self.place}, at {self.text.name(at)},"
+            raise scheme.refusal(distinct[found.index(None)], place)
+        return np.array([*found, -1], np.int16)[codes]
 
 
 def n_tags(cell: Any) -> int:
@@ -69,30 +98,18 @@ def n_tags(cell: Any) -> int:
     return -1 if is_list(item) or hasattr(item, "label_") else len(cell)
 
 
-def _cells(column: Any, text: Text, place: str) -> dict[int, Any]:
-    """The cells that are not empty, by their sentences' positions."""
+def _by_position(column: Any, text: Text, place: str) -> dict[int, Any]:
+    """The cells that are not missing, by their sentences' positions."""
     keyed = isinstance(column, Mapping)
     if (index := index_of(column)) is not None:
         keyed = not index.equals(text.index) and (
             text.index is not None or len(index) != len(text.lengths)
         )
     if keyed:
-        import pandas as pd
-
-        known = pd.RangeIndex(len(text.lengths)) if text.index is None else text.index
-        keys, cells = [key for key, _ in column.items()], [cell for _, cell in column.items()]
-        if not known.is_unique:
-            raise ValueError(f"{place} names its sentences, but several share a name. Rename them.")
-        positions = known.get_indexer(pd.Index(keys)).tolist() if keys else []
-        if -1 in positions:
-            raise ValueError(
-                f"{place} has the sentence {listed([keys[positions.index(-1)]])}, but the "
-                f"{len(known):,} sentences are {listed(known[:9])}. To name them otherwise, pass "
-                "the tokens or the texts as a mapping or a Series."
-            )
+        cells = [cell for _, cell in column.items()]
+        positions = text.positions([key for key, _ in column.items()], place)
     else:
-        cells = by_sentence(column, place)[0]
-        positions = range(len(text.lengths))
+        cells, positions = by_sentence(column, place)[0], list(range(len(text.lengths)))
         if len(cells) != len(positions):
             raise ValueError(
                 f"{place} has {len(cells):,} sentences, but there are {len(positions):,}. Give it "
@@ -102,7 +119,7 @@ def _cells(column: Any, text: Text, place: str) -> dict[int, Any]:
     for at, cell in zip(positions, cells, strict=True):
         if isinstance(cell, list | tuple) or (is_list(cell) and not isinstance(cell, Mapping)):
             found[at] = cell
-        elif not abstains(cell):
+        elif cell is not None and not abstains(cell):
             raise ValueError(
                 f"{place} has {listed([cell])} for {text.name(at)}, but it must have a list of "
                 "spans or of tags, or None. If a file holds the lists as text, parse them first."
@@ -110,59 +127,24 @@ def _cells(column: Any, text: Text, place: str) -> dict[int, Any]:
     return found
 
 
-def _runs(cells: Mapping[int, Any], text: Text, place: str) -> tuple[Runs, list[str]]:
-    """The spans on the tokens, and the types that their kinds stand for."""
-    sentence = np.repeat(np.array(list(cells), np.intp), list(map(len, cells.values())))
-    given, counted = list(chain.from_iterable(cells.values())), text.texts is not None
-    triples = [_triple(span, counted) for span in given]
-
-    def refuse(faulty: Any, fault: str) -> None:
-        for at in np.flatnonzero(faulty)[:1]:
+def _spans(cell: Any, text: Text, at: int, place: str, gold: bool) -> list[Span]:
+    """One sentence's spans. Of a source's spans that overlap, the longest is kept."""
+    own_text = None if text.texts is None else text.texts[at]
+    try:
+        spans = read_spans(cell, own_text, text.lengths[at] if own_text is None else len(own_text))
+    except ValueError as fault:
+        raise ValueError(f"{place}, at {text.name(at)}, has {fault}") from None
+    if len(spans) < 2:
+        return spans
+    taken, kept = bytearray(max(end for _, end, _ in spans)), []
+    for span in sorted(dict.fromkeys(spans), key=lambda span: (span[0] - span[1], span[0])):
+        start, end, _ = span
+        if taken.find(1, start, end) < 0:
+            taken[start:end] = b"\1" * (end - start)
+            kept.append(span)
+        elif gold:
             raise ValueError(
-                f"{place} has {listed([given[at]])} in {text.name(sentence[at])}, {fault}"
+                f"{place}, at {text.name(at)}, has {span}, which overlaps another span. A token "
+                "has one tag, so keep one of them, or fit a tagger for each layer of entities."
             )
-
-    form = "but a span is (start, end, type), with whole numbers and a word."
-    refuse(
-        [len(span) != 3 or not isinstance(span[2], str) or not span[2].strip() for span in triples],
-        form,
-    )
-    start, stop = (as_floats([span[end] for span in triples], place) for end in (0, 1))
-    refuse((start != start.round()) | (stop != stop.round()), form)
-    refuse((start < 0) | (stop <= start), "but its end must be past its start: one past the last.")
-    sizes = np.array(list(map(len, text.texts or []))) if counted else text.lengths
-    hint = "" if counted else " If it counts characters, pass Spans(..., texts=...)."
-    refuse(stop > sizes[sentence], f"which is past the sentence's end.{hint}")
-    origin = (np.cumsum(sizes) - sizes)[sentence]
-    start, stop = start.astype(np.intp) + origin, stop.astype(np.intp) + origin
-    if counted:  # A span takes every token that it touches.
-        begins, ends = text.characters.T + np.repeat(np.cumsum(sizes) - sizes, text.lengths)
-        start, stop = np.searchsorted(ends, start, "right"), np.searchsorted(begins, stop)
-    kinds: dict[str, int] = {}
-    kind = np.array([kinds.setdefault(span[2], len(kinds) + 1) for span in triples], np.intp)
-    runs = Runs(sentence, start, stop, kind).take(start < stop)
-    return _without_overlaps(runs), list(map(trimmed, kinds))
-
-
-def _triple(span: Any, characters: bool) -> Any:
-    if isinstance(span, Mapping):
-        return span.get("start"), span.get("end"), span.get("label", span.get("entity_group"))
-    if hasattr(span, "label_"):
-        return *(
-            (span.start_char, span.end_char) if characters else (span.start, span.end)
-        ), span.label_
-    return tuple(span) if is_list(span) else ()
-
-
-def _without_overlaps(runs: Runs) -> Runs:
-    """Of spans that overlap, the longest is kept, and then the first."""
-    runs = runs.take(np.argsort(runs.start, kind="stable"))
-    if (runs.start[1:] >= runs.stop[:-1]).all():
-        return runs
-    taken, kept = bytearray(runs.stop.max()), []
-    for at in np.argsort(runs.start - runs.stop, kind="stable").tolist():
-        start, stop = runs.start[at], runs.stop[at]
-        if taken.find(1, start, stop) < 0:
-            taken[start:stop] = b"\1" * (stop - start)
-            kept.append(at)
-    return runs.take(kept)
+    return kept

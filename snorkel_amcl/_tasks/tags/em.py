@@ -21,7 +21,7 @@ from ..._utils.arrays import Array, softmax
 from ..._utils.limits import MAX_TABLE, check_size
 from ..._utils.progress import tick
 from . import constants
-from .scheme import is_inside, kind_of
+from .runs import is_inside, kind_of
 from .sentences import Sentences
 from .votes import Reliability, VoteModel, Votes, word_evidence
 from .words import LexiconFit

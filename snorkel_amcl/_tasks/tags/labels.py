@@ -14,7 +14,7 @@ from ..._utils.descent import descend
 from ..._utils.progress import tick
 from . import constants
 from .chain import Chain
-from .scheme import is_inside, kind_of
+from .runs import is_inside, kind_of
 from .sentences import LOWER, PREFIX, SHAPE, SUFFIX, WORD
 from .votes import Terms, Votes
 from .words import Lexicon, Scaled, find

@@ -18,13 +18,14 @@ from ..._inputs.inference import count_labels, count_words
 from ..._inputs.labels import read_labels
 from ..._inputs.sparse import SparseVotes
 from ..._inputs.values import listed
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, Matrix
 from ..._utils.progress import tick
 from ..features.reader import Features
 from ..features.weights import stack_features
-from .cells import Tagged
-from .scheme import Runs, Scheme
-from .sentences import Sentences, block_slices, first_tokens, forms_of
+from .cells import Cells
+from .runs import Runs
+from .scheme import Scheme
+from .sentences import Sentences, block_slices, forms_of
 from .spans import Spans, as_spans
 from .text import Text, is_nested, text_of_table
 
@@ -46,19 +47,20 @@ class TagInput:
     ) -> None:
         self.argument, self.gold_argument = names
         suffix = "_dev" if self.argument == "L_dev" else ""
-        self.spans = as_spans(L)
-        self.columns: dict[str, Tagged] = {}  # By the words that locate each.
-        if self.spans is None:
+        spans = as_spans(L)
+        self.cells: list[Cells] = []  # By source, unless `L` has a row for each token.
+        self.own_tokens = tokens is not None
+        if spans is None:
             table = _checked(as_sources(L, self.argument), self.argument)
             self.sources, self.text = text_of_table(table, lengths, tokens, self.argument, suffix)
         else:
-            self.text = self.spans.text(lengths, tokens, self.argument, suffix)
-            self.sources = self._flattened(self.spans, fitted)
+            self.text = spans.text(lengths, tokens, self.argument, suffix)
+            self.sources, self.cells = self._of_spans(spans, fitted)
         nested = Y is not None and (is_nested(Y) or _no_tags(Y, len(self.text.lengths)))
-        self.gold = Tagged.of(Y, self.text, self.gold_argument) if nested else Y
+        self.gold = Cells.of(Y, self.text, self.gold_argument, gold=True) if nested else Y
 
-    def _flattened(self, spans: Spans, fitted: Layout | None) -> Sources:
-        """The same as a long table with an item for each token."""
+    def _of_spans(self, spans: Spans, fitted: Layout | None) -> tuple[Sources, list[Cells]]:
+        """The cells, and a long table without votes, by which names and features are matched."""
         import pandas as pd
 
         names, columns = list(spans.names), list(spans.columns)
@@ -68,100 +70,100 @@ class TagInput:
             present = set(map(fitted.index.find, names))
             names += [name for at, name in enumerate(fitted.names) if at not in present]
             columns += [{}] * (len(names) - len(columns))
-        cast: dict[Any, int] = {None: 0}
-        ids, tokens = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
-        for name, column in zip(names, columns, strict=True):
-            place = f"The source {listed([name])} in {self.argument}"
-            tagged = self.columns[place] = Tagged.of(column, self.text, place, spans.unlisted)
-            numbers = [cast.setdefault(value, len(cast)) for value in tagged.values]
-            ids.append(np.array(numbers, np.int32)[tagged.ids])
-            tokens.append(tagged.token.astype(np.int32))
-        entries = np.concatenate(ids), np.concatenate(tokens), np.cumsum(list(map(len, ids)))
-        table = sp.csc_array(entries, shape=(self.text.edges[-1], len(names))).tocsr()
-        values = [np.nan, *list(cast)[1:]]
-        numeric = all(isinstance(value, int | float) for value in values)
-        told: dict[str, Any] = {"cast": np.array(values, float if numeric else object)}
-        index = pd.RangeIndex(table.shape[0])
-        part = SparseVotes(table, "vote", names, index, repeats="error", **told)
+        places = (f"The source {listed([name])} in {self.argument}" for name in names)
+        pairs = zip(columns, places, strict=True)
+        cells = [Cells.of(column, self.text, place, spans.unlisted) for column, place in pairs]
+        blank = sp.csr_array((self.text.edges[-1], len(names)), dtype=np.int32)
+        index, values = pd.RangeIndex(blank.shape[0]), np.array([np.nan])
+        part = SparseVotes(blank, "vote", names, index, repeats="error", cast=values)
         features = None if spans.features is None else Features.of(spans.features)
-        return Sources.of_parts([part], features and replace(features, index=None))
+        return Sources.of_parts([part], features and replace(features, index=None)), cells
 
     def tag_words(self) -> Iterable[Any]:
         for counts in count_words(self.sources).values():
             yield from counts
-        nested = isinstance(self.gold, Tagged)
-        yield from self.gold.values if nested else count_labels(self.gold, self.gold_argument)
+        for cells in self._all_cells:
+            yield from (tag for tag in cells.tags if isinstance(tag, str | bytes))
+        if not isinstance(self.gold, Cells):
+            yield from count_labels(self.gold, self.gold_argument)
+
+    @property
+    def _all_cells(self) -> list[Cells]:
+        return [*self.cells, self.gold] if isinstance(self.gold, Cells) else self.cells
 
     def read(self, layout: Layout) -> Reading:
-        scheme, text = layout.classes, self.text
+        scheme = layout.classes
         assert isinstance(scheme, Scheme)
-        for place, tagged in self.columns.items():
-            self._positions(tagged, scheme, place)
         layout = layout.with_voters(new_workers(self.sources, layout))
-        reader, first = Reader(self.sources, layout, self.argument), first_tokens(text.lengths)
+        reader = Reader(self.sources, layout, self.argument)
+        places = [cells.bounds.ravel() for cells in self._all_cells]
+        pieces, first_piece = self.text.cut(np.concatenate([[0], *places]))
+        runs, features = self._read_table(reader, scheme)
+        for cells, position in zip(self.cells, reader.positions, strict=False):
+            own = cells.runs(scheme, pieces, first_piece)
+            runs.append(own._replace(source=own.source + position))
+        if features is not None and pieces is not self.text:
+            features = features[np.repeat(np.arange(features.shape[0]), np.diff(first_piece))]
+        sentences = Sentences(
+            pieces.lengths,
+            layout.n_sources,
+            len(scheme.types),
+            Runs.stacked(runs),
+            self._gold(scheme, reader, pieces, first_piece),
+            None if pieces.words is None else forms_of(pieces.words, pieces.first),
+            features,
+        )
+        return Reading(self, sentences, scheme, reader, pieces, first_piece)
+
+    def _read_table(self, reader: Reader, scheme: Scheme) -> tuple[list[Runs], Matrix | None]:
         runs, features = [], []
         per_token = min(part.block_rows(scheme.count) for part in self.sources.parts)
-        for _, rows in block_slices(text.lengths, max(2 * per_token, 1)):
+        for _, rows in block_slices(self.text.lengths, max(2 * per_token, 1)):
             block = reader.read(rows)
             for codes, starts in block.votes:
                 token, column, _ = vote_entries(codes, starts)
                 source, position = np.divmod(column.astype(np.int32), np.int32(scheme.count))
                 order = np.argsort(source, kind="stable") if sp.issparse(codes) else slice(None)
-                runs.append(
-                    scheme.runs(source[order], token[order] + rows.start, position[order], first)
-                )
+                token = token[order] + rows.start
+                runs.append(scheme.runs(source[order], token, position[order], self.text.first))
             features.append(block.features)
             tick("reading")
-        sentences = Sentences(
-            text.lengths,
-            layout.n_sources,
-            len(scheme.types),
-            Runs.stacked(runs),
-            self._gold(scheme, reader, first),
-            None if text.words is None else forms_of(text.words, first),
-            stack_features(features),
-        )
-        return Reading(sentences, scheme, layout, reader, text, self.spans is not None)
+        return runs, stack_features(features)
 
-    def _positions(self, tagged: Tagged, scheme: Scheme, place: str) -> Array:
-        """Each of its tokens' position among the tags, or -1."""
-        found = [scheme.position(value) for value in tagged.values]
-        if None in found:
-            token = tagged.token[np.argmax(tagged.ids == found.index(None))]
-            sentence = int(np.searchsorted(self.text.edges, token, "right")) - 1
-            value = tagged.values[found.index(None)]
-            raise scheme.refusal(value, f"{place}, at {self.text.name(sentence)},")
-        return np.array(found, np.int16)[tagged.ids]
-
-    def _gold(self, scheme: Scheme, reader: Reader, first: Array) -> Array:
-        argument, given = self.gold_argument, np.full(len(first), -1)
-        if isinstance(self.gold, Tagged):
-            given[self.gold.token] = self._positions(self.gold, scheme, argument)
-        elif self.gold is not None:
-            given = read_labels(self.gold, scheme, argument, reader)
-        known = given >= 0
-        for token in np.flatnonzero(~first & (known != np.roll(known, 1)))[:1]:
-            sentence = int(np.searchsorted(self.text.edges, token, "right")) - 1
+    def _gold(self, scheme: Scheme, reader: Reader, pieces: Text, first_piece: Array) -> Array:
+        """Each piece's gold tag, or -1."""
+        gold = np.full(len(pieces.first), -1)
+        if self.gold is None:
+            return gold
+        if isinstance(self.gold, Cells):
+            runs = self.gold.runs(scheme, pieces, first_piece)
+        else:
+            given = read_labels(self.gold, scheme, self.gold_argument, reader)
+            token = np.flatnonzero(given >= 0)
+            runs = scheme.runs(0 * token, token, given[token], self.text.first)
+            runs = runs._replace(start=first_piece[runs.start], stop=first_piece[runs.stop])
+        token, _, tags = runs.tags()
+        gold[token] = tags
+        for at in np.flatnonzero(~pieces.first & ((gold < 0) != np.roll(gold < 0, 1)))[:1]:
+            sentence = int(np.searchsorted(pieces.edges, at, "right")) - 1
             raise ValueError(
-                f"{argument} has tags for only some tokens of {self.text.name(sentence)}, but gold "
-                "tags come as whole sentences. Write O outside the entities, or leave the whole "
-                "sentence empty (-1)."
+                f"{self.gold_argument} has tags for only some tokens of {pieces.name(sentence)}, "
+                "but gold tags come as whole sentences. Write O outside the entities, or leave the "
+                "whole sentence empty (-1)."
             )
-        token = np.flatnonzero(known)
-        given[token] = scheme.runs(0 * token, token, given[token], first).tags()[2]
-        return given
+        return gold
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
     """Checked sentences, and all that it takes to give results in the form that they came in."""
 
+    given: TagInput
     sentences: Sentences
     scheme: Scheme
-    layout: Layout  # With any new workers.
-    reader: Reader
-    text: Text
-    by_sentence: bool  # Whether they came sentence by sentence, and not as a row for each token.
+    reader: Reader  # Its layout has any new workers.
+    text: Text  # With the tokens cut into pieces wherever a span starts or ends inside one.
+    first_piece: Array  # Of each whole token, and then the number of pieces.
 
 
 def layout_of(inputs: Sequence[TagInput], tags: Sequence[Hashable] | None) -> Layout:

@@ -1,8 +1,4 @@
-"""Entity tags: what their names mean, and how a row of them is read as spans.
-
-Inside the package, the entity types are numbered from 1 as *kinds*, and kind 0 is "no entity". Tag
-0 is O, and kind k has the tags 2k - 1 (B, begins a span) and 2k (I, goes on with it).
-"""
+"""What the names of tags mean, and how a row of them is read as spans."""
 
 from __future__ import annotations
 
@@ -10,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,64 +14,13 @@ from ..._inputs.classes import Classes, abstains
 from ..._inputs.values import folded, listed, repeated, trimmed
 from ..._utils.arrays import Array
 from ..._utils.limits import check_size
+from .runs import Runs
 
-MAX_TYPES = 250  # The work on a token grows with the square of this.
+MAX_TYPES = 250  # A source's confusions grow with the square of this.
+UNTYPED = "ENTITY"  # The type of the spans of plain B and I tags.
 
-_TAG = re.compile(r"([BIESLU]) ?[-_] ?(.+)", re.IGNORECASE)
+_TAG = re.compile(r"([BIESLU])(?: ?[-_] ?(.+))?", re.IGNORECASE)
 _OPENS, _CLOSES = "BSU", "ESLU"  # IOBES and BILOU also mark a span's last token.
-
-
-class Runs(NamedTuple):
-    """Stretches of tokens, each with one source's verdict: a span of some kind, or all O."""
-
-    source: Array
-    start: Array
-    stop: Array  # One past the last token.
-    kind: Array
-
-    def take(self, chosen: Any) -> Runs:
-        return Runs(*(column[chosen] for column in self))
-
-    @classmethod
-    def stacked(cls, parts: Iterable[Runs]) -> Runs:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def tokens(self) -> tuple[Array, Array]:
-        """Every token of every run, and which run it is in."""
-        sizes = self.stop - self.start
-        run = np.repeat(np.arange(len(sizes)), sizes)
-        return np.arange(len(run)) + (self.stop - np.cumsum(sizes))[run], run
-
-    def tags(self) -> tuple[Array, Array, Array]:
-        """The same, with each token's tag."""
-        token, run = self.tokens()
-        return token, run, np.maximum(2 * self.kind[run] - (token == self.start[run]), 0)
-
-    def totals(self, weights: Array, n_tokens: int) -> Array:
-        """For each token, the total weight of the sources whose runs have it."""
-        weights = weights[self.source]
-        start, stop = (np.bincount(at, weights, n_tokens + 1) for at in (self.start, self.stop))
-        return np.cumsum(start - stop)[:-1]
-
-    def sums(self, values: Array) -> Array:
-        """The sum of the tokens' values over each run."""
-        running = np.append(0, np.cumsum(values))
-        return running[self.stop] - running[self.start]
-
-
-def kind_of(tags: Array) -> Array:
-    return (tags + 1) // 2
-
-
-def is_inside(tags: Array) -> Array:
-    return (tags > 0) & (tags % 2 == 0)
-
-
-def spans_of(path: Array) -> Runs:
-    """The spans in a legal row of tags, as those of source 0."""
-    start = np.flatnonzero((path > 0) & ~is_inside(path))
-    stop = np.flatnonzero((path > 0) & ~np.append(is_inside(path[1:]), False)) + 1
-    return Runs(np.zeros_like(start), start, stop, kind_of(path[start]))
 
 
 @dataclass(frozen=True)
@@ -89,7 +34,7 @@ class Scheme(Classes):
         names = [str(tag) if isinstance(tag, str) else tag for tag in tags]
         parsed = [_parsed(name) for name in names]
         have = [(prefix, folded(label)) for prefix, label in parsed]
-        if twice := repeated(_name(*tag) for tag in have):
+        if twice := repeated(f"{prefix}-{label}".rstrip("-") for prefix, label in have):
             raise ValueError(f"tags repeats {listed(twice)}, in some spelling. Name each tag once.")
         types = _types(parsed)
         if not types:
@@ -97,9 +42,15 @@ class Scheme(Classes):
                 "No tag names an entity type. If the votes are positions, list the tags that they "
                 "stand for: AMCLTagger(tags=['O', 'B-PER', 'I-PER'])."
             )
+        if len(types) > 1 and any(map(_is_untyped, names)):
+            raise ValueError(
+                f"The tags {listed(filter(_is_untyped, names))} have no type, but others have. "
+                "Give each a type, as in 'B-PER'."
+            )
         check_size(len(types), MAX_TYPES, "entity types", "Fit a tagger for each group of types.")
         needed = [("O", ""), *((prefix, label) for label in types for prefix in "BI")]
-        names += [_name(*tag) for tag in needed if (tag[0], folded(tag[1])) not in have]
+        untyped = any(map(_is_untyped, names))
+        names += [_name(*tag, untyped) for tag in needed if (tag[0], folded(tag[1])) not in have]
         return cls(len(names), tuple(names))
 
     @classmethod
@@ -111,17 +62,17 @@ class Scheme(Classes):
             "and if they are a table of spans, use Spans.from_long."
         )
         parsed = [_parsed(word, "The votes or the gold tags hold", remedy) for word in spelled]
-        names = ["O", *(f"{prefix}-{label}" for label in _types(parsed) for prefix in "BI")]
-        further = {(tag[0], folded(tag[1])): _name(*tag) for tag in parsed if tag[0] in _CLOSES}
-        return replace(cls.of([*names, *further.values()]), inferred=True)
+        untyped = any(map(_is_untyped, spelled))
+        tags = [(prefix, label) for label in _types(parsed) for prefix in "BI"]
+        tags += {(tag[0], folded(tag[1])): tag for tag in parsed if tag[0] in _CLOSES}.values()
+        names = [_name(*tag, untyped and tag[1] == UNTYPED) for tag in tags]
+        return replace(cls.of(["O", *names]), inferred=True)
 
     def position(self, value: Any) -> int | None:
         """A tag is also found in another spelling, such as "b_per" for "B-PER"."""
         found = super().position(value)
-        if found is None and isinstance(value, str) and (match := _TAG.fullmatch(trimmed(value))):
-            keys = [(prefix, folded(label)) for prefix, label in self._parsed]
-            key = match[1].upper(), folded(match[2])
-            return keys.index(key) if key in keys else None
+        if found is None and isinstance(value, str):
+            return self._by_meaning.get(_meaning(value))
         return found
 
     def refusal(self, value: Any, place: str) -> ValueError:
@@ -137,12 +88,17 @@ class Scheme(Classes):
         return [_parsed(name) for name in self.labels]
 
     @cached_property
+    def _by_meaning(self) -> dict[tuple[str, str] | None, int]:
+        return {(prefix, folded(label)): at for at, (prefix, label) in enumerate(self._parsed)}
+
+    @cached_property
     def types(self) -> list[str]:
         """The entity types, from kind 1 on."""
         return _types(self._parsed)
 
     @cached_property
-    def _kinds(self) -> Array:
+    def kinds(self) -> Array:
+        """Each tag's kind."""
         kinds = {folded(label): kind for kind, label in enumerate(["", *self.types])}
         return np.array([kinds[folded(label)] for _, label in self._parsed], np.int16)
 
@@ -153,14 +109,14 @@ class Scheme(Classes):
     def positions(self) -> Array:
         """Where each of the package's tags is among the user's."""
         plain = np.flatnonzero(self._marked("OBI"))
-        return plain[np.argsort((2 * self._kinds - self._marked("B"))[plain])]
+        return plain[np.argsort((2 * self.kinds - self._marked("B"))[plain])]
 
     def runs(self, source: Array, token: Array, position: Array, first: Array) -> Runs:
         """Read tags, given by source and then by token, as the CoNLL script does.
 
         An I tag opens a span unless it follows a span of its own type. No run leaves its sentence.
         """
-        kind = self._kinds[position]
+        kind = self.kinds[position]
         opens = first[token] | self._marked(_OPENS)[position]
         opens[1:] |= (kind[1:] != kind[:-1]) | self._marked(_CLOSES)[position[:-1]]
         opens[1:] |= (np.diff(token) != 1) | (source[1:] != source[:-1])
@@ -179,7 +135,18 @@ def _parsed(tag: Any, found: str = "tags holds", remedy: str = "Mend it.") -> tu
             f"{found} {listed([tag])}, but a tag is 'O' or a prefix and a type, such as 'B-PER' "
             f"or 'I-PER'. {remedy}"
         )
-    return match[1].upper(), match[2]
+    return match[1].upper(), match[2] or UNTYPED
+
+
+def _meaning(word: str) -> tuple[str, str] | None:
+    """The prefix and the type in lower case, or None if the word is no tag."""
+    if match := _TAG.fullmatch(trimmed(word)):
+        return match[1].upper(), folded(match[2] or UNTYPED)
+    return ("O", "") if folded(word) == "o" else None
+
+
+def _is_untyped(tag: Any) -> bool:
+    return len(trimmed(tag)) == 1 and folded(tag) != "o"
 
 
 def _types(parsed: Iterable[tuple[str, str]]) -> list[str]:
@@ -190,5 +157,5 @@ def _types(parsed: Iterable[tuple[str, str]]) -> list[str]:
     return [spelling[key] for key in sorted(spelling) if key]
 
 
-def _name(prefix: str, label: str) -> str:
-    return f"{prefix}-{label}" if label else prefix
+def _name(prefix: str, label: str, untyped: bool) -> str:
+    return prefix if untyped or not label else f"{prefix}-{label}"

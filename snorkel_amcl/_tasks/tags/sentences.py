@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._utils.arrays import Array, Matrix
 from ..features.weights import stack_features
-from .scheme import Runs
+from .runs import Runs, first_tokens
 
 WORD, SHAPE, LOWER, PREFIX, SUFFIX = range(5)  # The columns of `Sentences.forms`.
 
@@ -54,7 +54,7 @@ class Sentences:
     @cached_property
     def outside(self) -> Runs:
         """The runs of O."""
-        return self.runs.take(self.runs.kind == 0)
+        return self.runs.take(self.runs.kind <= 0)
 
     @cached_property
     def labeled(self) -> Array:
@@ -75,7 +75,7 @@ class Sentences:
         """The sentences in a mask."""
         kept = np.repeat(chosen, self.lengths)
         tokens, runs = np.flatnonzero(kept), self.runs.take(kept[self.runs.start])
-        return self._part(chosen, tokens, _moved(runs, -np.cumsum(~kept)[runs.start]))
+        return self._part(chosen, tokens, runs.moved(-np.cumsum(~kept)[runs.start]))
 
     def blocks(self) -> Iterator[Sentences]:
         """The same sentences, some at a time."""
@@ -83,7 +83,7 @@ class Sentences:
         for sentences, tokens in block_slices(self.lengths, _BLOCK // self.n_tags):
             ends = np.array([tokens.start, tokens.stop], runs.start.dtype)
             within = slice(*np.searchsorted(runs.start, ends))
-            yield self._part(sentences, tokens, _moved(runs.take(within), -tokens.start))
+            yield self._part(sentences, tokens, runs.take(within).moved(-tokens.start))
 
     def _part(self, sentences: Array | slice, tokens: Array | slice, runs: Runs) -> Sentences:
         forms, features = (x if x is None else x[tokens] for x in (self.forms, self.features))
@@ -96,7 +96,7 @@ class Sentences:
             np.append(self.lengths, other.lengths),
             max(self.n_sources, other.n_sources),
             self.n_types,
-            Runs.stacked([self.runs, _moved(other.runs, len(self))]),
+            Runs.stacked([self.runs, other.runs.moved(len(self))]),
             np.append(self.gold, other.gold),
             np.vstack(forms) if len(forms) == 2 else None,
             stack_features([self.features, other.features]),
@@ -114,13 +114,6 @@ class Sentences:
         known = known.take(np.lexsort((known.stop, known.start, known.source)))
         gaps = Runs(known.source[1:], known.stop[:-1], known.start[1:], 0 * known.kind[1:])
         return replace(self, runs=Runs.stacked([self.runs, gaps.take(gaps.start < gaps.stop)]))
-
-
-def first_tokens(lengths: Array) -> Array:
-    """Whether each token is the first of its sentence."""
-    first = np.zeros(lengths.sum(), bool)
-    first[(np.cumsum(lengths) - lengths)[lengths > 0]] = True
-    return first
 
 
 def block_slices(lengths: Array, size: int) -> Iterator[tuple[slice, slice]]:
@@ -157,7 +150,3 @@ def _shape(word: str) -> int:
     if word.isalpha():
         return cased
     return cased + 8 + 16 * word.isalnum() + 32 * any(map(str.isdigit, word)) + 64 * ("-" in word)
-
-
-def _moved(runs: Runs, by: Array | int) -> Runs:
-    return runs._replace(start=runs.start + by, stop=runs.stop + by)

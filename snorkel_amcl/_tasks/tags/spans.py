@@ -25,8 +25,9 @@ class Spans:
     spans
         A mapping or a frame from each source's name to a cell for each sentence. A cell is a list
         of spans, which is empty if the source found none, or None if it did not look. A span is
-        (start, end, type), where `end` is one past the last; or a dict with "start", "end" and
-        "label" or "entity_group"; or a spaCy `Span`. A cell may also be a list of tags.
+        (start, end, type), where `end` is one past the last; a dict as Label Studio, doccano or a
+        Hugging Face pipeline gives it; or a spaCy `Span`. The type "O" says that there is no
+        entity. A cell may also be a list of tags.
     texts
         Each sentence's text. With it, `start` and `end` count characters, and otherwise tokens.
     features

@@ -10,12 +10,12 @@ from ..._reports.accuracy import rate_with_range
 from ..._reports.frames import source_frame
 from .model import SequenceEstimate
 from .reader import Reading
-from .results import matches, span_probs
-from .scheme import is_inside
+from .results import span_probs
+from .runs import is_inside
 
 
 def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
-    votes, n_sources = estimate.votes, reading.layout.n_sources
+    votes, n_sources = estimate.votes, reading.reader.layout.n_sources
     row = np.minimum(np.arange(n_sources), len(votes.never_outside) - 1)
     sentences = reading.sentences.with_gaps_outside(votes.never_outside[row])
     runs, spans, gold = sentences.runs, sentences.spans, sentences.gold
@@ -26,7 +26,7 @@ def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
 
     chance, labeled = span_probs(spans, probs, sentences.first), gold[spans.start] >= 0
     n_spans, n_labeled = sentences.by_source(spans), sentences.by_source(spans, labeled)
-    surplus = sentences.by_source(spans, labeled * (matches(spans, gold) - chance))
+    surplus = sentences.by_source(spans, labeled * (spans.found_in(gold) - chance))
     guess = sentences.by_source(spans, chance) / np.maximum(n_spans, 1)
     rates = rate_with_range(guess, surplus, n_labeled)
     precision, lower, upper = (np.where(n_spans > 0, rate, np.nan) for rate in rates)
@@ -49,5 +49,5 @@ def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
         "flag": np.where(n_spans > 0, "", "dead"),
         "keep": n_spans > 0,
     }
-    like = reading.text if reading.by_sentence else reading.reader
-    return source_frame(reading.layout.names, columns, like)
+    like = reading.text if reading.given.cells else reading.reader
+    return source_frame(reading.reader.layout.names, columns, like)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -19,8 +20,11 @@ from ..._inputs.values import listed
 from ..._inputs.votes import is_long
 from ..._utils.arrays import Array
 from ..._utils.optional import backend_of, is_series
+from .runs import Runs, first_tokens
 
-_WORD = re.compile(r"\w+|[^\w\s]")
+# Han and Hiragana are written without spaces, so each character is a token (Unicode's UAX #29).
+_UNSPACED = "\u3040-\u309f\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_JOINERS = "\u200c\u200d"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,7 @@ class Text:
     texts: list[str] | None = None  # If spans count characters.
     index: Any = None  # The sentences' pandas index, if they have one.
     backend: str | None = None
+    known_bounds: Array | None = None  # See `bounds`.
 
     @classmethod
     def of(
@@ -41,7 +46,7 @@ class Text:
             texts, index = by_sentence(texts, "texts", index)
             for at in (at for at, text in enumerate(texts) if not isinstance(text, str)):
                 raise ValueError(f"texts holds {listed([texts[at]])} at {at}, which is no text.")
-            tokens = [_WORD.findall(text) for text in texts] if tokens is None else tokens
+            tokens = _tokenize(texts) if tokens is None else tokens
         words = None
         if tokens is not None and is_nested(tokens):
             sentences, index = by_sentence(tokens, f"tokens{suffix}", index)
@@ -78,6 +83,36 @@ class Text:
         """Each sentence's first token, and then the number of tokens."""
         return np.append(0, np.cumsum(self.lengths))
 
+    @cached_property
+    def first(self) -> Array:
+        return first_tokens(self.lengths)
+
+    @cached_property
+    def origins(self) -> list[int]:
+        """Where each sentence starts in all of them: in characters if there are texts."""
+        sizes = self.lengths if self.texts is None else list(map(len, self.texts))
+        return [0, *np.cumsum(sizes, dtype=int).tolist()]
+
+    def stretches(self, sentences: Array) -> Runs:
+        """The tokens of some sentences, as runs of O from source 0."""
+        return Runs(0 * sentences, self.edges[sentences], self.edges[sentences + 1], 0 * sentences)
+
+    def positions(self, keys: list[Any], place: str) -> list[int]:
+        """The sentences that have these names, or else these positions."""
+        import pandas as pd
+
+        known = pd.RangeIndex(len(self.lengths)) if self.index is None else self.index
+        if not known.is_unique:
+            raise ValueError(f"{place} names its sentences, but several share a name. Rename them.")
+        positions: list[int] = known.get_indexer(pd.Index(keys)).tolist() if keys else []
+        if -1 in positions:
+            raise ValueError(
+                f"{place} has the sentence {listed([keys[positions.index(-1)]])}, but the "
+                f"{len(known):,} sentences are {listed(known[:9])}. To name them otherwise, pass "
+                "the tokens or the texts as a mapping or a Series."
+            )
+        return positions
+
     def name(self, sentence: int) -> str:
         return f"sentence {listed([sentence if self.index is None else self.index[sentence]])}"
 
@@ -87,25 +122,59 @@ class Text:
         return [values[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
 
     @cached_property
-    def characters(self) -> Array:
-        """(tokens, 2): where each token starts and ends in its text."""
+    def bounds(self) -> Array:
+        """(tokens, 2): where each token starts and ends, in the units of `origins`."""
+        if self.texts is None:
+            return np.arange(self.edges[-1])[:, None] + [0, 1]
+        if self.known_bounds is not None:
+            return self.known_bounds
         places = []
-        for at, words in enumerate(self.split(self.words)):
-            text, end = self.text_of(at), 0
+        for at, (text, words) in enumerate(zip(self.texts, self.split(self.words), strict=True)):
+            end = 0
             for word in words:
                 if (start := text.find(word, end)) < 0:
                     raise ValueError(
                         f"The token {listed([word])} of {self.name(at)} is not in its text after "
                         f"character {end}. Give tokens as the text spells them, or leave them out."
                     )
-                places.append((start, end := start + len(word)))
-        return np.array(places, np.intp).reshape(-1, 2)
+                places += start, (end := start + len(word))
+        origin = np.repeat(np.array(self.origins[:-1], int), self.lengths)
+        return np.asfortranarray(np.array(places, int).reshape(-1, 2) + origin[:, None])
 
-    def text_of(self, sentence: int) -> str:
-        """As given, or else the words with spaces between them."""
-        if self.texts is not None:
-            return self.texts[sentence]
-        return " ".join((self.words or [])[self.edges[sentence] : self.edges[sentence + 1]])
+    def tokens_within(self, bounds: Array) -> tuple[Array, Array]:
+        """The first token that each (start, end) touches, and one past the last."""
+        if self.texts is None:
+            return bounds[:, 0], bounds[:, 1]
+        starts, ends = self.bounds.T
+        return np.searchsorted(ends, bounds[:, 0], "right"), np.searchsorted(starts, bounds[:, 1])
+
+    def cut(self, places: Array) -> tuple[Text, Array]:
+        """The same with its tokens cut at some places.
+
+        Also gives each token's first piece, and then the number of pieces.
+        """
+        first_piece = np.arange(self.edges[-1] + 1)
+        if self.texts is None:
+            return self, first_piece
+        (starts, ends), places = self.bounds.T, np.unique(places)
+        places = places[np.append(0, ends)[np.searchsorted(starts, places)] > places]
+        if not len(places):
+            return self, first_piece
+        first_piece += np.append(0, np.searchsorted(places, ends))
+        bounds = np.sort([np.append(starts, places), np.append(ends, places)]).T
+        whole = "".join(self.texts)
+        words = [whole[start:end] for start, end in bounds.tolist()]
+        lengths = np.diff(first_piece[self.edges])
+        return replace(self, lengths=lengths, words=words, known_bounds=bounds), first_piece
+
+
+def _tokenize(texts: list[str]) -> list[list[str]]:
+    """Words and other characters. A combining mark, such as a Hindi vowel, joins its letter."""
+    present = set().union(*texts)
+    marks = _JOINERS + "".join(sorted(c for c in present if unicodedata.category(c)[0] == "M"))
+    letter = f"[^\\W{_UNSPACED}]"
+    token = re.compile(f"{letter}+(?:[{marks}]+{letter}*)*|\\S[{marks}]*")
+    return list(map(token.findall, texts))
 
 
 def text_of_table(

@@ -14,7 +14,7 @@ from scipy.special import logit
 
 from ..._utils.arrays import Array, Sparse, softmax
 from . import constants
-from .scheme import Runs, is_inside, kind_of
+from .runs import Runs, is_inside, kind_of
 from .sentences import Sentences
 from .words import Lexicon
 

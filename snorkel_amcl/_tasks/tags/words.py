@@ -12,7 +12,7 @@ from ..._utils.arrays import Array, Matrix, Sparse, softmax, softmax_with_normal
 from ..._utils.descent import descend
 from ..._utils.progress import tick
 from . import constants
-from .scheme import kind_of
+from .runs import kind_of
 from .sentences import SHAPE, WORD, Sentences
 
 _NEGLIGIBLE = 1e-3  # A smaller count is not stored.
