@@ -10,7 +10,6 @@ import dask
 import numpy as np
 import scipy.sparse as sp
 
-from .._inputs.alignment import n_rows_of
 from .._inputs.frames import index_of, take_rows
 from .._utils.optional import is_dask
 
@@ -52,38 +51,20 @@ def shared(value: Any) -> Any:
 
 
 def blocks_of(table: Any) -> list[Any]:
-    """There may be fewer than `npartitions`: Dask merges those that it expects to be small."""
-    if is_array(table):  # Unoptimised, arrays from one computation still share its tasks.
-        return table.to_delayed(optimize_graph=False).ravel().tolist()
-    return table.to_delayed()
+    """One for each partition. Dask's optimiser would merge those that it expects to be small."""
+    blocks = table.to_delayed(optimize_graph=False)
+    return blocks.ravel().tolist() if is_array(table) else blocks
 
 
-def lengths_of(table: Any, blocks: list[Any]) -> list[int]:
-    """Each block's number of rows. Counting takes a pass, unless Dask knows them."""
-    if is_array(table) and not np.isnan(table.shape[0]):
-        return list(table.chunks[0])
-    return list(dask.compute(*map(dask.delayed(n_rows_of), blocks)))
+def boxed(work: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of `work`, as a partition of a Dask series."""
+    return series_of(np.fromiter([work(*arguments)], object))
 
 
-def recut(blocks: list[Any], lengths: list[int], spans: list[slice]) -> list[Any]:
-    """A block for each span of the rows."""
-    starts, cut = np.cumsum([0, *lengths[:-1]]), []
-    for span in spans:
-        ends = span.start, max(span.stop - 1, span.start)
-        first, last = np.searchsorted(starts, ends, side="right") - 1
-        within = slice(span.start - starts[first], span.stop - starts[first])
-        cut.append(dask.delayed(_stacked)(blocks[first : last + 1], within))
-    return cut
+def series_of(values: Any) -> Any:
+    import pandas as pd
 
-
-def _stacked(blocks: list[Any], span: slice) -> Any:
-    if len(blocks) == 1:
-        return take_rows(blocks[0], span)
-    if index_of(blocks[0]) is not None:
-        import pandas as pd
-
-        return pd.concat(blocks).iloc[span]
-    return (sp.vstack(blocks, "csr") if sp.issparse(blocks[0]) else np.concatenate(blocks))[span]
+    return pd.Series(values, dtype=values.dtype)
 
 
 def collected(blocks: list[Any], meta: Any, like: Any = None) -> Any:

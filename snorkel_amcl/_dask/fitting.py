@@ -27,7 +27,7 @@ from .._utils.arrays import Array
 from .._utils.limits import MAX_LABELED, check_size
 from .._utils.optional import is_dask
 from .._utils.progress import tick
-from .blocks import blocks_of, holds_vectors, no_rows, reduced
+from .blocks import blocks_of, holds_vectors, is_array, no_rows, reduced
 from .partitions import Partitions, Piece
 
 # The second pass gathers about this many times the sample. Past it, rows with features would fill
@@ -108,7 +108,7 @@ def _distinct_labels(Y: Any, ordinal: bool) -> Any:
     if (dtype.kind in "biuf" and not ordinal) or (getattr(dtype, "ordered", False) and Y.cat.known):
         return no_rows(Y)
     count = dask.delayed(partial(count_labels, ordinal=ordinal))
-    counts = [count(block, "Y_train") for block in blocks_of(Y)]
+    counts = [count(block, "Y_train") for block in blocks_of(Y if is_array(Y) else Y.optimize())]
     return np.array(list(_compute(reduced(operator.add, counts))), object)
 
 

@@ -1,9 +1,13 @@
 """Dask input and what belongs to its rows, such as labels, seen a partition at a time.
 
-Dask optimises each collection on its own. Two columns of one frame, turned into tasks apart, may
-come out split differently or, after a shuffle, in different orders. So frames are handed to one
-`map_partitions` call, which makes them one collection, and that is optimised only if it then stays
-one. What cannot join it (arrays, and frames that are split differently) is matched by position.
+Dask keeps no order of rows through a merge or a shuffle, so two tables are paired in only three
+ways, each of which rests on what Dask documents:
+
+- Dask frames go through one `map_partitions` call, which pairs their partitions. Within a pair,
+  rows are matched by index.
+- A pandas table is looked up by its index.
+- Anything else goes by position, which only arrays of known chunk sizes and frames of known
+  divisions define.
 """
 
 from __future__ import annotations
@@ -24,16 +28,17 @@ from .._inputs.values import listed
 from .._utils.optional import LazySources, is_dask
 from .blocks import (
     blocks_of,
+    boxed,
     collected,
     holds_vectors,
     is_array,
-    lengths_of,
     no_rows,
-    recut,
+    series_of,
     shared,
     whole_rows,
 )
-from .frames import boxed, series_of, split_alike, survive_optimising, with_all_columns
+
+_ONE_FRAME = "Pass them as columns of one Dask frame, such as table[names] and table['y']."
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,22 +57,19 @@ class _Recipe:
     argument: str
     names: list[str]  # The tables'. The first leads, and the others follow its rows.
     sources: list[str]  # Those that are arguments of `Sources`, if `L` is one.
-    settings: dict[str, Any]
-    words: dict[str, str]  # Arguments that are the same for every row.
-    by_index: Sequence[str] = ()  # Those that come whole, to look each partition's rows up in.
-    same_divisions: bool = False  # If so, a table may lack rows: they are in no other partition.
+    settings: dict[str, Any]  # The other arguments of `Sources`.
+    words: dict[str, str]  # Arguments that are one word for all the rows.
+    looked_up: Sequence[str] = ()  # Tables that come whole, to find each partition's rows in.
+    same_index: Sequence[str] = ()  # Frames that no divisions vouch for.
 
     def piece(self, parts: Sequence[Any], name: str) -> Piece:
-        tables, n_rows = dict(zip(self.names, parts, strict=True)), n_rows_of(parts[0])
-        for key, table in tables.items():
-            if key in self.by_index:
-                at = table.index.get_indexer(parts[0].index)
-                tables[key] = table.iloc[at[at >= 0]]
-            elif n_rows_of(table) != n_rows and not self.same_divisions:
-                raise ValueError(
-                    f"{name} has {n_rows} rows, but that of {key} has {n_rows_of(table)}. Make "
-                    "them columns of one Dask frame."
-                )
+        tables = dict(zip(self.names, parts, strict=True))
+        for key in self.looked_up:
+            at = tables[key].index.get_indexer(parts[0].index)
+            tables[key] = tables[key].iloc[at[at >= 0]]
+        for key in self.same_index:
+            if not tables[key].index.equals(parts[0].index):
+                raise ValueError(f"{name} and that of {key} have different rows. {_ONE_FRAME}")
         own = {key: tables.pop(key) for key in self.sources}
         L = Sources(**own, **self.settings) if own else tables.pop(self.argument)
         return Piece(L, tables | self.words, name)
@@ -83,98 +85,96 @@ class Partitions:
 
     def __init__(self, L: Any, argument: str = "L", **beside: Any) -> None:
         own, settings = (L.tables, L.settings) if isinstance(L, LazySources) else ({}, {})
-        tables = dict(own or {argument: L})
         words = {key: value for key, value in beside.items() if isinstance(value, str)}
-        beside = {key: table for key, table in beside.items() if key not in words}
-        tables |= {key: _keyed(table) for key, table in beside.items() if table is not None}
-        first = next(key for key in tables if is_dask(tables[key]))
-        self.tables = {key: whole_rows(tables[key], key) for key in dict.fromkeys([first, *tables])}
-        self.leader = self.tables[first]
-        by_index = [key for key, table in self.tables.items() if self._names_rows(key, table)]
-        split = [table for key, table in self.tables.items() if key not in by_index]
-        self._joined = split_alike(split)
-        self._optimised = self._joined and survive_optimising(split)
-        self.by_position = len(split) > 1 and not self._joined
-        same_divisions = self._joined and all(table.known_divisions for table in split)
-        self._recipe = _Recipe(
-            argument, [*self.tables], [*own], settings, words, by_index, same_divisions
-        )
+        given = dict(own or {argument: L})
+        given |= {key: _keyed(x) for key, x in beside.items() if x is not None and key not in words}
+        first = next(key for key in given if is_dask(given[key]))
+        self.leader = whole_rows(given.pop(first), first)
+        self.tables, self.by_position = {first: self.leader}, []
+        looked_up, same_index = [], []
+        for key, table in given.items():
+            if _is_frame(self.leader) and _is_frame(table):
+                table = _with_same_partitions(table, key, self.leader, first)
+                if not (table.known_divisions and self.leader.known_divisions):
+                    same_index.append(key)
+            elif _is_frame(self.leader) and _has_unique_index(table):
+                _check_index(table.index, key, self.leader)
+                looked_up.append(key)
+            else:
+                _check_positions(table, key, self.leader, first)
+                self.by_position.append(key)
+            self.tables[key] = whole_rows(table, key)
+        names = [*self.tables]
+        self._recipe = _Recipe(argument, names, [*own], settings, words, looked_up, same_index)
 
     def empty(self, width: int | None) -> Piece:
         """A partition with no rows, which shows the columns. `width` is that of the features."""
         parts = {key: no_rows(table) for key, table in self.tables.items()}
         if width and holds_vectors(self.tables.get("features")):
             parts["features"] = parts["features"].to_frame().reindex(columns=range(width))
-        return replace(self._recipe, by_index=()).piece([*parts.values()], self._recipe.argument)
+        recipe = replace(self._recipe, looked_up=(), same_index=())
+        return recipe.piece([*parts.values()], recipe.argument)
 
     def tasks(self, work: Callable[..., Any], *common: Any) -> list[Any]:
         """A delayed `work(piece, *common)` for each partition."""
         common = tuple(map(shared, common))
-        if self._joined:
+        if _is_frame(self.leader) and not self.by_position:
             boxes = self._mapped(partial(boxed, work), (None, object), *common)
-            return [box.iloc[0] for box in boxes.to_delayed(self._optimised)]
+            # For several frames, the optimiser may run a merge once for each, in its own order.
+            alone = sum(map(is_dask, self.tables.values())) == 1
+            return [box.iloc[0] for box in boxes.to_delayed(optimize_graph=alone)]
         run = dask.delayed(partial(self._recipe.run, work))
         return [
             run(*parts, *common, partition_info={"number": number})
-            for number, parts in enumerate(zip(*self._columns, strict=True))
+            for number, parts in enumerate(zip(*self._blocks, strict=True))
         ]
 
     def map(self, work: Callable[[Piece], Any], meta: Any) -> Any:
         """The lazy collection of `work(piece)`, a result for each row. `meta` is one with none."""
-        if self._optimised and index_of(meta) is not None:
-            return self._mapped(work, meta)
+        if _is_frame(self.leader) and not self.by_position and index_of(meta) is not None:
+            return self._mapped(work, meta)  # Dask can then assign it to the frame.
         return collected(self.tasks(work), meta, self.leader)
 
     def _mapped(self, work: Any, meta: Any, *common: Any) -> Any:
         leader, *others = (
-            with_all_columns(t) if is_dask(t) else shared(t) for t in self.tables.values()
+            _with_all_columns(table) if is_dask(table) else shared(table)
+            for table in self.tables.values()
         )
         run = partial(self._recipe.run, work)
         return leader.map_partitions(run, *others, *common, meta=meta, enforce_metadata=False)
 
-    def _names_rows(self, key: str, table: Any) -> bool:
-        """Whether a table in memory is matched to a Dask frame by index. Checking takes a pass."""
-        index = None if is_dask(table) or is_array(self.leader) else index_of(table)
-        if index is None or not index.is_unique:
-            return False
-        search = self.leader.map_partitions(_found_in, shared(index), meta=(None, "int64"))
-        at = search.compute().to_numpy()
-        found = index[at[at >= 0]]
-        match_rows(index, key, found, "the Dask frame")  # Refuses an entry that two rows claim.
-        if len(found) < len(index) and (at < 0).any():
-            raise ValueError(
-                f"{key} has the index {listed(index.difference(found)[:3])}, which the Dask frame "
-                "lacks. Drop those entries, or make it a column of that frame."
-            )
-        return True
-
     @cached_property
-    def _blocks(self) -> list[Any]:
-        return blocks_of(self.leader)
-
-    @cached_property
-    def _spans(self) -> list[slice]:
-        ends = np.cumsum([0, *lengths_of(self.leader, self._blocks)]).tolist()
-        return [slice(*pair) for pair in pairwise(ends)]
-
-    @cached_property
-    def _columns(self) -> list[list[Any]]:
-        """Each table's blocks, cut where the leader's are."""
-        columns = [self._blocks]
-        for key, table in list(self.tables.items())[1:]:
-            if key in self._recipe.by_index:
-                columns.append([shared(table)] * len(self._blocks))
-            elif is_dask(table):
-                lengths = lengths_of(table, blocks := blocks_of(table))
-                check_length(sum(lengths), key, self._spans[-1].stop, self._recipe.argument)
-                columns.append(recut(blocks, lengths, self._spans))
+    def _blocks(self) -> list[list[Any]]:
+        """Each table's delayed blocks, cut where the leader's are."""
+        leading = blocks_of(self.leader)
+        if not self.by_position:
+            return [leading]
+        if is_array(self.leader):
+            lengths = self.leader.chunks[0]
+        else:
+            lengths = dask.compute(*map(dask.delayed(len), leading))
+        blocks = []
+        for key, table in self.tables.items():
+            if key in self.by_position:
+                check_length(n_rows_of(table), key, sum(lengths), self._recipe.argument)
+                blocks.append(_cut(table, lengths))
             else:
-                check_length(n_rows_of(table), key, self._spans[-1].stop, self._recipe.argument)
-                columns.append([shared(take_rows(table, span)) for span in self._spans])
-        return columns
+                blocks.append(
+                    blocks_of(table) if is_dask(table) else [shared(table)] * len(leading)
+                )
+        return blocks
+
+
+def _is_frame(table: Any) -> bool:
+    return is_dask(table) and not is_array(table)
+
+
+def _has_unique_index(table: Any) -> bool:
+    return not is_dask(table) and index_of(table) is not None and table.index.is_unique
 
 
 def _keyed(values: Any) -> Any:
+    """A mapping as a pandas Series, and anything else as it is."""
     if not isinstance(values, Mapping):
         return values
     import pandas as pd
@@ -182,7 +182,70 @@ def _keyed(values: Any) -> Any:
     return pd.Series(values, dtype=object)
 
 
+def _with_all_columns(frame: Any) -> Any:
+    """The same frame, behind a step that tells Dask's optimiser that every column is needed.
+
+    `map_partitions` does not tell it, so picking some columns elsewhere would double earlier steps.
+    """
+    return frame.rename(columns={}) if frame.ndim == 2 else frame
+
+
+def _with_same_partitions(frame: Any, key: str, leader: Any, first: str) -> Any:
+    if frame.known_divisions and leader.known_divisions:
+        if frame.divisions == leader.divisions:
+            return frame
+        if (
+            leader.divisions[0] <= frame.divisions[0]
+            and frame.divisions[-1] <= leader.divisions[-1]
+        ):
+            return frame.repartition(divisions=leader.divisions, force=True)
+        raise ValueError(f"The index of {key} reaches past that of {first}. {_ONE_FRAME}")
+    if frame.npartitions != leader.npartitions:
+        raise ValueError(
+            f"{key} has {frame.npartitions} partitions and {first} has {leader.npartitions}, and "
+            f"Dask does not know which rows each holds. {_ONE_FRAME}"
+        )
+    return frame
+
+
+def _check_positions(table: Any, key: str, leader: Any, first: str) -> None:
+    """Refuse to pair two tables by position unless Dask defines their rows' positions."""
+    for name, side in ((first, leader), (key, table)):
+        if is_array(side) and np.isnan(side.shape[0]):
+            raise ValueError(
+                f"{key} cannot be matched to {first} by position, because {name} is a Dask array "
+                f"of unknown length, as a frame's .values is. {_ONE_FRAME} For arrays that were "
+                "only filtered, call compute_chunk_sizes()."
+            )
+    if _is_frame(table) or (_is_frame(leader) and not leader.known_divisions):
+        raise ValueError(
+            f"{key} cannot be matched to {first} by position, because Dask promises no order for "
+            f"the rows of this frame. {_ONE_FRAME}"
+        )
+
+
+def _check_index(index: Any, key: str, leader: Any) -> None:
+    """Refuse the index of a table in memory unless it names the frame's rows. This takes a pass."""
+    search = leader.map_partitions(_found_in, shared(index), meta=(None, "int64"))
+    at = search.compute().to_numpy()
+    found = index[at[at >= 0]]
+    match_rows(index, key, found, "the Dask frame")  # Refuses an entry that two rows claim.
+    if len(found) < len(index) and (at < 0).any():
+        raise ValueError(
+            f"{key} has the index {listed(index.difference(found)[:3])}, which the Dask frame "
+            "lacks. Drop those entries, or make it a column of that frame."
+        )
+
+
 def _found_in(partition: Any, index: Any) -> Any:
     """Where `index` has the partition's rows, and one -1 if it lacks any."""
     at = index.get_indexer(partition.index)
     return series_of(np.append(at[at >= 0], at[at < 0][:1]))
+
+
+def _cut(table: Any, lengths: tuple[int, ...]) -> list[Any]:
+    """A Dask array or a table in memory, as delayed blocks of these lengths."""
+    if is_array(table):
+        return blocks_of(table.rechunk({0: lengths}))
+    ends = np.cumsum([0, *lengths]).tolist()
+    return [shared(take_rows(table, slice(start, stop))) for start, stop in pairwise(ends)]

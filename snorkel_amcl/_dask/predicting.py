@@ -13,8 +13,7 @@ from .._data.layout import Layout
 from .._inputs.frames import index_of
 from .._predict.results import TiedLabels
 from .._utils.optional import is_dask
-from .blocks import collected, is_array, no_rows
-from .frames import boxed, series_of
+from .blocks import boxed, collected, is_array, no_rows, series_of
 from .partitions import Partitions, Piece
 
 

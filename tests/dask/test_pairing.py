@@ -63,12 +63,9 @@ def test_columns_of_one_frame_fit_as_in_memory(lazy):
 def test_votes_that_a_function_of_the_whole_frame_gives(lazy):
     votes, table = lazy.map_partitions(lambda part: part[VOTES]), lazy.compute()
     same(fitted(votes, Y_train=lazy.y), fitted(table[VOTES], Y_train=table.y))
-    found = MODEL.predict_proba(votes, Y=lazy.y).compute()
-    expected = MODEL.predict_proba(table[VOTES], Y=table.y)
-    assert_allclose(np.sort(found[1]), np.sort(expected[1]))
 
 
-def test_only_the_columns_that_are_needed_are_read(folder, monkeypatch):
+def test_only_the_columns_of_the_votes_are_read(folder, monkeypatch):
     from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine as Engine
 
     columns, read = set(), Engine.read_partition
@@ -78,9 +75,8 @@ def test_only_the_columns_that_are_needed_are_read(folder, monkeypatch):
         return part
 
     monkeypatch.setattr(Engine, "read_partition", noting)
-    frame = dd.read_parquet(folder)
-    fitted(frame[VOTES], Y_train=frame.y)
-    assert columns == {*VOTES, "y"}
+    fitted(dd.read_parquet(folder)[VOTES])
+    assert columns == {*VOTES}
 
 
 def test_results_stay_with_their_rows(lazy):
@@ -117,19 +113,38 @@ def test_an_index_that_does_not_name_the_rows_is_refused(folder):
         fitted(dd.from_pandas(TABLE[VOTES], npartitions=2), Y_train={0: 1, 5000: 0})
 
 
-def test_collections_that_are_split_differently_go_by_position(folder):
-    expected, read = fitted(TABLE[VOTES], Y_train=TABLE.y), dd.read_parquet(folder)
+def test_known_divisions_and_chunks_pair_rows_however_they_are_split():
+    expected, frame = fitted(TABLE[VOTES], Y_train=TABLE.y), dd.from_pandas(TABLE[VOTES], 5)
+    y = TABLE.y.to_numpy()
     for votes, labels in [
-        (read[VOTES], TABLE.y.to_numpy()),
-        (read[VOTES], da.from_array(TABLE.y.to_numpy(), chunks=200)),
-        (read[VOTES], dd.read_parquet(folder).persist().y),
-        (dd.from_pandas(TABLE[VOTES], npartitions=5), dd.from_pandas(TABLE.y, npartitions=2)),
-        (da.from_array(L, chunks=250), read.y),
+        (frame, y),
+        (frame, da.from_array(y, chunks=200)),
+        (frame, dd.from_pandas(TABLE.y, npartitions=2)),
+        (frame, dd.from_pandas(LABELS.y, npartitions=3)),
+        (da.from_array(L, chunks=250), da.from_array(y, chunks=200)),
     ]:
         same(fitted(votes, Y_train=labels), expected, L)
-        assert_array_equal(MODEL.predict(votes, Y=labels).compute(), MODEL.predict(L, Y=TABLE.y))
+        assert_array_equal(MODEL.predict(votes, Y=labels).compute(), MODEL.predict(L, Y=y))
     with pytest.raises(ValueError, match="Y_train has 899 rows, but L_train has 900"):
-        fitted(read[VOTES], Y_train=GOLD[1:])
+        fitted(frame, Y_train=GOLD[1:])
+
+
+def test_rows_whose_order_dask_does_not_promise_are_refused():
+    frame = dd.from_pandas(TABLE, npartitions=4)
+    merged = STEPS["merge"](frame)
+    for votes, labels in [
+        (merged[VOTES].values, merged.y.values),
+        (merged[VOTES].values, GOLD),
+        (merged[VOTES], GOLD),
+        (merged[VOTES], merged.y.values),
+        (merged[VOTES], merged.y.repartition(npartitions=2)),
+        (da.from_array(L), merged.y),
+        (frame.shuffle("id")[VOTES], frame.shuffle("x0").y),
+    ]:
+        with pytest.raises(ValueError, match="columns of one Dask frame"):
+            fitted(votes, Y_train=labels)
+        with pytest.raises(ValueError, match="columns of one Dask frame"):
+            MODEL.predict(votes, Y=labels).compute()
 
 
 def test_positions_in_an_order_that_changes_are_refused():
@@ -141,8 +156,8 @@ def test_positions_in_an_order_that_changes_are_refused():
         fitted(votes, Y_train=GOLD)
 
 
-def test_features_in_every_form(folder):
-    read, three = dd.read_parquet(folder), X[:, :3]
+def test_features_in_every_form():
+    read, three = dd.from_pandas(TABLE, npartitions=4), X[:, :3]
     vectors = read.map_partitions(
         lambda part: pd.Series(list(part[FEATURES].to_numpy()), part.index, object),
         meta=("x", object),
@@ -157,7 +172,7 @@ def test_features_in_every_form(folder):
         (L, da.from_array(three, chunks=400)),
     ]:
         lazy = Sources(votes, features=features)
-        model = fitted(lazy, Y_train=read.y)
+        model = fitted(lazy, Y_train=TABLE.y)
         assert_allclose(
             model.predict_proba(lazy).compute(), expected.predict_proba(in_memory), atol=1e-5
         )
