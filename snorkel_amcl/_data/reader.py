@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._inputs.alignment import match_sources
 from .._inputs.container import Sources, as_sources
 from .._inputs.parts import Part
 from .._inputs.sparse import SharedVotes
@@ -113,22 +114,14 @@ def _features(sources: Sources, layout: Layout, argument: str) -> Features | Non
 
 
 def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
-    """Each given source's place in the layout: by name if both have names, else by position."""
+    """Each given source's place in the layout."""
     if not sources.parts:
         return np.arange(0)
+    names = sources.names if any(part.names for part in sources.parts) else None
     long = any(map(is_long, sources.parts))
-    given_names = any(part.names for part in sources.parts)
-    if (layout.named or given_names) and tuple(names := sources.names) != layout.names:
-        # Names that are the numbers 0, 1, ... in any order stand for an array's columns.
-        numbered = set(names if given_names else layout.names) <= set(range(layout.n_sources))
-        if (layout.named and given_names) or numbered or long:
-            return np.array(layout.index.match(names, argument, "columns", complete=not long))
-    if (count := sources.shape[1]) != layout.n_sources:
-        raise ValueError(
-            f"{argument} has {count} sources (columns), but the model was fitted on "
-            f"{layout.n_sources}. Pass the same sources in the same order, or fit again."
-        )
-    return np.arange(count)
+    return match_sources(
+        names, sources.shape[1], layout.names, layout.named, argument, partial=long
+    )
 
 
 def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Array:

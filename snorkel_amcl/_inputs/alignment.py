@@ -1,8 +1,8 @@
-"""How two tables' rows are matched: by index if both have one, and otherwise by position."""
+"""Match two tables' rows and sources: by name if both have names, and otherwise by position."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from .._utils.arrays import Array
 from .frames import index_of, take_rows
 from .tables import by_item
-from .values import listed
+from .values import NameIndex, listed
 from .votes import check_sorted_items, is_long
 
 
@@ -20,7 +20,7 @@ def match_rows(
     """Where `argument`, with its `index`, holds each row of `table`, whose index is `wanted`.
 
     None means by position: an index is None, or the two are the same. `argument` may hold more
-    rows than are wanted or, if `partial`, fewer: -1 then marks those that it lacks.
+    rows than are wanted. If `partial`, it may also lack some of them, which -1 marks.
     """
     if index is None or wanted is None or index.equals(wanted):
         return None
@@ -30,19 +30,47 @@ def match_rows(
     found = positions >= 0
     if not wanted.is_unique:
         _check_unique(wanted[found], table, argument, table)
-    if not found.all() and (not partial or found.sum() < len(index)):
-        extra = index[~index.isin(wanted)]
-        fault = (
-            f"has the index {listed(extra[:3])}, which {table} lacks"
-            if len(extra)
-            else f"lacks the index {listed(wanted[~found][:3])}, which {table} has"
-        )
+    if found.all() or (partial and (found.any() or not len(index))):
+        return positions
+    extra = index[~index.isin(wanted)]
+    fault = (
+        f"has the index {listed(extra[:3])}, which {table} lacks"
+        if len(extra)
+        else f"lacks the index {listed(wanted[~found][:3])}, which {table} has"
+    )
+    raise ValueError(
+        f"{argument} {fault}. Give both the same index, or pass an array (to_numpy) to match by "
+        "position. In a long table, give an item with no votes a line with an empty one."
+    )
+
+
+def match_sources(
+    names: Sequence[Hashable] | None,
+    count: int,
+    fitted: Sequence[Hashable],
+    named: bool,
+    argument: str,
+    *,
+    partial: bool = False,
+) -> Array:
+    """Where each of `count` sources is among the `fitted` ones, which the user may have `named`.
+
+    They are matched by name if both have names, and otherwise by position. A `partial` input, such
+    as a long table, may lack some.
+    """
+    given = tuple(range(count) if names is None else names)
+    if (named or names is not None) and given != tuple(fitted):
+        # Names that are the numbers 0, 1, ... in any order stand for an array's columns.
+        numbered = set(fitted if names is None else given) <= set(range(len(fitted)))
+        if (named and names is not None) or numbered or partial:
+            found = NameIndex(fitted).match(given, argument, "columns", complete=not partial)
+            return np.array(found, np.intp)
+    if count != len(fitted):
         raise ValueError(
-            f"{argument} {fault}. Give both the same index, or pass an array (to_numpy) to "
-            "match by position. In a long table, give an item with no votes a line with an empty "
-            "one."
+            f"{argument} has {count} sources (columns), but the model was fitted on "
+            f"{len(fitted)}. Pass the same sources in the same order, or fit again."
         )
-    return positions
+    return np.arange(count)
 
 
 def aligned(values: Any, argument: str, rows: Any, table: str) -> Any:

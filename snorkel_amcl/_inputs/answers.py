@@ -1,137 +1,194 @@
-"""Which class a language model's answer names."""
+"""What one cell of a judge's answers says: a class, or a probability for each class."""
 
 from __future__ import annotations
 
+import codecs
+import math
 import re
-from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
-from .classes import ABSTAIN, Classes, abstains
-from .values import as_number, folded
+import numpy as np
 
-Tokens = tuple[str, ...]
+from .._utils.checks import is_number
+from .classes import ABSTAIN
+from .values import as_number, listed
+from .verdicts import VerdictReader, confidence_in, fields_of
 
-_THINKING = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.S)
-_KEYS = "answer|label|class|classification|category|verdict|rating|score|sentiment|prediction"
-FIELDS = set(_KEYS.split("|"))
-# Where an answer marks its verdict, from the most final mark down. A field, in JSON or in prose,
-# runs to the next key, the end of its line or the end of its sentence.
-_VALUE = r"""[*_\s]*(\[[^\]]{0,200}\]|.*?)(?=,\s*["']?\w+["']?\s*:|[.!]\s|\n|$)"""
-_MARKS = [
-    re.compile(rf"""\bfinal[ _](?:{_KEYS})[*_"' ]*(?:[:=]|is\b:?){_VALUE}"""),
-    re.compile(rf"<(?:{_KEYS})>([^<]*)</"),
-    re.compile(r"(?:\\boxed\{|\[\[)([^\]}]*)"),
-    re.compile(
-        rf"""(?<!confidence.)(?<![^\W_])(?:(?:{_KEYS})[*_"' ]*[:=]|answer is\b:?){_VALUE}"""
-    ),
-    re.compile(r"^(\W*\w[^\n]{0,40}?)\W{1,9}(?:explanation|reason|reasoning|rationale)\**:"),
-]
-_REFUSAL = re.compile(
-    r"^sorry|\bas an? (ai|language model)\b"
-    r"|\bi( am|'m)? (sorry|can ?not|can't|won't|unable|not sure|unsure|don't know)\b"
-)
-_CONFIDENCE = re.compile(
-    r"""\b(?:confidence|probability)\b[\w\s"':=*]{0,12}?[\d.]+|(?<![\d.])[\d.]+ ?%"""
-)
-_TOKEN = re.compile(r"(?<!\w)[-+]?\d+(?:[.,]\d+)?|[^\W_]+(?:'[^\W_]+)?|(?<!\w)-|[^\w\s*`\"'-]|\n")
-_NEGATION = r"(?:no|not|non|un|never|neither|nor|none|cannot|unable|without|\w+n't)"
-# Words that cast doubt on the rest of their sentence. A "No," at its start does not.
-_DOUBT = re.compile(
-    rf"\b(?:{_NEGATION}|whether|if|unclear|unsure|except|hardly|unlikely|doubt|doubtful|anti"
-    r"|far from|anything but|out of)\b(?! ,)"
-)
-# What follows a name in "Spam?", "spam: false", "spam is not ..." and "4/10", on another scale.
-_DENIAL = re.compile(rf"\?|/ \d|free\b|\w+n't|(?::|=|is) (?:{_NEGATION}|false|0)$")
-# These, single letters and numbers are everyday words too. They name a class where no word
-# follows them, or one of the second list: "No, ..." and "B is right", but not "no way", "a cat".
-_EVERYDAY = {"no", "none", "other"}
-_FOLLOWERS = re.compile("or|and|nor|to|because|since|is|it|it's|this|that|the|i|there|stars?")
+LISTS = list, tuple, np.ndarray
+_MOST_MASS = 1.1  # Rivals' probabilities sum to at most 1, give or take their rounding.
+
+Shares = list[float]
+Vote = int | Shares  # A class's position or ABSTAIN, or else a soft vote.
+
+
+class BadConfidence(ValueError):
+    """The caller knows which cell it was in, and says so."""
 
 
 class AnswerReader:
-    """Reads an answer as a class's position, as ABSTAIN, or as None if it cannot be read."""
+    """Reads one judge's cells, and lists the answers that it could not read in `unread`."""
 
-    def __init__(self, classes: Classes, aliases: Mapping[Any, Any]) -> None:
-        self.classes = classes
-        self.read = lru_cache(None, typed=True)(self._read)
-        self.read_token = cache(self._read_token)
-        self._exact: dict[Any, int] = {}
-        for alias, name in aliases.items():
-            if (position := classes.position(name)) is None:
-                raise classes.refusal(name, f"The alias {alias!r}")
-            self._exact[_tokens(_tidy(alias))] = position
-        self._names: dict[Tokens, int | None] = {}
-        for position, label in enumerate(classes.labels):
-            tokens = _tokens(_tidy(label))
-            self._names[tokens] = None if tokens in self._names else position
-        self._names |= self._exact
-        self._starts = {tokens[0] for tokens in self._names if tokens}
-        self._lengths = sorted({len(tokens) for tokens in self._names if tokens}, reverse=True)
-        numbers = sorted(n for n in map(as_number, classes.labels) if n is not None) or [0, 0]
-        low, high = (re.escape(f"{number:g}") for number in (numbers[0], numbers[-1]))
-        self._scale = re.compile(
-            rf"(?<=\d) ?(/|\(?out of) ?{high}\b|(?:scale (?:of|from) |\(){low} ?(to|-|–) ?{high}\b"
-        )
+    def __init__(self, verdicts: VerdictReader) -> None:
+        self.verdicts, self.names = verdicts, verdicts.names
+        self.n_classes = self.names.classes.count
+        self.unread: list[Any] = []
+        self.n_answers = 0  # With each sample counted, and no empty cell.
 
-    def _read_token(self, token: Any) -> int | None:
-        """A first token may also be the start of a name, if no other class starts so."""
-        position, start = self.read(token), "".join(_tokens(_tidy(token)))
-        if position is not None or len(start) < 2 or not start.isalpha():
-            return position
-        found = {at for name, at in self._names.items() if "".join(name).startswith(start)}
-        return found.pop() if len(found) == 1 else None
+    def read(self, cell: Any) -> Vote:
+        if isinstance(cell, LISTS):
+            return self._of_list(list(cell))
+        if not isinstance(cell, str) and (record := fields_of(cell)) is not None:
+            return self._of_record(record) if record else ABSTAIN
+        return self._counted(self.verdicts.of_value(cell), cell)
 
-    def _read(self, answer: Any) -> int | None:
-        if (position := self.classes.index.find(answer)) is not None:
-            return position
-        text = _tidy(answer)
-        if (tokens := _tokens(text)) in self._names:
-            return self._names[tokens]
-        if abstains(answer):
-            return ABSTAIN
-        text = _THINKING.sub("", text)
-        marked = next(filter(None, (mark.findall(text) for mark in _MARKS)), None)
-        if not marked and _REFUSAL.search(text):
+    def shares(self, vote: Vote) -> Shares:
+        return vote if isinstance(vote, list) else [at == vote for at in range(self.n_classes)]
+
+    def _counted(self, vote: Vote | None, answer: Any) -> Vote:
+        self.n_answers += vote != ABSTAIN
+        if vote is None:
+            self.unread.append(answer if isinstance(answer, str | int | float) else str(answer))
+        return ABSTAIN if vote is None else vote
+
+    def _of_list(self, entries: list[Any]) -> Vote:
+        if entries and all(map(_is_generated_token, entries)):
+            return self._of_reply(entries)
+        if len(entries) == 2 and self._is_confidence(*entries):
+            return self._with_confidence(self.read(entries[0]), entries[1])
+        rivals = [_as_rival(entry) for entry in entries]
+        if all(rivals) and (shares := self._of_rivals(rivals)):
+            return self._counted(shares, entries)
+        if entries and all(isinstance(entry, LISTS) and _is_logarithm(entry) for entry in entries):
+            return self._counted(None, entries)
+        samples = [self.shares(self.read(entry)) for entry in entries]
+        return _normalised([sum(column) for column in zip(*samples, strict=True)]) or ABSTAIN
+
+    def _is_confidence(self, answer: Any, second: Any) -> bool:
+        """Whether the second of two entries is a confidence in the first, and no other sample."""
+        if isinstance(second, str):
+            spelled = re.fullmatch(r"\s*(0?\.\d+|1\.0+|[\d.]+ ?%)\s*", second)
+            return bool(spelled) and self.names.find(second) is None
+        if isinstance(second, float) and 0 < second <= 1 and is_number(answer):
+            return isinstance(answer, int) or self.names.find(second) is None
+        return is_number(second) and isinstance(answer, str | bool)
+
+    def _of_record(self, record: Mapping[Any, Any]) -> Vote:
+        if (inner := _unwrapped(record)) is not None:
+            return self.read(inner)
+        if self.verdicts.key is None and (shares := self._of_rivals(list(record.items()))):
+            return self._counted(shares, record)
+        vote = self._counted(self.verdicts.of_record(record), record)
+        confidence = confidence_in(record) if self.verdicts.key is None else None
+        return vote if confidence is None else self._with_confidence(vote, confidence)
+
+    def _with_confidence(self, vote: Vote, confidence: Any) -> Vote:
+        if isinstance(vote, list) or vote == ABSTAIN:
+            return vote
+        top = 100 if isinstance(confidence, str) and confidence.strip().endswith("%") else 1
+        number = as_number(confidence.strip()[:-1] if top == 100 else confidence)
+        if number is None or number < 0 or number > top:
+            raise BadConfidence(listed([confidence]))
+        # A doubt about an answer is no evidence against it.
+        sure = 1.0 if math.isnan(number) else max(number / top, 1 / self.n_classes)
+        rest = (1 - sure) / (self.n_classes - 1)
+        return [sure if at == vote else rest for at in range(self.n_classes)]
+
+    def _of_rivals(self, rivals: list[Any]) -> Shares | None:
+        """The top tokens for one place, each with its probability or the logarithm of that.
+
+        None unless they are a distribution that lies mostly on the classes. So {"spam": 0.02} and
+        other records of numbers are not taken for one.
+        """
+        rivals = [(token, number) for token, number in rivals if number is not None]
+        if not all(is_number(number) and number <= 1 for _, number in rivals):
             return None
-        found = {at for piece in marked or [text] for at in self._mentions(piece)}
-        return found.pop() if len(found) == 1 else None
+        logarithms = any(number < 0 for _, number in rivals)
+        masses = [math.exp(number) if logarithms else number for _, number in rivals]
+        named = [self.names.of_token(str(token)) for token, _ in rivals]
+        shares = [0.0] * self.n_classes
+        for position, mass in zip(named, masses, strict=True):
+            if position is not None:
+                shares[position] += mass
+        compared = len(set(named) - {None}) > 1 or (logarithms and sum(shares) > 0.5)
+        fits = compared and sum(masses) <= _MOST_MASS and sum(shares) > sum(masses) / 2
+        return _normalised(shares) if fits else None
 
-    def _mentions(self, text: str) -> Iterator[int | None]:
-        """The class of each name in the text, longest first; None where it is denied or asked."""
-        tokens = _tokens(self._scale.sub("", _CONFIDENCE.sub("", text)))
-        end, doubted = 0, False
-        for at in [at for at, token in enumerate(tokens) if token in self._starts]:
-            name = next((n for k in self._lengths if (n := tokens[at : at + k]) in self._names), ())
-            after = tokens[at + len(name) : at + len(name) + 2]
-            if at >= end and name and _stands_alone(name, after):
-                *earlier, sentence = re.split(r"[.!?;\n](?!\d)", " ".join(tokens[end:at]))
-                doubted = (doubted and not earlier) or bool(_DOUBT.search(sentence))
-                yield None if doubted or _DENIAL.match(" ".join(after)) else self._names[name]
-                end = at + len(name)
+    def _of_reply(self, entries: list[Any]) -> Vote:
+        """A record for each generated token, as the chat APIs of OpenAI and vLLM return them."""
+        tokens = [fields_of(entry) or {} for entry in entries]
+        pieces = _decoded(tokens)
+        position, start = self.verdicts.of_text(text := "".join(pieces))
+        if self._counted(position, text) == ABSTAIN or position is None:
+            return ABSTAIN
+        # Classes may begin alike, as "very good" and "very bad" do. So follow the verdict's tokens
+        # until it stands alone, and give each rival on the way its probability by the chain rule.
+        first = bisect_right(list(accumulate(map(len, pieces))), start)
+        shares, said, reached = [0.0] * self.n_classes, "", 1.0
+        for token, piece in zip(tokens[first:], pieces[first:], strict=True):
+            for rival, logprob in filter(None, map(_as_rival, _top_of(token))):
+                named = None if rival == token["token"] else self.names.of_token(said + rival)
+                if named is not None:
+                    shares[named] += reached * math.exp(logprob)
+            said, reached = said + piece, reached * math.exp(token["logprob"])
+            if len(self.names.starting_with(said)) <= 1:
+                break
+        if len(_top_of(tokens[first])) < 2 and not any(shares):  # No rivals were asked for.
+            return self._with_confidence(position, min(reached, 1.0))
+        shares[position] += reached
+        return _normalised(shares) or position
 
 
-def _tidy(answer: Any) -> str:
-    text = answer.decode(errors="replace") if isinstance(answer, bytes) else str(answer)
-    text = "\n".join(map(folded, text.splitlines()))
-    return text.strip().replace("’", "'").replace("\N{MINUS SIGN}", "-")
+def _normalised(shares: Shares) -> Shares | None:
+    total = sum(shares)
+    return [share / total for share in shares] if total else None
 
 
-def _tokens(text: str) -> Tokens:
-    """Words, numbers and punctuation. Quotes and markup go, and "4.0" is "4"."""
-    return tuple(
-        f"{float(token):.15g}" if token[-1].isdecimal() and as_number(token) is not None else token
-        for token in _TOKEN.findall(text)
-    )
+def _unwrapped(record: Mapping[Any, Any]) -> Any:
+    """What a chat completion, or a part of one, holds of the answer. None for other records."""
+    if _is_generated_token(record):
+        return [record]
+    if isinstance(choices := record.get("choices"), LISTS) and all(map(fields_of, choices)):
+        return choices[0] if len(choices) == 1 else choices
+    content = (fields_of(record.get("logprobs")) or record).get("content")
+    if isinstance(content, LISTS) and len(content) and _is_generated_token(content[0]):
+        return content
+    message = fields_of(record.get("message")) or record
+    if "role" in message or (message is not record and "content" in message):
+        return message.get("content") or message.get("refusal")
+    return None
 
 
-def _stands_alone(name: Tokens, after: Tokens) -> bool:
-    word = name[0]
-    everyday = len(word) == 1 or word in _EVERYDAY or word.lstrip("-")[:1].isdecimal()
-    follower = after[0] if after else ""
-    return (
-        len(name) > 1
-        or not everyday
-        or not follower.isalpha()
-        or bool(_FOLLOWERS.fullmatch(follower))
-    )
+def _is_generated_token(entry: Any) -> bool:
+    fields = None if isinstance(entry, str) else fields_of(entry)
+    return fields is not None and all(f in fields for f in ("token", "logprob", "top_logprobs"))
+
+
+def _top_of(token: Mapping[Any, Any]) -> Any:
+    return () if token["top_logprobs"] is None else token["top_logprobs"]
+
+
+def _decoded(tokens: list[Mapping[Any, Any]]) -> list[str]:
+    """Each token's text. One character's bytes may be spread over several tokens."""
+    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+    return [
+        decode(bytes(list(own))) if isinstance(own, LISTS) and len(own) else token["token"]
+        for token, own in ((token, token.get("bytes")) for token in tokens)
+    ]
+
+
+def _as_rival(entry: Any) -> tuple[Any, Any] | None:
+    """A token and its number, from a pair, a chat API's record or a classifier's."""
+    if isinstance(entry, LISTS):
+        return (entry[0], entry[1]) if len(entry) == 2 else None
+    fields = {} if isinstance(entry, str) else fields_of(entry) or {}
+    for name, number in (("token", "logprob"), ("label", "score")):
+        if name in fields and number in fields:
+            return fields[name], fields[number]
+    return None
+
+
+def _is_logarithm(pair: Any) -> bool:
+    return len(pair) == 2 and isinstance(pair[0], str) and is_number(pair[1]) and pair[1] <= 0

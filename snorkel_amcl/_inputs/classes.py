@@ -14,7 +14,7 @@ import numpy as np
 from .._utils.arrays import Array
 from .._utils.limits import MAX_CLASSES, check_size
 from .tables import Place, factorize, not_one_class
-from .values import NameIndex, as_number, folded, listed, plain, repeated
+from .values import NameIndex, as_number, folded, listed, plain, repeated, rounded
 
 ABSTAIN = -1
 
@@ -78,6 +78,12 @@ class Classes:
         return named or {float(position): position for position in range(self.count)}
 
     @cached_property
+    def _fractions(self) -> dict[float, int]:
+        """Positions by rounded number, if some classes are not whole numbers."""
+        whole = all(number % 1 == 0 for number in self._by_number)
+        return {} if whole else {rounded(number): at for number, at in self._by_number.items()}
+
+    @cached_property
     def positional(self) -> bool:
         """Whether the number in a cell is a class's position."""
         return self._by_number == {position: position for position in range(self.count)}
@@ -93,7 +99,7 @@ class Classes:
             return self._by_number[number]
         found = self.index.find(value) if isinstance(value, Hashable) else None
         if found is None and number is not None:
-            found = self._by_number.get(number)
+            found = self._by_number.get(number, self._fractions.get(rounded(number)))
         return ABSTAIN if found is None and abstains(value) else found
 
     def encode(self, values: Any, place: Place) -> Array:
@@ -153,7 +159,7 @@ class Classes:
         number, found = as_number(value), f"{place} has the value {listed([value])}"
         if isinstance(value, set | frozenset | list | tuple | np.ndarray):
             return not_one_class(value, place)
-        if number is not None and math.isfinite(number) and number % 1:
+        if number is not None and math.isfinite(number) and number % 1 and not self._fractions:
             return ValueError(
                 f"{found}, but a class must be a whole number or a name. Pass probabilities as "
                 "Sources(soft=...) or Sources(attributes=...)."

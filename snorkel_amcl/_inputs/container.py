@@ -20,7 +20,7 @@ from .parts import Kind, Part, names_of
 from .scores import score_parts, set_part
 from .signatures import with_signatures
 from .tables import as_table, by_item
-from .values import NameIndex, as_list
+from .values import NameIndex, as_list, listed
 from .votes import Votes, check_sorted_items, is_long, vote_part
 
 
@@ -169,26 +169,36 @@ class Sources:
         answers: Any,
         classes: Sequence[Hashable],
         *,
+        key: str | Mapping[Hashable, str | None] | None = None,
+        pattern: Any = None,
         aliases: Mapping[Any, Hashable | None] | None = None,
-        unknown: str = "abstain",
+        unknown: str = "auto",
     ) -> Sources:
-        """Votes from language models' answers, as they come.
+        """Votes from language models' answers.
 
-        An answer is a vote if it names one class, and does not deny it. Where it marks a verdict,
-        as in "Answer: spam" or in JSON, only that is read.
+        An answer is a vote if it is a class's name, or if its last marked verdict is one, as in
+        "Answer: spam", "[[spam]]" or JSON. Reasoning up to "</think>" is skipped. Free prose is
+        not read.
 
         Parameters
         ----------
         answers
-            (rows, sources), or `Sources` from a long table. A cell is a text or, for a soft vote,
-            a list of sampled texts, a (text, confidence) pair, or top tokens' log-probabilities.
+            (rows, judges), or `Sources` from a long table. A cell is a text or a record. For a
+            soft vote it is a list of samples, an (answer, confidence) pair, or a chat API's reply
+            with log-probabilities.
         classes
             The classes' names, in order.
+        key
+            The field that holds the verdict, or a mapping from judges to theirs.
+        pattern
+            A regular expression, or a mapping from judges to theirs. Its last match is the
+            verdict, or that match's group if it has one.
         aliases
             Other names, each with its class, or with None to abstain.
         unknown
-            Answers that cannot be read "abstain", and `unparsed` counts them. Or they are an
-            "error", which lists them.
+            Answers that cannot be read "abstain", and `unparsed` counts them, or they are an
+            "error". With "auto", they are an error if they are 20 or more, and over 5%, of one
+            judge's answers.
 
         Examples
         --------
@@ -198,7 +208,7 @@ class Sources:
         """
         from .text import text_parts
 
-        parts, unparsed = text_parts(answers, classes, aliases, unknown)
+        parts, unparsed = text_parts(answers, classes, key, pattern, aliases, unknown)
         sources = cls.of_parts(parts, answers.features if isinstance(answers, Sources) else None)
         sources.unparsed = unparsed
         return sources
@@ -285,10 +295,12 @@ class Sources:
         return self._n_rows
 
     def __getitem__(self, rows: Any) -> Sources:
-        """Some rows, chosen by a slice, by positions or by a mask."""
+        """Some rows: by a slice, positions or a mask, or by the labels in a pandas Index."""
         if isinstance(rows, tuple) and rows[1:] == (...,):  # As scikit-learn selects rows.
             rows = rows[0]
-        if is_series(rows) and rows.dtype.kind == "b" and self.index is not None:
+        if self.index is not None and hasattr(rows, "get_indexer") and rows.dtype.kind != "b":
+            rows = _positions_of(rows, self.index)
+        elif self.index is not None and is_series(rows) and rows.dtype.kind == "b":
             rows = rows if rows.index.equals(self.index) else rows.loc[self.index]
         if not isinstance(rows, slice):
             rows = np.asarray(rows) if backend_of(rows) else rows
@@ -297,7 +309,8 @@ class Sources:
             except IndexError as error:
                 raise IndexError(
                     f"Sources[...] selects among {len(self)} rows, by position or mask ({error}). "
-                    "To see a source use to_frame(), and to remove one use drop()."
+                    "To select by label pass a pandas Index, to see a source use to_frame(), and "
+                    "to remove one use drop()."
                 ) from None
         features = None if self.features is None else self.features.take(rows)
         return self.of_parts([part.take(rows) for part in self.parts], features)
@@ -328,6 +341,14 @@ def as_sources(L: Any, argument: str = "L") -> Sources:
     if L.columns.nlevels == 2 if is_frame(L) else getattr(L, "ndim", 2) == 3:
         return Sources.of_parts(score_parts(L, "soft", argument))
     return Sources.of_parts([vote_part(L, "vote", argument)])
+
+
+def _positions_of(labels: Any, index: Any) -> Array:
+    """The rows that have these labels, as pandas' `loc` finds them."""
+    positions = index.get_indexer_for(labels)
+    if (positions < 0).any():
+        raise KeyError(f"The sources have no rows named {listed(labels[~labels.isin(index)][:3])}.")
+    return positions
 
 
 def _aligned(table: Part | Features, leader: Part | Features) -> Part | Features:

@@ -21,6 +21,8 @@ from .values import as_number, folded, listed, plain, trimmed, unprefixed
 from .votes import CodedVotes, Votes
 from .words import Words as Words
 from .words import check_agreement, names_in_cells, refuse, spelled
+from .words import is_doubtful as is_doubtful
+from .words import usual_spellings as usual_spellings
 
 
 def count_words(sources: Sources, *, ordinal: bool = False) -> Words:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,20 +16,21 @@ from .._utils.optional import backend_of, is_dask, is_frame
 from .classes import abstains
 from .frames import to_pandas
 from .sparse import SparseVotes, assemble
-from .tables import as_table, categories_of, check_separator, factorize, one_of_each
-from .values import NameIndex, as_list, listed, trimmed
-from .votes import CodedVotes
+from .tables import as_table, categories_of, factorize, one_of_each
+from .values import NameIndex, as_list, listed, meaning, trimmed
 
 _UNTIDY = "[^!-~]|^$"  # Only names with a space, an unusual letter or nothing may need trimming.
 
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Which item each line of a long table is about."""
+    """Which item each line of a long table is about, and which source it is from."""
 
     table: Any  # As the user gave it.
-    rows: Array  # Each line's position in `items`, or -1.
-    items: Any
+    rows: Array  # Each line's position in `items`, or -1 on a blank line.
+    items: Any  # A pandas index, in order of appearance.
+    columns: Array  # Each line's position in `sources`, or -1 on a blank line.
+    sources: list[Hashable] | None  # None if the table has no column for them.
 
     def rows_of(self, column: Any, length: int, index: Any) -> Array | None:
         """`rows` for a column, such as gold labels, that goes by line. None if it goes by item."""
@@ -47,43 +49,57 @@ class Lines:
         return None
 
 
+def read_lines(
+    table: Any, item: Any, source: Hashable | None, values: list[Hashable], abstain: Any = None
+) -> tuple[Lines, list[Any]]:
+    """The table's lines, and its columns that `values` names, as Series.
+
+    A line may lack its item or its source only if its values abstain or are among `abstain`.
+    """
+    keys, workers = as_list(item), [] if source is None else [source]
+    columns = long_columns(table, [*keys, *workers, *values])
+    named, said = columns[: len(keys + workers)], columns[len(keys + workers) :]
+    numbered = [_numbered(column, str.strip) for column in named[: len(keys)]]
+    numbered += [_numbered(column, trimmed) for column in named[len(keys) :]]
+    silent = set() if abstain is None else set(map(meaning, as_list(abstain)))
+    for column, (ids, _) in zip(named, numbered, strict=True):
+        for own in said if ids.min(initial=0) < 0 else ():
+            for line, value in own[ids < 0].items():
+                if not abstains(value) and meaning(value) not in silent:
+                    raise ValueError(
+                        f"Row {listed([line])} has a vote but no {column.name!r}. Fill it in, or "
+                        "drop the row."
+                    )
+    rows, items = reduce(_paired, numbered[: len(keys)])
+    if source is None:
+        return Lines(table, rows, items, np.zeros_like(rows), None), said
+    return Lines(table, rows, items, numbered[-1][0], numbered[-1][1].tolist()), said
+
+
 def from_long(
     table: Any, item: Any, source: Hashable, vote: Hashable, repeats: str, abstain: Any
 ) -> SparseVotes:
-    import pandas as pd
-
     check_choice("repeats", repeats, ("error", "last", "first", "share"))
-    *keys, workers, votes = long_columns(table, [*as_list(item), source, vote])
+    lines, [votes] = read_lines(table, item, source, [vote], abstain)
     if not len(votes):
         raise ValueError("The long table is empty: it needs at least one line.")
     ids, distinct = factorize(votes.array, lambda at: f"Row {listed([votes.index[at]])}")
-    cast = np.fromiter([np.nan, *distinct], float if votes.dtype.kind in "biuf" else object)
-    ids, order = ids + np.int32(1), categories_of([votes.dtype])
+    part = SparseVotes(
+        sp.coo_array((len(lines.items), len(lines.sources or [None]))),
+        "vote",
+        lines.sources,
+        lines.items,
+        cast=np.fromiter([np.nan, *distinct], float if votes.dtype.kind in "biuf" else object),
+        order=categories_of([votes.dtype]),
+        repeats=repeats,
+        lines=lines,
+        backend=backend_of(table),
+    )
     if abstain is not None:  # Before repeats are settled, since a skip does not undo an answer.
-        kept = CodedVotes(ids[:, None], "vote", cast=cast, order=order).without(abstain)
-        cast, order = kept.cast, kept.order
-
-    columns, sources = identify(workers, ids, cast, trimmed)
-    rows, items = identify(keys[0], ids, cast)
-    for key in keys[1:]:
-        more, names = identify(key, ids, cast)
-        pairs = rows.astype(np.int64) * len(names) + more
-        rows, found = pd.factorize(pd.arrays.IntegerArray(pairs, (rows < 0) | (more < 0)))
-        first, second = np.divmod(found.to_numpy(np.int64), len(names))
-        levels = [items.get_level_values(at)[first] for at in range(items.nlevels)]
-        items = pd.MultiIndex.from_arrays([*levels, names[second]])
-
-    told: dict[str, Any] = {
-        "cast": cast,
-        "order": order,
-        "repeats": repeats,
-        "backend": backend_of(table),
-    }
-    empty, lines = sp.coo_array((len(items), len(sources))), Lines(table, rows, items)
-    part = SparseVotes(empty, "vote", sources.tolist(), items, lines=lines, **told)
-    if min(rows.min(initial=0), columns.min(initial=0)) < 0:
-        rows, columns, ids = (x[(rows >= 0) & (columns >= 0)] for x in (rows, columns, ids))
-    return assemble(part, rows, columns, ids)
+        part = part.without(abstain)
+    filled = (lines.rows >= 0) & (lines.columns >= 0)
+    kept = slice(None) if filled.all() else filled
+    return assemble(part, lines.rows[kept], lines.columns[kept], ids[kept] + np.int32(1))
 
 
 def long_columns(table: Any, names: list[Hashable]) -> list[Any]:
@@ -97,15 +113,17 @@ def long_columns(table: Any, names: list[Hashable]) -> list[Any]:
         )
     if levels := [name for name in names if name in frame.index.names and name not in frame]:
         frame = frame.reset_index(levels)
-    check_separator(frame, "the long table", several=True)
+    if frame.shape[1] < len(set(names)):
+        raise ValueError(
+            f"The long table needs the columns {listed(names)}, but has only "
+            f"{listed(frame.columns)}. If it came from a file, check the separator (sep=)."
+        )
     index = NameIndex(frame.columns.tolist())
     wanted = index.match(names, "The call to from_long", "columns", complete=False)
     return [frame.iloc[:, at] for at in wanted]
 
 
-def identify(
-    column: Any, votes: Array, cast: Array, trim: Callable[[str], str] = str.strip
-) -> tuple[Array, Any]:
+def _numbered(column: Any, trim: Callable[[str], str]) -> tuple[Array, Any]:
     """Number the items or the sources in order of appearance, despite stray spaces."""
     import pandas as pd
 
@@ -118,14 +136,23 @@ def identify(
         merged, texts = pd.factorize(np.array([n if n is None else str(n) for n in tidy], object))
         names = pd.Index(tidy, object, tupleize_cols=False)[one_of_each(merged, len(texts))]
         ids = np.append(merged, -1)[ids]
-    if ids.min(initial=0) < 0:
-        spoken = ~np.array([abstains(vote) for vote in cast])
-        for row in np.flatnonzero((ids < 0) & spoken[votes])[:1]:
-            raise ValueError(
-                f"Row {listed([column.index[row]])} has a vote but no {column.name!r}. Fill it "
-                "in, or drop the row."
-            )
     return ids, names.infer_objects().rename(column.name)
+
+
+def _paired(first: tuple[Array, Any], second: tuple[Array, Any]) -> tuple[Array, Any]:
+    """Number the items that two numbered columns make up together."""
+    import pandas as pd
+
+    (rows, items), (more, names) = first, second
+    pairs = rows.astype(np.int64) * len(names) + more
+    rows, found = pd.factorize(pd.arrays.IntegerArray(pairs, (rows < 0) | (more < 0)))
+    outer, inner = np.divmod(found.to_numpy(np.int64), len(names))
+    levels = [items.get_level_values(at)[outer] for at in range(items.nlevels)]
+    return rows, pd.MultiIndex.from_arrays([*levels, names[inner]])
+
+
+def identify(column: Any, votes: Array, cast: Array) -> tuple[Array, Any]:
+    return _numbered(column, str.strip)
 
 
 def join_long(earlier: Any, later: Any) -> SparseVotes:
@@ -146,13 +173,7 @@ def join_long(earlier: Any, later: Any) -> SparseVotes:
         pieces.append((rows[entries.row[lines.row]], columns[entries.col[lines.row]], lines.data))
         rows, columns = rows[len(part.index) :], columns[part.n_sources :]
     cast = np.fromiter(positions, float if earlier.numeric and later.numeric else object)
-    told: dict[str, Any] = {
-        "order": later.order,
-        "classes": later.classes,
-        "backend": later.backend,
-    }
     empty, items = sp.coo_array((len(items), len(sources))), items.set_names(later.index.names)
-    part = SparseVotes(
-        empty, "vote", list(sources), items, cast=cast, repeats=later.repeats, **told
-    )
+    joined = {"values": empty, "kind": "vote", "names": list(sources), "index": items}
+    part = SparseVotes(**vars(later) | joined | {"cast": cast, "lines": None})
     return assemble(part, *map(np.concatenate, zip(*pieces, strict=True)))

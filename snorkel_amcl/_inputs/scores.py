@@ -13,7 +13,7 @@ from .._utils.optional import backend_of, is_frame, is_series
 from .classes import ABSTAIN, Classes
 from .frames import index_of, to_pandas
 from .parts import ARRAY_BLOCK, Kind, Part
-from .tables import Place, as_array, as_table, factorize, own_index
+from .tables import Place, as_array, factorize, read_cells, read_table
 from .values import as_number, listed
 
 _ROUNDING = 0.025  # How far from 1 rounded probabilities may sum.
@@ -146,10 +146,9 @@ def score_parts(values: Any, kind: Kind, argument: str) -> list[Part]:
         values = {name: values[name] for name in values.columns.get_level_values(0).unique()}
     if isinstance(values, Mapping):
         return [_one_source(name, table, kind, argument) for name, table in values.items()]
-    given, values = values, as_table(values, argument)
+    values, names, index, backend = read_table(values, argument)
     if is_frame(values):
-        names, backend = values.columns.tolist(), backend_of(given)
-        return [Presence(_numbers(values), kind, names, index_of(given), backend=backend)]
+        return [Presence(_numbers(values), kind, names, index, backend=backend)]
     if values.ndim not in (2, 3) or 0 in values.shape[2:]:
         raise ValueError(
             f"{argument} has shape {values.shape}, but it must be (rows, sources, outputs), or "
@@ -174,13 +173,5 @@ def _one_source(name: Hashable, table: Any, kind: Kind, argument: str) -> Part:
 
 
 def set_part(values: Any) -> Part:
-    if isinstance(values, list | tuple) and all(isinstance(row, list | tuple) for row in values):
-        # Cell by cell, or NumPy would take sets of one size, written as lists, for another axis.
-        values = [np.fromiter(row, object) for row in values]
-    given, values = values, as_table(values, "sets")
-    if is_frame(values):
-        names, index = values.columns.tolist(), own_index(given, values)
-        return ClassSets(values.to_numpy(object), "soft", names, index, backend=backend_of(given))
-    if values.ndim != 2:
-        raise ValueError(f"sets has shape {values.shape}, but it must be (rows, sources).")
-    return ClassSets(values, "soft")
+    cells, names, index, backend = read_cells(values, "sets")
+    return ClassSets(cells, "soft", names, index, backend=backend)

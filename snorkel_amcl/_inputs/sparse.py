@@ -91,6 +91,9 @@ class SharedVotes(SparseVotes):
             (shares.data, first + shares.indices, shares.indptr[block.indptr]), shape
         )
 
+    def shown(self) -> Iterator[tuple[Hashable | None, Any]]:
+        return replace(self, classes=None).shown() if self.classes else super().shown()
+
     def _counted(self, ids: Array) -> Counter[Any]:
         counts: Counter[Any] = Counter()
         for votes, count in super()._counted(ids).items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,62 +15,67 @@ from .values import as_number, listed
 Place = Callable[[Any], str]  # From a position among flattened values to words that locate it.
 
 
+class Table(NamedTuple):
+    """A table's values, and what it says of its rows and columns."""
+
+    values: Any  # A pandas frame or a NumPy array.
+    names: list[Hashable] | None  # The columns' names, if they have any.
+    index: Any  # The rows' pandas index, if they came with one.
+    backend: str | None  # "polars" or "pyarrow", if the table came from one of those.
+
+
+def read_table(given: Any, argument: str) -> Table:
+    """Any frame, mapping of columns, list of records, list of rows or array."""
+    values = as_table(given, argument)
+    if not is_frame(values):
+        return Table(values, None, None, None)
+    columns = given.values() if isinstance(given, Mapping) else [given]
+    indexed = any(isinstance(c, Mapping) or index_of(c) is not None for c in columns)
+    index = values.index if indexed else None  # Otherwise pandas made it up.
+    return Table(values, values.columns.tolist(), index, backend_of(given))
+
+
+def read_cells(given: Any, argument: str) -> Table:
+    """A table whose cells may be lists, sets or records, as a (rows, sources) array of objects."""
+    table = read_table(with_whole_cells(given), argument)
+    check_table(table.values, argument)
+    cells = table.values.to_numpy(object) if is_frame(table.values) else table.values.astype(object)
+    return table._replace(values=cells)
+
+
+def with_whole_cells(given: Any) -> Any:
+    """A list of rows in a form in which NumPy takes no cell's list for a third axis."""
+    if isinstance(given, list | tuple) and all(isinstance(row, list | tuple) for row in given):
+        return [np.fromiter(row, object) for row in given]
+    return given
+
+
+def check_table(values: Any, argument: str) -> None:
+    if values.ndim != 2:
+        raise ValueError(
+            f"{argument} has shape {values.shape}, but it must be a table of (rows, sources). "
+            "Reshape one row to (1, -1), and one source to (-1, 1)."
+        )
+
+
 def as_table(values: Any, argument: str) -> Any:
     """A frame if the columns have names, and otherwise an array."""
     if type(values) is np.ndarray:
         return values
     values = to_pandas(values)
-    if is_series(values):
-        return values.to_frame()
-    if is_frame(values):
-        check_separator(values, argument)
-        return values
-    if isinstance(values, Mapping):
-        import pandas as pd
+    if is_frame(values) or is_series(values):
+        return values if is_frame(values) else values.to_frame()
+    records = isinstance(values, list) and values and all(isinstance(r, Mapping) for r in values)
+    if not records and not isinstance(values, Mapping):
+        return as_array(values, argument)
+    import pandas as pd
 
-        columns = {k: to_pandas(v).array if backend_of(v) else v for k, v in values.items()}
-        try:
-            return pd.DataFrame(columns)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{argument} must map names to equal columns: {error}.") from None
-    if isinstance(values, list) and values and all(isinstance(row, Mapping) for row in values):
-        import pandas as pd
-
+    if not records:
+        values = {k: to_pandas(v).array if backend_of(v) else v for k, v in values.items()}
+    try:
         return pd.DataFrame(values)
-    return as_array(values, argument)
-
-
-def own_index(given: Any, frame: Any) -> Any:
-    """The index of the `frame` that was made of `given`, unless pandas made it up."""
-    columns = given.values() if isinstance(given, Mapping) else [given]
-    keyed = any(isinstance(c, Mapping) or index_of(c) is not None for c in columns)
-    return frame.index if keyed else None
-
-
-def check_separator(frame: Any, argument: str, *, several: bool = False) -> None:
-    """A file that was read with the wrong separator has whole lines in its only column.
-
-    If it must have `several` columns, its header is evidence enough.
-    """
-    if frame.shape[1] != 1 or not len(frame):
-        return
-    header, lines = frame.columns[0], list(map(str, frame.iloc[:20, 0]))
-    for mark in "\t;|, ":
-        counts = {line.count(mark) for line in lines}
-        if mark == " ":
-            first, last = ({line.split(mark)[end] for line in lines} for end in (0, -1))
-            split = counts == {str(header).count(mark)} and min(counts) > 1 and bool(first & last)
-        elif isinstance(header, str):
-            split = mark in header and (
-                max(counts) > 0 or "," not in header and frame.index.nlevels > 1
-            )
-        else:
-            split = mark != "," and len(counts) == 1 and min(counts) > 0
-        if split or (several and mark in str(header)):
-            raise ValueError(
-                f"The only column of {argument}, {listed([header])}, looks like several cells. "
-                f"Read the file again with the separator sep={mark!r}, or else rename the column."
-            )
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{argument} must map names to equal columns: {error}.") from None
 
 
 def as_column(values: Any, argument: str) -> tuple[Any, Any]:
@@ -173,5 +178,5 @@ def not_one_class(value: Any, place: str) -> ValueError:
     return ValueError(
         f"{place} has the value {listed([value])}, which is not one class. Pass sets of classes "
         "as Sources(sets=...), probabilities as Sources(soft=...), and a language model's answers "
-        "to Sources.from_text."
+        "to Sources.from_text, with a column for each judge."
     )

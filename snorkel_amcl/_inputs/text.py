@@ -1,58 +1,36 @@
-"""Language models' answers as votes: text, samples, confidences and log-probabilities."""
+"""`Sources.from_text`: a table of judges' answers as votes, with a count of the unread ones."""
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from .._utils.checks import check_choice, is_number
-from .._utils.optional import backend_of, is_frame
-from .answers import FIELDS, AnswerReader
+from .._utils.checks import check_choice
+from .._utils.optional import is_frame
+from .answers import LISTS, AnswerReader, BadConfidence, Vote
 from .classes import ABSTAIN, Classes
-from .parts import Part
+from .parts import Part, names_of
 from .scores import Distributions
 from .sparse import SharedVotes
-from .tables import Place, as_table, own_index
-from .values import as_number, counted, folded, listed
+from .tables import check_table, factorize, read_table, with_whole_cells
+from .values import NameIndex, counted, listed
+from .verdicts import Names, VerdictReader, fields_of
 from .votes import CodedVotes, Votes, vote_part
 
-_LISTS = list, tuple, np.ndarray
-
-
-def text_parts(
-    answers: Any, names: Any, aliases: Mapping[Any, Any] | None, unknown: str
-) -> tuple[list[Part], Counter[Any]]:
-    """The votes in a table or a list of parts, and how often each answer could not be read."""
-    check_choice("unknown", unknown, ("abstain", "error"))
-    if (classes := Classes.given(None, names)) is None:
-        raise ValueError("from_text needs the classes' names, as in classes=['ham', 'spam'].")
-    if not isinstance(aliases, Mapping | None):
-        raise ValueError(
-            f"aliases is a {type(aliases).__name__}, but it must be a dict from each other name to "
-            "its class, such as {'pos': 'positive'}."
-        )
-    reading = _Reading(AnswerReader(classes, aliases or {}))
-    parts = getattr(answers, "parts", None) or _split(answers)
-    parts = [reading.part(part) for part in parts if part.n_sources]
-    unparsed = Counter(dict(reading.unparsed.most_common()))
-    if unparsed and unknown == "error":
-        raise ValueError(
-            f"{unparsed.total():,} answers name none of the classes {listed(classes.labels)}, or "
-            f"several: {counted(unparsed)}. Map them with aliases={{...}}, or pass "
-            "unknown='abstain'."
-        )
-    return parts, unparsed
+# Unread answers are seldom missing at random. A judge may have fewer than this number, or this
+# share, before they are an error.
+_MANY_UNREAD, _UNREAD_SHARE = 20, 0.05
 
 
 class _Cells(Part):
-    """One source's answers, some of which are more than a text."""
+    """One judge's answers, some of which are more than a text."""
 
 
 class _SoftAnswers(Distributions):
@@ -61,178 +39,188 @@ class _SoftAnswers(Distributions):
         return False
 
 
+@dataclass
+class _Judge:
+    name: Hashable
+    verdicts: VerdictReader
+    unread: Counter[Any]
+    n_answers: int = 0
+
+    def read(self, cell: Any, times: int) -> Vote:
+        """Read a cell that occurs so many times."""
+        reader = AnswerReader(self.verdicts)
+        vote = reader.read(cell)
+        self.n_answers += times * reader.n_answers
+        for answer in reader.unread:
+            self.unread[answer] += times
+        return vote
+
+    @property
+    def often_unread(self) -> bool:
+        count = self.unread.total()
+        return count >= _MANY_UNREAD and count > _UNREAD_SHARE * self.n_answers
+
+
+def text_parts(
+    answers: Any, class_names: Any, key: Any, pattern: Any, aliases: Any, unknown: str
+) -> tuple[list[Part], Counter[Any]]:
+    """The votes in a table or in `Sources`, and how often each answer could not be read."""
+    check_choice("unknown", unknown, ("auto", "abstain", "error"))
+    if (classes := Classes.given(None, class_names)) is None:
+        raise ValueError("from_text needs the classes' names, as in classes=['ham', 'spam'].")
+    if not isinstance(aliases, Mapping | None):
+        raise ValueError(
+            f"aliases is a {type(aliases).__name__}, but it must be a dict from each other name to "
+            "its class, such as {'pos': 'positive'}."
+        )
+    given = getattr(answers, "parts", None) or _split(answers)
+    judges = _judges(names_of(given), Names(classes, aliases or {}), key, pattern)
+    parts, first = [], 0
+    for part in given:
+        own, first = judges[first : first + part.n_sources], first + part.n_sources
+        if isinstance(part, _Cells):
+            part = _read_cells(part, own[0], classes)
+        elif isinstance(part, Votes) and own:
+            part = _read_texts(part.coded(), own, classes)
+        parts.append(part)
+    if unknown != "abstain":
+        _refuse([j for j in judges if j.often_unread or (j.unread and unknown == "error")], classes)
+    return sorted(parts, key=lambda part: part.kind != "vote"), _unread_by(judges)
+
+
+def _judges(judges: list[Hashable], names: Names, key: Any, pattern: Any) -> list[_Judge]:
+    """Judges with the same key and pattern share a reader, which remembers the texts it read."""
+
+    @cache
+    def reader(key: Any, pattern: Any) -> VerdictReader:
+        try:
+            return VerdictReader(names, key, None if pattern is None else re.compile(pattern))
+        except re.error as error:
+            raise ValueError(f"pattern={pattern!r} is no regular expression: {error}.") from None
+
+    keys = _for_each(judges, key, "key", (str,))
+    patterns = _for_each(judges, pattern, "pattern", (str, re.Pattern))
+    settings = zip(judges, keys, patterns, strict=True)
+    return [_Judge(name, reader(key, pattern), Counter()) for name, key, pattern in settings]
+
+
+def _for_each(judges: list[Hashable], given: Any, argument: str, types: Any) -> list[Any]:
+    """Each judge's value of an argument, which is one for all or a mapping from some of them."""
+    values = [given] * len(judges)
+    if isinstance(given, Mapping):
+        positions = NameIndex(judges).match(list(given), argument, "judges", complete=False)
+        values = list(
+            map(dict(zip(positions, given.values(), strict=True)).get, range(len(judges)))
+        )
+    for value in values:
+        if value is not None and not isinstance(value, types):
+            raise ValueError(
+                f"{argument} has the value {value!r}, but it must be a text, or a dict from judges "
+                "to texts."
+            )
+    return values
+
+
 def _split(answers: Any) -> list[Part]:
-    """The sources that give only texts, and then each of the others."""
+    """The judges that give only texts and numbers, and then each of the others."""
     import pandas as pd
 
-    if isinstance(answers, list | tuple) and all(isinstance(r, list | tuple) for r in answers):
-        answers = [np.fromiter(row, object) for row in answers]  # A cell's list is no third axis.
-    table = as_table(answers, "answers")
+    table, names, index, backend = read_table(with_whole_cells(answers), "answers")
     if not is_frame(table):
-        table = table[:, None] if table.ndim == 1 else table  # One source's answers.
-        if table.ndim != 2:
-            return [vote_part(table, "vote", "answers")]
-        frame, index, backend = pd.DataFrame(table, dtype=object), None, None
-    else:
-        frame, index, backend = table, own_index(answers, table), backend_of(answers)
-    nested = np.array([_is_nested(column) for _, column in frame.items()], bool)
-    texts = vote_part(frame.loc[:, ~nested] if nested.any() else frame, "vote", "answers")
-    names = texts.names if is_frame(table) or nested.any() else None
+        table = table[:, None] if table.ndim == 1 else table  # One judge's answers.
+        check_table(table, "answers")
+        table = pd.DataFrame(table, dtype=object)
+    nested = np.array([_is_nested(column) for _, column in table.items()], bool)
+    texts = vote_part(table.loc[:, ~nested] if nested.any() else table, "vote", "answers")
+    names = texts.names if nested.any() else names
     return [replace(texts, names=names, index=index, backend=backend)] + [
         _Cells(column.to_numpy(object)[:, None], "soft", [name], index, backend=backend)
-        for name, column in frame.loc[:, nested].items()
+        for name, column in table.loc[:, nested].items()
     ]
 
 
 def _is_nested(column: Any) -> bool:
     if column.dtype.kind != "O" or column.dtype in ("category", "string", "str"):
         return False
-    return any(issubclass(kind, (*_LISTS, Mapping)) for kind in set(map(type, column.tolist())))
+    one_of_each_type = {type(cell): cell for cell in column.tolist()}.values()
+    return any(isinstance(c, LISTS) or fields_of(c) is not None for c in one_of_each_type)
 
 
-class _Reading:
-    def __init__(self, reader: AnswerReader) -> None:
-        self.reader, self.classes, self.unparsed = reader, reader.classes, Counter[Any]()
+def _read_texts(part: CodedVotes, judges: list[_Judge], classes: Classes) -> CodedVotes:
+    """The same table with a class in place of each text. A judge's distinct texts are read once."""
+    sparse, shared = sp.issparse(part.values), isinstance(part, SharedVotes)
+    table = part.values.tocsc() if sparse else part.values.copy(order="F")
+    cast: dict[Any, int] = {None: 0}
 
-    def part(self, part: Part) -> Part:
-        if isinstance(part, Votes):
-            return self._votes(part.coded())
-        if not isinstance(part, _Cells):
-            return part
-        cells, first = part.values[:, 0].tolist(), dict[Any, int]()
-        rows = np.array([first.setdefault(_key(cell), row) for row, cell in enumerate(cells)], int)
-        table = np.zeros((len(cells), 1, self.classes.count))
-        for row, count in zip(
-            first.values(), np.bincount(rows)[list(first.values())].tolist(), strict=True
-        ):
-            place, unread = partial(part.locate, "answers", slice(None), row), list[Any]()
-            table[row, 0] = self._shares(cells[row], place, unread)
-            for answer in unread:
-                self.unparsed[answer] += count
-        told: dict[str, Any] = {
-            "outputs": self.classes.labels,
-            "classes": self.classes,
-            "backend": part.backend,
-        }
-        return _SoftAnswers(table[rows], "soft", part.names, part.index, **told)
+    def name(judge: _Judge, answer: Any, times: int) -> Any:
+        vote = judge.read(answer, times)
+        if isinstance(vote, list):
+            raise ValueError(
+                f"The long table has the answer {listed([answer])}, but it may hold only text. "
+                "Give from_text a column for each judge, as the table's pivot method does."
+            )
+        return None if vote == ABSTAIN else classes.labels[vote]
 
-    def _votes(self, part: CodedVotes) -> CodedVotes:
-        for _, counts in part.words():
-            self.unparsed.update({a: n for a, n in counts.items() if self.reader.read(a) is None})
-        labels = [*self.classes.labels, np.nan]
-
-        def name(answer: Any) -> Any:
-            if isinstance(answer, tuple) and isinstance(part, SharedVotes):
-                return tuple(map(name, answer))
-            if isinstance(answer, tuple):
-                raise ValueError(
-                    f"The long table has the answer {listed([answer])}, but it may hold only text. "
-                    "Give from_text a column for each source, as the table's pivot method does."
-                )
-            position = self.reader.read(answer)
-            return labels[ABSTAIN if position is None else position]
-
-        cast = np.fromiter(map(name, part.cast.tolist()), object)
-        return replace(part, cast=cast, classes=self.classes)
-
-    def _shares(self, cell: Any, place: Place, unread: list[Any]) -> list[float]:
-        """A cell's probabilities, all 0 if it abstains. Adds to `unread` what it cannot read."""
-        shares = [0.0] * self.classes.count
-        if (pair := _as_pair(cell)) is not None:
-            if (position := self._position(pair[0], unread)) != ABSTAIN:
-                # A doubt about an answer is no evidence against it.
-                sure = max(_confidence(pair[1], place), 1 / len(shares))
-                shares = [(1 - sure) / (len(shares) - 1)] * len(shares)
-                shares[position] = sure
-            return shares
-        if tokens := _as_tokens(cell, place):
-            for token, probability in tokens:
-                if (named := self.reader.read_token(token)) is not None and named != ABSTAIN:
-                    shares[named] += probability
-            if 2 * sum(shares) <= sum(probability for _, probability in tokens):
-                unread.append(max(tokens, key=lambda pair: pair[1])[0])
-                return [0.0] * len(shares)
-        else:
-            for sample in cell if isinstance(cell, (*_LISTS, Mapping)) else [cell]:
-                if (position := self._position(sample, unread)) != ABSTAIN:
-                    shares[position] += 1
-        total = sum(shares) or 1.0
-        return [share / total for share in shares]
-
-    def _position(self, answer: Any, unread: list[Any]) -> int:
-        answer = answer if isinstance(answer, Hashable) else str(answer)
-        position = self.reader.read(answer)
-        if position is None:
-            unread.append(answer)
-        return ABSTAIN if position is None else position
+    table = table.astype(np.promote_types(table.dtype, np.min_scalar_type(classes.count)))
+    columns = np.split(table.data, table.indptr[1:-1]) if sparse else table.T
+    for judge, column in zip(judges, columns, strict=True):
+        ids, used = factorize(column, str)
+        said = []
+        for answer, times in zip(part.cast[used].tolist(), np.bincount(ids).tolist(), strict=True):
+            if shared and isinstance(answer, tuple):
+                said.append(tuple(name(judge, own, times) for own in answer))
+            else:
+                said.append(name(judge, answer, times))
+        column[:] = np.array([cast.setdefault(vote, len(cast)) for vote in said], int)[ids]
+    values, names = table.tocsr() if sparse else table, [np.nan, *list(cast)[1:]]
+    return replace(part, values=values, cast=np.fromiter(names, object), classes=classes)
 
 
-def _key(cell: Any) -> Hashable:
+def _read_cells(part: _Cells, judge: _Judge, classes: Classes) -> Part:
+    """Votes if all the judge's verdicts are plain ones, and otherwise soft votes."""
+    cells, first = part.values[:, 0].tolist(), dict[Hashable, int]()
+    rows = [first.setdefault(_identity(cell), row) for row, cell in enumerate(cells)]
+    distinct, ids, counts = np.unique(np.array(rows, int), return_inverse=True, return_counts=True)
+    votes = []
+    for row, times in zip(distinct.tolist(), counts.tolist(), strict=True):
+        try:
+            votes.append(judge.read(cells[row], times))
+        except BadConfidence as confidence:
+            raise ValueError(
+                f"{part.locate('answers', slice(None), row, 0)} has the confidence {confidence}, "
+                "but it must be a number from 0 to 1. Divide it by the top of its scale, or read "
+                "a record's verdict alone with key=."
+            ) from None
+    told: dict[str, Any] = {"classes": classes, "backend": part.backend}
+    if {type(vote) for vote in votes if vote != ABSTAIN} == {int}:
+        codes, cast = np.array(votes)[ids, None] + 1, np.array([np.nan, *classes.labels], object)
+        return CodedVotes(codes, "vote", part.names, part.index, cast=cast, **told)
+    shares = np.array(list(map(AnswerReader(judge.verdicts).shares, votes)), float)
+    table = shares.reshape(-1, 1, classes.count)[ids]
+    return _SoftAnswers(table, "soft", part.names, part.index, outputs=classes.labels, **told)
+
+
+def _identity(cell: Any) -> Hashable:
     """What cells that say the same have in common, so that they are read once."""
     if isinstance(cell, list | tuple) and set(map(type, cell)) == {str}:
         return tuple(cell)
     return cell if isinstance(cell, str) else id(cell)
 
 
-def _as_pair(cell: Any) -> tuple[Any, Any] | None:
-    """An answer and its confidence. Any other record is an answer with none."""
-    if isinstance(cell, Mapping):
-        keys = {folded(key): key for key in cell}
-        if not FIELDS.intersection(keys) and None not in map(as_number, cell.values()):
-            return None
-        sure = keys.get("confidence", keys.get("score") if "label" in keys else None)
-        return str({key: value for key, value in cell.items() if key != sure}), cell.get(sure)
-    if not isinstance(cell, _LISTS) or len(cell) != 2 or isinstance(cell[0], (*_LISTS, Mapping)):
-        return None
-    answer, second = cell
-    if isinstance(second, str):  # Else two samples, which may be ratings.
-        paired = re.fullmatch(r"\s*(0?\.\d+|1\.0+|[\d.]+ ?%)\s*", second) is not None
-    else:
-        fraction = isinstance(second, float) and (isinstance(cell, tuple) or 0 < second < 1)
-        paired = is_number(second) and (isinstance(answer, str) or fraction)
-    return (answer, second) if paired else None
+def _unread_by(judges: list[_Judge]) -> Counter[Any]:
+    unread: Counter[Any] = Counter()
+    for judge in judges:
+        unread.update(judge.unread)
+    return Counter(dict(unread.most_common()))
 
 
-def _confidence(value: Any, place: Place) -> float:
-    percent = isinstance(value, str) and value.strip().endswith("%")
-    number = as_number(value.strip()[:-1] if percent else value)
-    if number is None or number < 0 or number > (100 if percent else 1):
+def _refuse(judges: list[_Judge], classes: Classes) -> None:
+    if judges:
+        unread = _unread_by(judges)
         raise ValueError(
-            f"{place(0)} has the confidence {listed([value])}, but it must be a number from 0 to "
-            "1. Divide it by the top of its scale."
+            f"{unread.total():,} answers of {listed(judge.name for judge in judges)} are unread, "
+            f"since they are none of the classes {listed(classes.labels)}: {counted(unread)}. Say "
+            "where the verdict is with key= or pattern=, which also find its token in a reply with "
+            "top_logprobs. Map other names to a class or to None with aliases={...}, or pass "
+            "unknown='abstain' to leave these answers out."
         )
-    return 1.0 if math.isnan(number) else number / (100 if percent else 1)
-
-
-def _as_tokens(cell: Any, place: Place) -> list[tuple[Any, float]]:
-    """Tokens with their probabilities, from a mapping, from pairs, or as an API lists them."""
-    if not isinstance(cell, (*_LISTS, Mapping)):
-        return []
-    pairs = list(cell.items()) if isinstance(cell, Mapping) else list(map(_as_token, cell))
-    if None in pairs:
-        return []
-    numbers = [(token, n) for token, value in pairs if not math.isnan(n := _float(value))]
-    if all(number <= 1e-6 for _, number in numbers) and (
-        len(numbers) == 1 or any(number for _, number in numbers)
-    ):
-        return [(token, math.exp(number)) for token, number in numbers]
-    if not all(0 <= number <= 1 for _, number in numbers):
-        raise ValueError(
-            f"{place(0)} has the numbers {listed(n for _, n in numbers)}, but they must be "
-            "log-probabilities or probabilities. Turn logits into those with log_softmax."
-        )
-    return numbers
-
-
-def _as_token(entry: Any) -> Any:
-    if isinstance(entry, _LISTS):
-        return tuple(entry) if len(entry) == 2 and is_number(entry[1]) else None
-    fields = entry if isinstance(entry, Mapping) else getattr(entry, "__dict__", {})
-    for name, number in (("token", "logprob"), ("label", "score")):
-        if name in fields and number in fields:
-            return fields[name], fields[number]
-    return None
-
-
-def _float(value: Any) -> float:
-    return math.nan if (number := as_number(value)) is None else number

@@ -51,6 +51,11 @@ def as_number(value: Any) -> float | None:
     return math.nan if value is None or type(value).__name__ in ("NAType", "NaTType") else None
 
 
+def rounded(number: float) -> float:
+    """Without the error that arithmetic or a float32 leaves: 0.1 + 0.2 is 0.3."""
+    return float(number) if number % 1 == 0 else float(f"{round(number, 12):.6g}")
+
+
 def meaning(value: Any) -> float | str:
     """What two spellings of one vote have in common. NaN for an empty cell."""
     number = as_number(value)

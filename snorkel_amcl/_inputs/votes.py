@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,7 +17,7 @@ from .._utils.threads import in_threads
 from .classes import ABSTAIN, Classes
 from .frames import code_text, text_columns
 from .parts import ARRAY_BLOCK, FRAME_BLOCK, Kind, Part
-from .tables import Place, as_table, categories_of, factorize, own_index
+from .tables import Place, categories_of, check_table, factorize, read_table
 from .values import as_list, meaning
 
 # A wide array is read as a sparse one if few of the cells in its first rows are votes.
@@ -148,7 +148,7 @@ class CodedVotes(Votes):
                 column = self.classes.named(self.classes.encode(column, str).astype(np.int64) - 1)
             yield None, column
 
-    def without(self, abstain: Any) -> CodedVotes:
+    def without(self, abstain: Any) -> Self:
         """The same with these values, in any letter case, as abstentions."""
         silent = set(map(meaning, as_list(abstain)))
 
@@ -203,19 +203,11 @@ def vote_part(values: Any, kind: Kind, argument: str) -> Votes:
     if columns := text_columns(values):  # Going through pandas would take several times as long.
         ids, cast = _code_columns(list(columns.values()), str)
         return CodedVotes(ids, kind, list(columns), cast=cast, backend=backend_of(values))
-    table = as_table(values, argument)
-    if is_frame(table):
-        names, index = table.columns.tolist(), own_index(values, table)
-        frame = FrameVotes(table, kind, names, index, backend=backend_of(values))
-        numeric = all(dtype.kind in "biuf" for dtype in frame.dtypes)
-        return frame if numeric else frame.coded(argument)
-    if table.ndim != 2:
-        raise ValueError(
-            f"{argument} has shape {table.shape}, but votes must be a table of (rows, sources). "
-            "Reshape one row to (1, -1), and one source to (-1, 1)."
-        )
-    array = Votes(table, kind)
-    return array if table.dtype.kind in "biuf" else array.coded(argument)
+    table, names, index, backend = read_table(values, argument)
+    check_table(table, argument)
+    part = (FrameVotes if is_frame(table) else Votes)(table, kind, names, index, backend=backend)
+    dtypes = part.dtypes if isinstance(part, FrameVotes) else [table.dtype]
+    return part if all(dtype.kind in "biuf" for dtype in dtypes) else part.coded(argument)
 
 
 def is_long(part: Any) -> bool:

@@ -56,15 +56,28 @@ def spelled(words: Words) -> Words:
     return found
 
 
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """The most common spelling of each word, by the word without its letter case."""
+    return {folded(word): word for word in sorted(counts, key=lambda word: (counts[word], word))}
+
+
+def is_doubtful(name: str) -> bool:
+    """Whether a text is markup, a sentence or a word for no answer, and so not plainly a name."""
+    word = folded(name)
+    plain = re.sub(r"(?<=\w)[-_](?=\w)", " ", word).strip("_").replace("’", "'")
+    return bool(_NO_NAME.fullmatch(word) or NO_ANSWER.fullmatch(plain))
+
+
 def names_in_cells(voters: Words, gold: Words) -> list[Hashable]:
     """One name for each word, in alphabetical order: its most common spelling."""
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    spellings: Counter[str] = Counter()
+    totals: Counter[str] = Counter()
     users: dict[str, dict[Hashable, None]] = defaultdict(dict)
     used: dict[Hashable, set[str]] = defaultdict(set)
     for source, counts in (*voters.items(), *gold.items()):
+        spellings.update(counts)
         for spelling, count in counts.items():
-            word = folded(spelling)
-            spellings[word][spelling] += count
+            totals[word := folded(spelling)] += count
             users[word][source] = None
             used[source].add(word)
     # A rule may be alone in naming its class, but not beside sources that choose among several.
@@ -75,9 +88,13 @@ def names_in_cells(voters: Words, gold: Words) -> list[Hashable]:
                 f"{source!r} shares none of its words ({listed(sorted(own))}) with the rest, so it "
                 "may not hold votes"
             )
-    names = {w: max(counts, key=lambda s: (counts[s], s)) for w, counts in spellings.items()}
-    totals = Counter({word: counts.total() for word, counts in spellings.items()})
-    if doubted := {names[w]: n for w, n in totals.most_common() if _is_doubtful(w, totals)}:
+    names = usual_spellings(spellings)
+    if several := [names[word] for word in totals if _is_several(word, totals)]:
+        refuse(
+            f"each of {listed(several)} may be several cells or mean no vote. If they came from a "
+            "file, check the separator (sep=)"
+        )
+    if doubted := {names[word]: n for word, n in totals.most_common() if is_doubtful(word)}:
         refuse(f"each of {counted(doubted)} may be a class or mean no vote")
     most = max(totals.values())
     for word, total in totals.items():
@@ -89,11 +106,11 @@ def names_in_cells(voters: Words, gold: Words) -> list[Hashable]:
     return [names[word] for word in sorted(names)]
 
 
-def _is_doubtful(word: str, words: Mapping[str, int]) -> bool:
-    pieces = re.split(r" ?[,;|/] ?| and | or ", word)
-    several = len(pieces) > 1 and all(piece in words for piece in pieces)
-    plain = re.sub(r"(?<=\w)[-_](?=\w)", " ", word).strip("_").replace("’", "'")
-    return several or bool(_NO_NAME.fullmatch(word) or NO_ANSWER.fullmatch(plain))
+def _is_several(word: str, words: Mapping[str, int]) -> bool:
+    """Whether a cell joins other words, or repeats one as a whole line of votes does."""
+    pieces, line = re.split(r" ?[,;|/] ?| and | or ", word), re.split(r"[,;| ]+", word)
+    joined = len(pieces) > 1 and all(piece in words for piece in pieces)
+    return joined or 2 * len(set(line)) <= len(line) or bool(re.search(r"\S[,;|]\S", word))
 
 
 def _look_alike(word: str, totals: Mapping[str, int]) -> str | None:

@@ -1,0 +1,213 @@
+"""Find the verdict in a language model's answer, and the class that it names."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from functools import cache
+from typing import Any, NamedTuple
+
+from .classes import ABSTAIN, Classes, abstains
+from .values import as_number, folded, rounded
+
+_MARK_WORDS = "answer|label|class|classification|category|verdict|rating|score|sentiment|prediction"
+_FIELD_NAME = rf"(?:(?:final|overall|predicted)[ _])?(?:{_MARK_WORDS})"
+_SKIPPED = re.compile(
+    r"\A.*</think(?:ing)?>"  # Some chat templates put the opening tag in the prompt.
+    r"|<(think|thinking|reasoning)>.*?(?:</\1>|\Z)"
+    r"|(?:<[|｜][^<>]*>|</s>|<eos>|<end_of_turn>)\s*\Z",  # vLLM lists the token that ends a reply.
+    re.S | re.I,
+)
+_OPENING, _CLOSING = "\n\r\t *_`\"'“‘«「([{$#", "\n\r\t *_`\"'”’»」)]}$.!。"
+_REST_OF_SENTENCE = r"[*_\s]*(.*?)(?=[.!][*_]*\s|。|$)"
+_BRACKETS = [
+    r"\[\[([^\[\]]*)\]\]",
+    r"\\boxed\{(?:\\text\w*\{)?([^{}]*)\}",
+    r"\A\s*(.+)\n\W*(?:explanation|reason|reasoning|rationale)\**:",
+]
+
+
+class Verdict(NamedTuple):
+    position: int | None  # A class's position, ABSTAIN, or None if the answer cannot be read.
+    start: int = 0  # Where the verdict begins in the answer's text.
+
+
+class Names:
+    """Finds the class of a name or an alias, despite letter case, quotes and markup."""
+
+    def __init__(self, classes: Classes, aliases: Mapping[Any, Any]) -> None:
+        self.classes = classes
+        self.starting_with = cache(self._starting_with)
+        self._positions: dict[str, int | None] = {}
+        for position, label in enumerate(classes.labels):
+            self._positions[bare(label)] = None if bare(label) in self._positions else position
+        if set(classes.labels) == {0, 1}:
+            no, yes = classes.labels.index(0), classes.labels.index(1)
+            self._positions |= {"0": no, "false": no, "1": yes, "true": yes}
+        for alias, name in aliases.items():
+            if (named := classes.position(name)) is None:
+                raise classes.refusal(name, f"The alias {alias!r}")
+            self._positions[bare(alias)] = named
+        self._positions.pop("", None)
+        numbers = [n for n in map(as_number, self._positions) if n is not None]
+        self.numeric = bool(numbers)
+        self._out_of_top = re.compile(rf"(?<=\d) ?/ ?{max(numbers, default=math.nan):g}$")
+
+    def find(self, value: Any) -> int | None:
+        """The class that the whole value names, ABSTAIN, or None."""
+        if isinstance(value, str) and (found := self.classes.index.find(value)) is not None:
+            return found
+        name = bare(value)
+        if name not in self._positions:
+            name = bare(self._out_of_top.sub("", name))  # "4/5" is 4 on a scale that ends at 5.
+        return self._positions.get(name, ABSTAIN if abstains(value) else None)
+
+    def of_token(self, token: str) -> int | None:
+        """The class that a token names, or that alone starts with it."""
+        if (found := self.find(token)) is not None:
+            return None if found == ABSTAIN else found
+        start, classes = bare(token), self.starting_with(token)
+        a_word_itself = len(start) < 2 and start.isascii()  # As "I" and "a" are.
+        return min(classes) if len(classes) == 1 and not a_word_itself else None
+
+    def _starting_with(self, text: str) -> set[int]:
+        start, names = bare(text), self._positions.items()
+        return {at for name, at in names if name.startswith(start) and at not in (None, ABSTAIN)}
+
+
+class VerdictReader:
+    """Reads texts and records, by the user's `key` and `pattern` or else by the usual marks."""
+
+    def __init__(self, names: Names, key: str | None, pattern: re.Pattern[str] | None) -> None:
+        self.names, self.key, self.pattern = names, key, pattern
+        self.of_text = cache(self._of_text)
+        self._after_key = self if key is None else VerdictReader(names, None, pattern)
+        field = _FIELD_NAME if key is None else re.escape(key)
+        marks = [
+            rf"<{field}>([^<]*)</",
+            rf"""["']{field}["']\s*:\s*("[^"]*"|'[^']*'|[^,}}\n]*)""",  # A dict that was printed.
+            # A field opens a line or a sentence, since "Wrong answer: spam" is no verdict.
+            rf"(?:^|[.!?]\s|。|\b(?=final))[-#>*_ \t]{{0,12}}{field}[*_ ]*[:：=]{_REST_OF_SENTENCE}",
+            *(_BRACKETS if key is None else []),
+        ]
+        self._marks = [re.compile(mark, re.I | re.M) for mark in marks]
+
+    def of_value(self, value: Any) -> int | None:
+        """The class of a text, a number or a flag."""
+        value = value.value if isinstance(value, Enum) else value
+        value = value.decode(errors="replace") if isinstance(value, bytes) else value
+        return self.of_text(value).position if isinstance(value, str) else self.names.find(value)
+
+    def of_record(self, record: Mapping[Any, Any]) -> int | None:
+        """The class in a record. If several of its fields are verdicts, they must agree."""
+        found = {self._after_key.of_value(value) for value in self._fields(record).values()}
+        return found.pop() if len(found) == 1 else None
+
+    def _fields(self, record: Mapping[Any, Any]) -> dict[str, Any]:
+        """The fields that hold a verdict. A key such as "result.label" leads into inner records."""
+        fields = {folded(name): value for name, value in record.items()}
+        if self.key is None:
+            if "label" in fields:
+                fields.pop("score", None)  # It is the label's confidence.
+            marked = {n: v for n, v in fields.items() if re.fullmatch(_FIELD_NAME, n)}
+            return {n: v for n, v in marked.items() if self._may_be_verdict(v)}
+        *path, last = [key] if (key := folded(self.key)) in fields else key.split(".")
+        for name in path:
+            inner = fields_of(fields.get(name)) or {}
+            fields = {folded(name): value for name, value in inner.items()}
+        return {last: fields[last]} if last in fields else {}
+
+    def _may_be_verdict(self, value: Any) -> bool:
+        """Where no class is a number, "Score: 0.9" is about something else."""
+        return self.names.numeric or not re.fullmatch(r"[\d.]+%?", bare(value))
+
+    def _of_text(self, answer: str) -> Verdict:
+        if (position := self.names.find(answer)) is not None:
+            return Verdict(position, _opening(answer))
+        text = _SKIPPED.sub(lambda skipped: _blank(len(skipped[0])), answer)
+        if text != answer and text.strip() and (position := self.names.find(text)) is not None:
+            return Verdict(position, _opening(text))
+        if self.pattern and self.key is None:
+            found = [self._of_match(match) for match in self.pattern.finditer(text)]
+        else:
+            found = list(self._marked(text))
+        return max(found, key=lambda verdict: verdict.start, default=Verdict(None))
+
+    def _marked(self, text: str) -> Iterator[Verdict]:
+        """The verdict of each JSON object, and of each mark outside those."""
+        for start, end, record in list(_json_objects(text)):
+            for name, value in self._fields(record).items():
+                doubted = self.key is None and _below_chance(record, self.names.classes.count)
+                position = None if doubted else self.of_record(record)
+                yield Verdict(position, start + _value_start(text[start:end], name, value))
+            text = text[:start] + _blank(end - start) + text[end:]
+        for mark in self._marks:
+            for match in mark.finditer(text):
+                if self.pattern:
+                    position, start = self._after_key.of_text(match[1])
+                    yield Verdict(position, match.start(1) + start)
+                elif self._may_be_verdict(match[1]):
+                    yield self._of_match(match)
+
+    def _of_match(self, match: re.Match[str]) -> Verdict:
+        group = next((at for at, text in enumerate(match.groups(), 1) if text is not None), 0)
+        position = self.names.find(match[group]) if match[group].strip() else None
+        return Verdict(position, match.start(group) + _opening(match[group]))
+
+
+def bare(value: Any) -> str:
+    """A name without case, quotes or markup. "NOT_SPAM" is "not spam", and "4.0" is "4"."""
+    name = folded(value).lstrip(_OPENING).rstrip(_CLOSING).replace("’", "'")
+    if name[-1:].isdigit() and "_" not in name and (number := as_number(name)) is not None:
+        return f"{rounded(number):.15g}"
+    return re.sub(r"(?<=\w)[-_](?=\w)", " ", name)
+
+
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
+    """The fields of a dict or of a client library's object. None if the value is no record."""
+    if isinstance(value, Mapping):
+        return value
+    return None if isinstance(value, Enum) or abstains(value) else getattr(value, "__dict__", None)
+
+
+def confidence_in(record: Mapping[Any, Any]) -> Any:
+    """The record's confidence in its verdict, or None."""
+    fields = {folded(name): value for name, value in record.items()}
+    score = fields.get("score") if "label" in fields else None
+    return fields.get("confidence", fields.get("probability", score))
+
+
+def _below_chance(record: Mapping[Any, Any], n_classes: int) -> bool:
+    confidence = as_number(confidence_in(record))
+    return confidence is not None and confidence < 1 / n_classes
+
+
+def _json_objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    """The start, the end and the content of each outermost JSON object in the text."""
+    end, decoder = 0, json.JSONDecoder(strict=False)
+    for opening in re.finditer(r'\{\s*"', text):
+        if opening.start() >= end:
+            try:
+                record, end = decoder.raw_decode(text, opening.start())
+            except (ValueError, RecursionError):
+                continue
+            yield opening.start(), end, record
+
+
+def _value_start(text: str, name: str, value: Any) -> int:
+    """Where a field's value begins in a JSON object's text."""
+    field = re.search(rf'"{re.escape(name)}"\s*:\s*"?(?={re.escape(str(value))})', text, re.I)
+    return field.end() if field else 0
+
+
+def _opening(text: str) -> int:
+    """How many spaces, quotes and marks come before the name."""
+    return len(text) - len(text.lstrip(_OPENING))
+
+
+def _blank(length: int) -> str:
+    """What stands in for skipped text, so that the rest keeps its place and starts a line."""
+    return " " * (length - 1) + "\n"
