@@ -9,10 +9,8 @@ import numpy as np
 from .._data.columns import SILENT
 from .._data.design import Cells, Design
 from .._data.evidence import Evidence
-from .._data.labeled import follow_the_votes
-from .._estimate.alignment import look_misaligned
 from .._estimate.interface import Estimate
-from .._estimate.undeclared import resolve_picked, traits_of
+from .._estimate.undeclared import check_undeclared, resolve_picked, traits_of
 from .._inputs.picked import Picked
 from .._tasks.choice import fit_estimate
 from .._utils.arrays import Array, softmax
@@ -22,24 +20,18 @@ from .._utils.arrays import Array, softmax
 class Reference:
     estimate: Estimate
     design: Design  # The labeled and the unlabeled rows together.
-    labeled: Design | None
+    labeled: Design | None  # None of its rows is still undeclared.
     labeling: Array  # The estimate's probabilities on `design`.
-    random: Design | None = None  # The labeled rows that count as a random sample.
 
     @classmethod
     def of(cls, evidence: Evidence, check_alignment: bool = True) -> Reference:
+        """Without `check_alignment`, undeclared labels bring no error and no warning."""
         cells = Cells.of(evidence.layout, evidence.pooled, evidence.labeled)
         design = Design.of(evidence.pooled, cells)
-        labeled = Design.of(evidence.labeled, cells) if len(evidence.labeled) else None
-        estimate = fit_estimate(design, evidence.balance)
-        random = None
-        if labeled:
-            all_traits, traits = (traits_of(softmax(estimate.logits(d))) for d in (design, labeled))
-            declared = np.full(len(labeled), Picked.UNDECLARED)
-            picked = resolve_picked(declared, labeled.weights, traits, design.weights, all_traits)
-            random = labeled.take(np.flatnonzero(picked == Picked.RANDOM)) or None
-            if check_alignment:
-                _check_alignment(estimate, design, labeled, evidence)
+        estimate, labeled = fit_estimate(design, evidence.balance), None
+        if len(evidence.labeled):
+            labeled = Design.of(evidence.labeled, cells)
+            labeled = _resolved(labeled, design, estimate, check_alignment)
             estimate = estimate.learn(labeled)
         silence_is_prior = evidence.balance is None and not labeled
         if evidence.balance is None and evidence.loose_labels.any():
@@ -48,7 +40,7 @@ class Reference:
             estimate = estimate.with_class_counts(evidence.loose_labels)
         if silence_is_prior:
             estimate = estimate.with_silent_prior(evidence.prior)
-        found = cls(estimate, design, labeled, softmax(estimate.logits(design)), random)
+        found = cls(estimate, design, labeled, softmax(estimate.logits(design)))
         if silence_is_prior or design.mass[SILENT]:
             return found
         # No row was silent, so nothing says how a silent one differs from the rest.
@@ -56,13 +48,28 @@ class Reference:
         prior = shares if evidence.balance is None else evidence.balance
         return replace(found, estimate=estimate.with_silent_prior(prior))
 
+    @property
+    def random(self) -> Design | None:
+        """The labeled rows that count as a random sample, if there are any."""
+        if self.labeled is None:
+            return None
+        return self.labeled.take(np.flatnonzero(self.labeled.picked == Picked.RANDOM)) or None
 
-def _check_alignment(estimate: Estimate, rows: Design, labeled: Design, evidence: Evidence) -> None:
-    unrelated = look_misaligned(estimate, rows, labeled)
-    if unrelated and not follow_the_votes(evidence.labeled, evidence.layout):
-        raise ValueError(
-            f"The {labeled.weights.sum():,.0f} gold labels agree with no source more often than by "
-            "chance, though the sources agree with each other. They are probably misaligned: check "
-            "that each label is on the row of its votes, with the same order or index, or fit "
-            "without them."
-        )
+
+def _resolved(labeled: Design, rows: Design, estimate: Estimate, check: bool) -> Design:
+    """The labeled rows, with the undeclared ones counted as random or as mistakes."""
+    if not (labeled.picked == Picked.UNDECLARED).any():
+        return labeled
+    probs, all_probs = softmax(estimate.logits(labeled)), softmax(estimate.logits(rows))
+    picked = resolve_picked(
+        labeled.picked, labeled.weights, traits_of(probs), rows.weights, traits_of(all_probs)
+    )
+    if check:
+        gold, expected = labeled.gold(), probs
+        if (
+            rows.cells.layout.classes.ordinal
+        ):  # Lenient raters miss the class, but keep the order.
+            places = np.linspace(0, 1, rows.cells.n_classes)[:, None]
+            gold, expected = gold @ places, expected @ places
+        check_undeclared(labeled.picked, picked, labeled.weights, gold, expected)
+    return replace(labeled, picked=picked)

@@ -22,7 +22,8 @@ from .._data.reader import Reader
 from .._inputs.labels import labels_of
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
-from .._tasks.classes.prior import prior_directions
+from .._tasks.classes.gold import Prior
+from .._tasks.classes.panel import Panel
 from .._tasks.features.labels import feature_directions
 from .._utils.arrays import Array, Matrix, Sparse, dense
 from .._utils.threads import one_blas_thread
@@ -132,7 +133,7 @@ def _prior(sample: Sample, matrix: Sparse, features: Matrix | None, classes: Arr
     cells = Cells.of(layout, replace(guessed, matrix=design.matrix), guessed)
     weights = sample.predictor.weights[cells.columns[cells.column], cells.label]
     design = replace(design, cells=cells, matrix=design.matrix[:, cells.columns])
-    directions = prior_directions(design, weights)
+    directions = Prior.of(Panel(design), weights, weights[None]).basis()
     entries, flat = matrix[:, cells.columns].tocoo(), cells.column * cells.n_classes + cells.label
 
     def logit(label: Array) -> Sparse:

@@ -1,15 +1,11 @@
 """What gold labels do, whether they are a random sample or not."""
 
-import cvxpy as cp
 import numpy as np
 import pytest
 
 from benchmarks.common import measure, vote_counts
 from benchmarks.panels import rules, voters
 from snorkel_amcl import Sources
-from snorkel_amcl._estimate.labels import CellDirections, Sample
-from snorkel_amcl._tasks.choice import fit_estimate
-from snorkel_amcl._tasks.classes.prior import prior_directions
 from tests.estimate.simulate import draw
 from tests.synthetic import fitted, make_votes
 
@@ -160,35 +156,6 @@ def test_labels_use_telling_attributes_and_ignore_irrelevant_ones():
 
     assert error_with(telling) < 3
     assert error_with(rng.permutation(telling)) < error_with(None) + 2
-
-
-@pytest.mark.parametrize("way", ["at random", "the last class"])
-def test_the_posterior_mode_matches_a_convex_solver(designs, way):
-    panel = draw([0.4, 0.3, 0.3], voters(3, [0.4, 0.5, 0.8]), 1000)
-    rows, labeled = designs(panel.votes, 3, **panel.labels(picked(way, panel.gold, panel.probs())))
-    estimate = fit_estimate(rows)
-    sample = Sample.of(rows, estimate.logits(rows), labeled, estimate.logits(labeled), None)
-    assert sample.selection.random == (way == "at random")
-    basis, matrix = prior_directions(rows, estimate.weights), sample.rows.matrix
-    start = 0.3 * estimate.weights + np.random.default_rng(0).normal(size=len(estimate.weights))
-    centre = matrix @ start.reshape(-1, 3)
-
-    point, offsets = cp.Variable(basis.shape[1]), cp.Variable((1, 3))
-    logits = centre + matrix @ cp.reshape(basis @ point, (-1, 3), order="C")
-    # Rows that were picked by class have an intercept of their own, with a nearly flat prior.
-    has_offsets = (np.arange(len(centre)) < len(labeled))[:, None] * sample.selection.by_class
-    logits += 20.0 * has_offsets @ offsets
-    losses = cp.log_sum_exp(logits, axis=1) - cp.sum(cp.multiply(logits, sample.targets), axis=1)
-    prior = (cp.sum_squares(point) + cp.sum_squares(offsets)) / 2
-    objective = cp.Minimize(sample.rows.weights @ losses + prior)
-
-    found = sample.posterior_mode(centre, CellDirections(sample.rows, basis))
-    best, at_start, at_found = (
-        cp.Problem(objective, fixed).solve(canon_backend="SCIPY")
-        for fixed in ([], [point == 0], [point == found])
-    )
-    assert at_start > best + 10
-    assert at_found < best + 0.1
 
 
 @pytest.mark.parametrize("sample", ["positives", "no positive by chance"])

@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._data.columns import SILENT
 from ..._data.design import Design
 from ..._estimate import constants
-from ..._estimate.balance import shift_to_balance, shift_toward_counts, silent_shares
-from ..._estimate.labels import CellDirections, Sample
+from ..._estimate.balance import shift_to_balance, shift_toward_counts
 from ..._utils.arrays import Array
 from .dawid_skene import Independent, fit_independent
+from .gold import corrected
 from .goodness import Misfit, PairCounts
 from .majority import majority_weights
 from .panel import TINY, Panel, below
-from .prior import prior_basis
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,23 +31,7 @@ class VoteEstimate:
     def learn(self, labeled: Design) -> VoteEstimate:
         if not len(labeled):
             return self
-        rows, balance = self.panel.rows, self.panel.balance
-        sample = Sample.of(
-            rows, self.logits(rows), labeled, self.logits(labeled), balance, self.independence
-        )
-        trust = self.trust * self.independence  # Labels get a wide say unless the test had power.
-        basis = prior_basis(self.panel, self.weights, trust, labeled)
-        # A model that the votes do not bear out is more often too sure than not sure enough.
-        centre = (1 - constants.SCALE_SPREAD) ** (1 - trust) * self.weights
-        directions = CellDirections(sample.rows, basis)
-        weights = centre + basis @ sample.posterior_mode(sample.rows.spread(centre), directions)
-        if balance is not None:
-            weights = shift_to_balance(rows, weights, balance)
-        elif rows.mass[SILENT] and not sample.selection.random:
-            shares = np.full(rows.cells.n_classes, 1 / rows.cells.n_classes)
-            if not sample.selection.by_mistake:
-                shares = silent_shares(rows, weights, labeled)
-            weights = rows.cells.with_silent_rows_at(weights, shares)
+        weights = corrected(self.panel, self.weights, self.weights[None], labeled)
         return replace(self, weights=weights)
 
     def with_class_counts(self, counts: Array) -> VoteEstimate:
