@@ -10,14 +10,11 @@ from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
-
 from .._utils.checks import is_number
 from .classes import ABSTAIN
 from .values import as_number, listed
-from .verdicts import VerdictReader, confidence_in, fields_of
+from .verdicts import LISTS, VerdictReader, confidence_in, fields_of
 
-LISTS = list, tuple, np.ndarray
 _MOST_MASS = 1.1  # Rivals' probabilities sum to at most 1, give or take their rounding.
 
 Shares = list[float]

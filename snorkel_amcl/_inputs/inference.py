@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections import Counter
@@ -17,26 +18,35 @@ from .classes import ABSTAIN, Classes, abstains
 from .container import Sources
 from .frames import to_pandas
 from .tables import as_column, by_item, categories_of, factorize
-from .values import as_number, folded, listed, plain, trimmed, unprefixed
+from .values import as_number, folded, listed, plain, rounded, trimmed, unprefixed
 from .votes import CodedVotes, Votes
 from .words import Words as Words
 from .words import check_agreement, names_in_cells, refuse, spelled
 from .words import is_doubtful as is_doubtful
 from .words import usual_spellings as usual_spellings
 
+_MOST_STEPS = 201  # The tables of a model of ratings grow by the square of the scale.
+_FEW_ROWS = 5  # So few rows may well have a class each.
 
-def count_words(sources: Sources, *, ordinal: bool = False) -> Words:
-    """Tables of numbers are left out, unless those may be ratings."""
+
+def count_words(sources: Sources, *, ordinal: bool = False, numbers: bool = False) -> Words:
+    """How often each source uses each value.
+
+    Tables of numbers are left out, unless they are `ordinal` or their `numbers` are asked for.
+    """
     words: Words = {}
     for part in sources.parts:
         if not isinstance(part, Votes):
             words.update(part.words())
-        elif ordinal or not part.numeric:
+        elif ordinal or not part.numeric or (numbers and isinstance(part, CodedVotes)):
             words.update(part.coded().words())
+        elif numbers:
+            words[part.kind, part.name(0)] = Counter(part.numbers())
     return words
 
 
 def count_labels(Y: Any, argument: str, *, ordinal: bool = False) -> Counter[Any]:
+    """How often each label occurs. Numbers are left out, unless they are `ordinal`."""
     if Y is None:
         return Counter()
     values = as_column(Y, argument)[0]
@@ -66,20 +76,27 @@ def infer_classes(
     if given and given.names:
         classes = replace(given, ordered=True) if given.names == order else given
     else:
-        words = count_words(sources, ordinal=ordinal) if words is None else words
+        if words is None:
+            words = count_words(sources, ordinal=ordinal, numbers=given is None)
         gold: Words = {name: count_labels(Y, name, ordinal=ordinal) for name, Y in labels.items()}
-        classes = _infer(given, sources, words, gold, order, ordinal)
+        named = _from_names(given, sources, words, gold, order, ordinal)
+        shaped = given or _count_in_shapes(sources)
+        if ordinal:
+            classes = named or _scale(sources, words | gold, shaped) or Classes(2)
+        else:
+            classes = named or shaped or _count_in_integers(words, labels, len(sources))
     return _as_ratings(classes) if ordinal else classes
 
 
-def _infer(
+def _from_names(
     given: Classes | None,
     sources: Sources,
     words: Words,
     labels: Words,
     order: tuple[Hashable, ...] | None,
     ordinal: bool,
-) -> Classes:
+) -> Classes | None:
+    """The classes that ordered categories, headers or the votes' own words name, if any do."""
     voters, gold = spelled(words), spelled(labels)
     said = {folded(word) for counts in (voters | gold).values() for word in counts}
     if order and said <= set(map(folded, order)):
@@ -90,13 +107,30 @@ def _infer(
         return replace(
             _named(names, given), inferred=ordinal and names == sorted(names, key=folded)
         )
-    if said:
-        _check_no_numbers(sources, words, voters)
-        classes = replace(_named(names_in_cells(voters, gold), given), inferred=True)
-        check_agreement(sources, classes, gold)
-        return classes
-    shaped = given or _count_in_shapes(sources)
-    return (_scale(sources, words | labels, shaped) if ordinal else shaped) or Classes(2)
+    if not said:
+        return None
+    _check_no_numbers(sources, words, voters)
+    classes = replace(_named(names_in_cells(voters, gold), given), inferred=True)
+    check_agreement(sources, classes, gold)
+    return classes
+
+
+def _count_in_integers(votes: Words, labels: Mapping[str, Any], n_rows: int) -> Classes:
+    """The classes 0, 1, ... up to the highest vote, and at least two, as in Snorkel.
+
+    They end at the first number that neither a vote nor a label has. A vote past that gap is more
+    likely a stray value than a class, and is refused with its place when it is read.
+    """
+    voted = {as_number(value) for counts in votes.values() for value in counts}
+    if voted <= {ABSTAIN, 0, 1}:
+        return Classes(2)
+    labeled = [count_labels(Y, name, ordinal=True) for name, Y in labels.items()]
+    used = voted.union(*(map(as_number, counts) for counts in labeled))
+    gap = next(number for number in itertools.count() if number not in used)
+    count = max((number + 1 for number in range(2, gap) if number in voted), default=2)
+    if count >= n_rows > _FEW_ROWS or count > MAX_CLASSES:
+        refuse(f"the votes run up to {count - 1:,}, as a column of row numbers would")
+    return Classes(count)
 
 
 def _named(names: list[Any], given: Classes | None) -> Classes:
@@ -158,7 +192,8 @@ def _scale(sources: Sources, words: Words, given: Classes | None) -> Classes | N
     """Ratings in numbers, from the least to the most. Below -1, that is a rating as well."""
     values = [value for counts in words.values() for value in counts]
     values += [n for p in sources.parts if p.kind == "soft" for n in unprefixed(p.outputs or [])]
-    numbers = sorted({n for n in map(as_number, values) if n is not None and math.isfinite(n)})
+    found = [n for n in map(as_number, values) if n is not None and math.isfinite(n)]
+    numbers = sorted(set(map(rounded, found)))
     if numbers == [-1, 0, 1] and not given:
         refuse("the ratings are -1, 0 and 1, and -1 may be the lowest one or mean no vote")
     numbers = numbers[1:] if numbers[:1] == [ABSTAIN] else numbers
@@ -168,7 +203,7 @@ def _scale(sources: Sources, words: Words, given: Classes | None) -> Classes | N
     count = round((numbers[-1] - numbers[0]) / min(steps)) + 1
     if count > min(2 * len(numbers), MAX_CLASSES):  # Such as 99 for "no answer".
         refuse(f"the ratings {listed(f'{n:g}' for n in numbers)} are not evenly spaced")
-    scale = [round(numbers[0] + at * min(steps), 9) for at in range(count)]
+    scale = [rounded(step) for step in np.linspace(numbers[0], numbers[-1], count).tolist()]
     if not any(number % 1 for number in scale):
         scale = list(map(int, scale))
     return (
@@ -178,6 +213,11 @@ def _scale(sources: Sources, words: Words, given: Classes | None) -> Classes | N
 
 def _as_ratings(classes: Classes) -> Classes:
     """The classes in an order that the user stated, or that their numbers make plain."""
+    if classes.count > _MOST_STEPS:
+        raise ValueError(
+            f"ordinal=True takes scales of up to {_MOST_STEPS} steps, but this one has "
+            f"{classes.count:,}. Round the ratings to a coarser scale, such as 0 to 100."
+        )
     leading = [re.match(r"[-+]?\d+(\.\d+)?\b", str(label)) for label in classes.labels]
     numbers = [float(match[0]) for match in leading if match]
     if len(set(numbers)) == classes.count and classes.inferred:  # Such as "1 star" to "5 stars".

@@ -14,14 +14,14 @@ import scipy.sparse as sp
 
 from .._utils.checks import check_choice
 from .._utils.optional import is_frame
-from .answers import LISTS, AnswerReader, BadConfidence, Vote
+from .answers import AnswerReader, BadConfidence, Vote
 from .classes import ABSTAIN, Classes
 from .parts import Part, names_of
 from .scores import Distributions
 from .sparse import SharedVotes
 from .tables import check_table, factorize, read_table, with_whole_cells
 from .values import NameIndex, counted, listed
-from .verdicts import Names, VerdictReader, fields_of
+from .verdicts import LISTS, Names, VerdictReader, fields_of
 from .votes import CodedVotes, Votes, vote_part
 
 # Unread answers are seldom missing at random. A judge may have fewer than this number, or this
@@ -109,9 +109,8 @@ def _for_each(judges: list[Hashable], given: Any, argument: str, types: Any) -> 
     values = [given] * len(judges)
     if isinstance(given, Mapping):
         positions = NameIndex(judges).match(list(given), argument, "judges", complete=False)
-        values = list(
-            map(dict(zip(positions, given.values(), strict=True)).get, range(len(judges)))
-        )
+        own = dict(zip(positions, given.values(), strict=True))
+        values = [own.get(at) for at in range(len(judges))]
     for value in values:
         if value is not None and not isinstance(value, types):
             raise ValueError(

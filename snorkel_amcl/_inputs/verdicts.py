@@ -10,8 +10,12 @@ from enum import Enum
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .classes import ABSTAIN, Classes, abstains
 from .values import as_number, folded, rounded
+
+LISTS = list, tuple, np.ndarray
 
 _MARK_WORDS = "answer|label|class|classification|category|verdict|rating|score|sentiment|prediction"
 _FIELD_NAME = rf"(?:(?:final|overall|predicted)[ _])?(?:{_MARK_WORDS})"
@@ -22,6 +26,7 @@ _SKIPPED = re.compile(
     re.S | re.I,
 )
 _OPENING, _CLOSING = "\n\r\t *_`\"'“‘«「([{$#", "\n\r\t *_`\"'”’»」)]}$.!。"
+_SENTENCE_START = r"(?:^|[.!?]\s|。|\b(?=final))[-#>*_ \t]{0,12}"
 _REST_OF_SENTENCE = r"[*_\s]*(.*?)(?=[.!][*_]*\s|。|$)"
 _BRACKETS = [
     r"\[\[([^\[\]]*)\]\]",
@@ -90,7 +95,7 @@ class VerdictReader:
             rf"<{field}>([^<]*)</",
             rf"""["']{field}["']\s*:\s*("[^"]*"|'[^']*'|[^,}}\n]*)""",  # A dict that was printed.
             # A field opens a line or a sentence, since "Wrong answer: spam" is no verdict.
-            rf"(?:^|[.!?]\s|。|\b(?=final))[-#>*_ \t]{{0,12}}{field}[*_ ]*[:：=]{_REST_OF_SENTENCE}",
+            rf"{_SENTENCE_START}{field}[*_ ]*[:：=]{_REST_OF_SENTENCE}",
             *(_BRACKETS if key is None else []),
         ]
         self._marks = [re.compile(mark, re.I | re.M) for mark in marks]
@@ -103,8 +108,9 @@ class VerdictReader:
 
     def of_record(self, record: Mapping[Any, Any]) -> int | None:
         """The class in a record. If several of its fields are verdicts, they must agree."""
-        found = {self._after_key.of_value(value) for value in self._fields(record).values()}
-        return found.pop() if len(found) == 1 else None
+        values = [str(v) if isinstance(v, LISTS) else v for v in self._fields(record).values()]
+        found = set(map(self._after_key.of_value, values))
+        return found.pop() if len(found) == 1 and None not in values else None
 
     def _fields(self, record: Mapping[Any, Any]) -> dict[str, Any]:
         """The fields that hold a verdict. A key such as "result.label" leads into inner records."""

@@ -46,6 +46,20 @@ class Votes(Part):
         table.eliminate_zeros()
         return table
 
+    def numbers(self) -> set[float]:
+        """The numbers that occur. Rows are read only until every class up to the highest has."""
+        arrays, found = self._arrays(), set[float]()
+        top = max(float(np.fmax.reduce(own, None, initial=0)) for own in arrays)
+        start, step = 0, 256
+        while start < len(self.values) and sum(n >= 0 and n % 1 == 0 for n in found) <= top:
+            for own in arrays:
+                found.update(n for n in np.unique(own[start : start + step]).tolist() if n == n)
+            start, step = start + step, 2 * step
+        return found
+
+    def _arrays(self) -> list[Array]:
+        return [self.values]
+
     def coded(self, argument: str = "L") -> CodedVotes:
         """The same votes as positions among their distinct values."""
         ids, distinct = factorize(self.values, self.place(argument, slice(None)))
@@ -71,6 +85,12 @@ class FrameVotes(Votes):
         return [
             column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
             for _, column in self.values.items()
+        ]
+
+    def _arrays(self) -> list[Array]:
+        return [
+            own if isinstance(own, np.ndarray) else own.to_numpy(np.float32, na_value=np.nan)
+            for own in self._columns
         ]
 
     @cached_property

@@ -72,6 +72,54 @@ def test_a_rare_class_is_a_class(seed):
     assert infer_classes(None, Sources(worded(*"xyz", votes=votes)), {}).count == 3
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.array,
+        pd.DataFrame,
+        lambda votes: np.where(votes < 0, np.nan, votes),
+        lambda votes: pd.DataFrame(votes).where(votes >= 0).astype("Int8"),
+        lambda votes: votes.astype(str),
+        lambda votes: Sources.from_sparse(sp.csr_array(votes + 1), first_class=1),
+    ],
+)
+def test_the_number_of_classes_follows_from_integer_votes(form):
+    votes = np.tile(L, (3, 1))
+    votes[-1] = [2, 3, 3, 3, -1]
+    assert fitted(form(votes)).cardinality == 4
+    assert fitted(form(L.clip(None, 0))).cardinality == 2
+    votes[-1] = [2, 99, 2, 2, -1]
+    with pytest.raises(ValueError, match="row 1799, column 1 has the value '?99"):
+        fitted(form(votes))
+
+
+def test_labels_fill_a_gap_in_the_votes_but_add_no_class():
+    votes = np.where(L == 1, 2, L)
+    with pytest.raises(ValueError, match="increase cardinality"):
+        fitted(votes)
+    assert fitted(votes, Y_dev=[0, 1, 2]).cardinality == 3
+    with pytest.raises(ValueError, match="Y_train at row . has the value 2"):
+        fitted(L, Y_train=GOLD + 1)
+
+
+def test_a_column_of_row_numbers_makes_no_classes():
+    with pytest.raises(ValueError, match="row numbers"):
+        fitted(pd.DataFrame(L).reset_index())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scale", [np.linspace(0, 1, 11), np.arange(-0.3, 0.75, 0.1), None])
+def test_fractions_match_within_rounding(scale, dtype):
+    steps = np.arange(44).reshape(-1, 2) % 11
+    ratings = ((steps * 0.1) if scale is None else scale.round(1)[steps]).astype(dtype)
+    ratings[:11] = ratings[:11].round(1)
+    classes = infer_classes(None, Sources(ratings), {}, ordinal=True).labels
+    found = Sources(ratings).to_numpy(classes if scale is None else scale)
+    assert (found == steps).all()
+    with pytest.raises(ValueError, match="0.35, which is none of the classes"):
+        Sources([[0.35]]).to_numpy(classes)
+
+
 def test_numbers_may_abstain():
     signs = Sources(np.array([-1, 1, 0])[L], abstain=0)
     assert_allclose(fitted(signs, settings={"classes": [-1, 1]}).predict_proba(signs), EXPECTED)

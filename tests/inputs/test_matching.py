@@ -131,6 +131,28 @@ def test_sources_can_be_seen_and_dropped():
         sources["a"]
 
 
+def test_a_pandas_index_selects_by_label():
+    votes = pd.DataFrame(L, SHUFFLE)
+    wanted = pd.Index([5, 0, 7])
+    assert Sources(votes)[wanted].to_frame().equals(votes.loc[wanted])
+    assert Sources(votes)[[5, 0, 7]].to_frame().equals(votes.iloc[[5, 0, 7]])
+    assert Sources.from_long(LONG)[wanted].index.tolist() == [5, 0, 7]
+    with pytest.raises(KeyError, match="no rows named 200"):
+        Sources(votes)[pd.Index([5, 200])]
+
+
+def test_gold_may_overlap_the_rows_in_part():
+    votes, gold = pd.DataFrame(L)[:100], pd.Series(GOLD)
+    expected = fitted(votes, Y_train=gold[50:100]).predict_proba(votes)
+    for labels in (gold[50:150], gold[50:].to_dict()):
+        assert_allclose(fitted(votes, Y_train=labels).predict_proba(votes), expected)
+    with pytest.raises(ValueError, match="which L_train lacks"):
+        fitted(votes, Y_train=gold[100:])
+    some = pd.DataFrame(L).iloc[SHUFFLE[:100]]
+    with pytest.raises(ValueError, match="seems to have been reset"):
+        fitted(some, Y_train=pd.Series(GOLD[some.index]))
+
+
 def test_labels_in_a_mapping():
     expected = fitted(L, Y_train=np.where(np.arange(200) < 2, GOLD, -1)).predict_proba(L)
     assert_allclose(fitted(L, Y_train={1: GOLD[1], 0: GOLD[0]}).predict_proba(L), expected)
