@@ -13,9 +13,9 @@ from benchmarks.common import load_sets, measure, show, splits
 from snorkel_amcl import AMCLLabelModel
 
 GAMES = {
+    "the estimate": {"intervals": "estimated"},
     "default": {},
-    "exact, against the estimate": {"intervals": "exact", "reference": "estimate"},
-    "exact, as in the paper": {"intervals": "exact"},
+    "the paper's game": {"intervals": "exact", "reference": None},
 }
 
 
@@ -48,7 +48,9 @@ def coverage(data, seeds):
     """Estimated intervals, by the number of labels."""
     record = {}
     for n_labels in (0, 25, 100, 300):
-        figures = np.mean([held(*fit) for fit in fits(data, n_labels, seeds)], axis=0)
+        figures = np.mean(
+            [held(*fit) for fit in fits(data, n_labels, seeds, intervals="estimated")], axis=0
+        )
         record[f"held, {n_labels}"], record[f"width, {n_labels}"] = figures
     return record
 

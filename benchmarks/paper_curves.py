@@ -13,7 +13,7 @@ from snorkel_amcl._model.labeler import Labeler
 from snorkel_amcl._predict.decisions import near_top
 from snorkel_amcl.baselines import ALL, PGMV, BestSource, DawidSkene, MajorityVote
 
-AMCL_CC = {"predictor": "convex", "constraints": "risk"}
+AMCL_CC = {"predictor": "convex", "constraints": "risk", "reference": None}
 LABELS = (25, 50, 100, 200)
 N_UNLABELED = 500
 STYLES = {
@@ -44,7 +44,9 @@ def methods(n_classes, n_sources, n_labeled, n_unlabeled):
         AMCLLabelModel(n_classes, intervals="hoeffding", verbose=False, **AMCL_CC),
         AMCLLabelModel(n_classes, intervals=0, verbose=False, **AMCL_CC),
         AMCLClassifier(n_classes, verbose=False),
-        AMCLClassifier(n_classes, constraints="risk", intervals=radius, verbose=False),
+        AMCLClassifier(
+            n_classes, constraints="risk", intervals=radius, reference=None, verbose=False
+        ),
         *(method(n_classes, verbose=False) for method in (BestSource, MajorityVote, DawidSkene)),
         *([ALL(), PGMV(verbose=False)] if n_classes == 2 else []),
     ]

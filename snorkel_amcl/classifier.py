@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metadata_routing import UNUSED
 
 from . import errors
 from ._game.classifier.row_game import Hypotheses, fit_rows
@@ -18,7 +18,14 @@ from ._game.intervals.build import feasible_set
 from ._game.options import Options
 from ._inputs.alignment import aligned, check_length, match_rows
 from ._inputs.classes import Classes
-from ._inputs.classifier import holds_sources, paired, read_matrix
+from ._inputs.classifier import (
+    checked_features,
+    holds_sources,
+    is_flat,
+    one_source,
+    paired,
+    read_matrix,
+)
 from ._inputs.frames import index_of
 from ._inputs.labels import read_labels, read_weights
 from ._model.fitting import fit_game
@@ -54,9 +61,13 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Array:
         """The logits, (rows, classes). With two classes, the second one's log odds, (rows,)."""
         self._check_fitted()
-        scores = (
-            read_matrix(Features.of(X, "X"), self._columns, "X") @ self.coef_.T + self.intercept_
-        )
+        features = Features.of(checked_features(X), "X")
+        if not features.columns.names and features.columns.width != self.n_features_in_:
+            raise ValueError(
+                f"X has {features.columns.width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Use the same fitted transformers."
+            )
+        scores = read_matrix(features, self._columns, "X") @ self.coef_.T + self.intercept_
         return scores.ravel() if len(self.coef_) == 1 else scores
 
     def predict_proba(self, X: Any) -> Array:
@@ -174,6 +185,7 @@ class AMCLClassifier(FeatureClassifier):
 
     _label_model: Predictor
     _silence_counts: bool
+    __metadata_request__fit = {"L_train": UNUSED}  # It is the target, so nothing routes it.
 
     def __init__(
         self,
@@ -185,8 +197,8 @@ class AMCLClassifier(FeatureClassifier):
         fit_intercept: bool = True,
         freedom: float = 0.05,
         constraints: str = "cells",
-        intervals: Any = "estimated",
-        reference: str | None = "auto",
+        intervals: Any = "auto",
+        reference: str | None = "estimate",
         solver: str = "auto",
         delta: float = 0.1,
         tol: float = 1e-3,
@@ -206,12 +218,14 @@ class AMCLClassifier(FeatureClassifier):
     def fit(
         self,
         X: Any,
-        L_train: Any,
+        y: Any = None,
         *,
+        L_train: Any = None,
         L_dev: Any = None,
         Y_dev: Any = None,
         X_dev: Any = None,
         Y_train: Any = None,
+        picked: Any = None,
         class_balance: Any = None,
         sample_weight: Any = None,
     ) -> Self:
@@ -223,20 +237,40 @@ class AMCLClassifier(FeatureClassifier):
         Parameters
         ----------
         X
-            (rows, features): an array, a sparse matrix or a frame, on the rows of `L_train`.
+            (rows, features): an array, a sparse matrix or a frame, on the rows of `y`.
+        y, L_train
+            The sources' outputs, under either name. A flat `y` holds the votes of one source.
         X_dev
-            The features of the rows of `L_dev`. In a Pipeline, use `Y_train` instead: X_dev would
-            skip the transformers, and is refused unless it is in `transform_input`.
+            The features of the rows of `L_dev`. In a Pipeline, pass labels as `Y_train`, or name
+            X_dev in its `transform_input`: a Pipeline transforms no other fit parameter.
         """
-        options = Options.of(self)
-        own = self._hypotheses(options)
-        given = {"L_dev": L_dev, "Y_dev": Y_dev, "Y_train": Y_train, "class_balance": class_balance}
+        options, own = Options.of(self), self._hypotheses()
+        if (y is None) == (L_train is None):
+            raise ValueError(
+                "AMCLClassifier requires y to be passed, but the target y is None, or L_train is "
+                "given too. Pass the sources' outputs once, and gold labels as Y_train."
+            )
+        classes, L = Classes.given(self.cardinality, self.classes), L_train if y is None else y
+        if sample_weight is not None and not np.asarray(sample_weight).any():
+            raise ValueError("Every sample_weight is zero. Give some row a weight above zero.")
+        if is_flat(L):
+            classes, L = one_source(classes, L)
         with showing_progress(self.verbose):
-            given |= {"X_dev": X_dev, "sample_weight": sample_weight, "scale": options.scale}
-            training = self._read(X, L_train, **given)
+            training = gather_training(
+                classes,
+                checked_features(X),
+                L,
+                X_dev=X_dev,
+                L_dev=L_dev,
+                Y_dev=Y_dev,
+                Y_train=Y_train,
+                picked=picked,
+                class_balance=class_balance,
+                sample_weight=sample_weight,
+                scale=options.scale,
+            )
             solution, centring = fit_rows(training, options, own)
-            sample = replace(training.evidence, sampled=False)
-            label_model = fit_game(sample, Options(), check_alignment=False)
+            label_model = fit_game(training.evidence, Options(), check_alignment=False)
         return self._adopt(
             training,
             training.evidence.layout.classes,
@@ -281,8 +315,7 @@ class AMCLClassifier(FeatureClassifier):
         """The terms of Theorem 8, for the game on these unlabeled rows and this labeled sample."""
         from ._game.theorem8 import softmax_terms
 
-        options = Options.of(self)
-        own = self._hypotheses(options)
+        options, own = Options.of(self), self._hypotheses()
         if (
             own.ridge
             or math.isinf(own.norm_bound)
@@ -291,16 +324,16 @@ class AMCLClassifier(FeatureClassifier):
             or options.regret
         ):
             raise ValueError(
-                "Theorem 8 covers the classifier as published: with a norm_bound, no ridge, no "
-                "reference, fit_intercept=False and intervals such as 'exact'. "
+                "Theorem 8 covers the classifier as published: with a norm_bound, no ridge, "
+                "reference=None, fit_intercept=False and intervals such as 'exact'. "
                 f"This is {self!r}."
             )
         given = {"L_dev": L_dev, "Y_dev": Y_dev, "class_balance": class_balance}
         training = self._read(X, L_train, scale=options.scale, **given)
         feasible = feasible_set(training.evidence, options)
-        return softmax_terms(feasible, training.matrix, own.norm_bound, options.lp)
+        return softmax_terms(feasible, training.matrix, own.norm_bound, options)
 
-    def _hypotheses(self, options: Options) -> Hypotheses:
+    def _hypotheses(self) -> Hypotheses:
         if self.norm_bound is not None:
             check_between("norm_bound", self.norm_bound, 0, math.inf)
         if self.ridge not in (None, 0):
@@ -308,5 +341,4 @@ class AMCLClassifier(FeatureClassifier):
         if self.freedom != 1:
             check_between("freedom", self.freedom, 0, 1)
         ridge = _RIDGE * (self.norm_bound is None) if self.ridge is None else self.ridge
-        freedom = self.freedom if options.regret else 1.0
-        return Hypotheses(ridge, self.norm_bound or math.inf, self.fit_intercept, freedom)
+        return Hypotheses(ridge, self.norm_bound or math.inf, self.fit_intercept, self.freedom)

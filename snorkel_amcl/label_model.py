@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from ._game.intervals.frames import to_frame
 from ._game.options import Options
 from ._guarantees.methods import GuaranteeMethods
 from ._model import source_tables
+from ._model.estimator import SavedEstimator
 from ._model.fitting import fit_game
 from ._model.state import State
 from ._predict.end_model import training_set
@@ -21,11 +21,13 @@ from ._predict.results import expectations_of
 from ._reports.methods import ReportMethods
 from ._snorkel import keywords as snorkel_keywords
 from ._snorkel.module import TorchModule
+from ._storage.models import pack_model, unpack_model
+from ._storage.values import Arrays, Header
 from ._utils.arrays import Array
 from ._utils.progress import showing_progress
 
 
-class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
+class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimator[State]):
     """Turns weak sources' outputs into probabilistic labels, by a minimax game.
 
     Intervals say how each source behaves. The model is the predictor whose worst loss is least,
@@ -48,17 +50,17 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         "cells": an interval for each source, output and class. "risk": one for each source's
         Brier risk.
     intervals
-        "estimated" needs no labels and carries no guarantee. "exact" and "hoeffding" come from
-        labeled rows, and hold with probability 1 - `delta`. A number is a fixed radius around the
-        labeled rows' statistics. A frame like that of `get_intervals` states them, and so does a
-        mapping from a source to its least accuracy, or to a (least, most) pair.
+        "exact" and "hoeffding" come from random labeled rows, and hold with probability 1 -
+        `delta`. "estimated" needs no labels and carries no guarantee. "auto" is "exact" if there
+        are random labels and a reference, and otherwise "estimated". A number is a fixed radius
+        around the labeled rows' statistics. A frame like that of `get_intervals` states them, and
+        so does a mapping from a source to its least accuracy, or to a (least, most) pair.
     reference
         What the loss is measured against. "estimate" plays for regret against the estimate from
         the votes, so the result is the feasible labeling nearest to it. None is the paper's game.
-        "auto" is the estimate under "estimated" intervals, and None under the others.
     solver
-        "auto" takes the fastest. "dual" solves the game in one go. "lp" alternates with the paper's
-        LP, keeping its replies as cuts. "subgradient" is the paper's Algorithm 1.
+        "auto" and "dual" solve the game in one go. "lp" alternates with the paper's LP in cvxpy,
+        keeping its replies as cuts. "subgradient" is the paper's Algorithm 1, with the same LP.
     delta
         The chance that "exact" or "hoeffding" intervals miss the true labeling.
     tol
@@ -66,7 +68,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
     max_iter
         The most steps to take. Each solver has its own default.
     lp_solver, lp_options
-        A cvxpy solver's name, and its settings. By default others stand in for one that fails.
+        A cvxpy solver's name, and its settings. By default LPs go to HiGHS and QPs to Clarabel.
     verbose
         False hides the progress bar of long fits.
     device
@@ -88,8 +90,8 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         ordinal: bool = False,
         predictor: str = "softmax",
         constraints: str = "cells",
-        intervals: Any = "estimated",
-        reference: str | None = "auto",
+        intervals: Any = "auto",
+        reference: str | None = "estimate",
         solver: str = "auto",
         delta: float = 0.1,
         tol: float = 1e-3,
@@ -282,7 +284,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
         A cell's statistic is the share of all rows that have that output and that class.
         """
         fit = self._fitted.fit
-        return to_frame(fit.intervals, fit.predictor.layout, fit.regret)
+        return to_frame(fit.intervals, fit.predictor.layout)
 
     def get_weights(self) -> Array:
         """Each source's estimated accuracy where it votes, from 1e-6 to 1."""
@@ -305,18 +307,12 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule):
 
     # Files
 
-    def save(self, destination: str | os.PathLike[str]) -> None:
-        """Write the model, atomically. The file is not a pickle, and holds no training rows."""
-        from ._storage.models import save_model
+    _saved_as = "AMCLLabelModel"
 
-        state = self._fitted
-        save_model(destination, state.fit, state.mu_eps, self.get_params())
+    def _pack(self) -> tuple[Header, Arrays]:
+        return pack_model(self._fitted.fit, self._fitted.mu_eps, self.get_params())
 
-    def load(self, source: str | os.PathLike[str]) -> Self:
-        """Become the saved model, settings included. A bad file changes nothing."""
-        from ._storage.models import load_model
-
-        fit, mu_eps, params = load_model(source)
-        self.set_params(**params)
-        self._state = State(fit, mu_eps)
-        return self
+    @staticmethod
+    def _unpack(header: Header, arrays: Arrays) -> tuple[State, dict[str, Any]]:
+        fit, mu_eps, settings = unpack_model(header, arrays)
+        return State(fit, mu_eps), settings

@@ -20,6 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted
 
 from snorkel_amcl import (
@@ -54,7 +55,7 @@ class Game:
         self.centre = self.columns.T @ np.eye(3)[gold] / 60
 
     def fit(self, X_dev=None, **settings):
-        model = AMCLClassifier(3, intervals=RADIUS, fit_intercept=False, **settings)
+        model = AMCLClassifier(3, intervals=RADIUS, reference=None, fit_intercept=False, **settings)
         return model.fit(self.X, self.L, X_dev=X_dev, **self.dev)
 
     def worst_loss(self, weights):
@@ -143,7 +144,7 @@ def test_by_default_noisy_votes_still_teach_it():
     X, _, gold = make_task(1000, n_classes=2)
     L = make_votes(1000, 4, 2, accuracy=[0.7] * 4)[0]
     assert AMCLClassifier().fit(X, L).score(X, gold) > 0.95
-    published = AMCLClassifier(intervals=dict.fromkeys(range(4), 0.65)).fit(X, L)
+    published = AMCLClassifier(intervals=dict.fromkeys(range(4), 0.65), reference=None).fit(X, L)
     assert published.minimax_value_ > np.log(2) - 0.01
 
 
@@ -164,7 +165,9 @@ def test_with_every_row_labeled_it_is_logistic_regression(settings):
 def test_it_learns_from_each_kind_of_interval(settings):
     X, _, gold = make_task(2000)
     L = make_votes(2000, 4, coverage=1, accuracy=[0.8, 0.8, 0.9, 0.95])[0]
-    model = AMCLClassifier(3, **settings).fit(X[:600], L[:600], L_dev=L[600:], Y_dev=gold[600:])
+    model = AMCLClassifier(3, reference=None, **settings).fit(
+        X[:600], L[:600], L_dev=L[600:], Y_dev=gold[600:]
+    )
     assert model.score(X[600:], gold[600:]) > 0.85
 
 
@@ -261,6 +264,34 @@ def test_scikit_learns_tools_take_it():
             clone(pipeline[-1]).predict(X)
 
 
+EXPECTED_FAILURES = {
+    "check_classifiers_classes": "It names a class -1, which is an abstention here.",
+    "check_supervised_y_2d": "A y of one column is a table of one source, so it gets no warning.",
+    "check_sample_weight_equivalence_on_sparse_data": (
+        "It asks for 1e-7, and the solver stops at tol. test_a_weight_counts_rows checks this."
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # In scikit-learn.
+@parametrize_with_checks([AMCLClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_labels_and_how_they_were_picked_are_routed_to_each_fold():
+    X, L, gold = make_task()
+    given = {"Y_train": np.where(np.arange(300) % 5, -1, gold), "picked": np.full(300, "random")}
+    with sklearn.config_context(enable_metadata_routing=True):
+        end = AMCLClassifier(3).set_fit_request(Y_train=True, picked=True)
+        pipeline = make_pipeline(StandardScaler(), end)
+        assert (cross_val_score(pipeline, X, L, cv=2, params=given) > 0.7).all()
+        with pytest.raises(ValueError, match="'votes'"):
+            pipeline.fit(X, L, Y_train=given["Y_train"], picked="by hand")
+    by_name = AMCLClassifier(3).fit(X, L_train=L)
+    assert_array_equal(by_name.coef_, AMCLClassifier(3).fit(X, L).coef_)
+
+
 def test_frames_are_matched_by_index():
     X, L, gold = make_task()
     expected = AMCLClassifier(3).fit(X, L, Y_train=np.where(np.arange(300) < 30, gold, -1))
@@ -309,13 +340,9 @@ def test_model_selection_needs_no_gold(form):
 
 
 @pytest.mark.parametrize("step", [StandardScaler(), PCA()])
-def test_labeled_features_never_skip_a_pipelines_transformers(step):
+def test_labeled_features_are_routed_through_a_pipelines_transformers(step):
     X, L, gold = make_task()
     dev = {"X_dev": X[:50], "L_dev": L[:50], "Y_dev": gold[:50]}
-    prefixed = {f"amclclassifier__{name}": value for name, value in dev.items()}
-    with pytest.raises(ValueError, match="would skip"):
-        make_pipeline(step, AMCLClassifier(3)).fit(X[50:], L[50:], **prefixed)
-    make_pipeline("passthrough", AMCLClassifier(3)).fit(X[50:], L[50:], **prefixed)
     with sklearn.config_context(enable_metadata_routing=True):
         end = AMCLClassifier(3).set_fit_request(**dict.fromkeys(dev, True))
         make_pipeline(step, end, transform_input=["X_dev"]).fit(X[50:], L[50:], **dev)
@@ -332,10 +359,10 @@ DEV = {"L_dev": L[:9], "Y_dev": GOLD[:9]}
     ("settings", "arguments", "message"),
     [
         ({}, {"X": X[:9]}, "X has 9 rows, but L_train has 60"),
-        ({}, {"X": np.where(X > 3, np.nan, X)}, "In X, the feature at row .* is missing"),
+        ({}, {"X": np.where(X > 3, np.nan, X)}, "X contains NaN"),
         ({}, {"X": pd.DataFrame(X, range(1, 61)), "L_train": pd.DataFrame(L)}, "same index"),
         ({}, {"L_train": Sources(votes=L, features=X)}, "features of its own"),
-        ({}, {"L_train": None}, "L_train is None"),
+        ({}, {"L_train": None}, "y is None"),
         ({}, {"X_dev": X}, "X_dev is given without"),
         ({}, {"X_dev": X[:9, :2], **DEV}, "X_dev has 2 features"),
         ({}, {"X_dev": X[:5], **DEV}, "X_dev has 5 rows, but L_dev has 9"),
@@ -363,7 +390,9 @@ def test_no_input_changes():
 
 
 def test_theorem_8s_terms_need_the_published_classifier():
-    model = AMCLClassifier(3, norm_bound=0.1, fit_intercept=False, intervals="exact")
+    model = AMCLClassifier(
+        3, norm_bound=0.1, fit_intercept=False, intervals="exact", reference=None
+    )
     terms = model.risk_terms(X, L, **DEV)
     assert terms.loss_bound == pytest.approx(0.2 * np.linalg.norm(X, axis=1).max() + np.log(3))
     assert 0 < terms.diameter_lower <= terms.diameter_upper <= 2

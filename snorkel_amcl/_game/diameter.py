@@ -11,8 +11,7 @@ import numpy as np
 from .._utils.arrays import Array, softmax, softmax_with_normaliser
 from .._utils.descent import descend
 from .intervals.feasible import FeasibleSet
-from .options import LpSettings
-from .solvers.solution import Infeasible
+from .options import Options
 
 # From (rows, classes) losses: a labeling that loses much, and the most that a feasible one can.
 Reply = Callable[[Array], tuple[Array, float]]
@@ -25,7 +24,7 @@ _AIM = 0.9  # A smoothed reply aims at this much of each interval, so that it la
 _RESIDUAL = 1e-6
 
 
-def diameter_bounds(feasible: FeasibleSet, settings: LpSettings) -> tuple[float, float]:
+def diameter_bounds(feasible: FeasibleSet, options: Options) -> tuple[float, float]:
     """A lower and an upper bound, which are 0 and 2 if no feasible labeling is found.
 
     Where an LP shows the set to be empty, it is widened as in a fit.
@@ -34,18 +33,10 @@ def diameter_bounds(feasible: FeasibleSet, settings: LpSettings) -> tuple[float,
     if len(design) * design.cells.n_classes * max(len(feasible.intervals), 4) > _MOST_LP:
         return _bounds(feasible, partial(_smoothed_reply, feasible))
 
-    from .solvers.adversary import Adversary
+    from .solvers.programs import Adversary
 
-    adversary = Adversary(feasible, settings)
-
-    def reply(losses: Array) -> tuple[Array, float]:
-        found = adversary.reply(losses)
-        return found.labeling, found.bound
-
-    try:
-        return _bounds(feasible, reply)
-    except Infeasible:
-        return diameter_bounds(feasible.widened(*adversary.least_widening()), settings)
+    feasible = feasible.widened(*Adversary(feasible, options).least_widening())
+    return _bounds(feasible, Adversary(feasible, options).reply)
 
 
 def _bounds(feasible: FeasibleSet, reply: Reply) -> tuple[float, float]:

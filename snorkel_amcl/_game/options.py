@@ -12,21 +12,15 @@ from .._data.scale import Scale
 from .._utils.checks import check_between, check_choice, is_number
 from .._utils.optional import is_frame
 
-REGRET_MARK = "reference"  # In the `attrs` of a frame of intervals.
-
-
-@dataclass(frozen=True)
-class LpSettings:
-    solver: str | None = None
-    options: Mapping[str, Any] | None = None
+_KINDS = "auto", "estimated", "exact", "hoeffding"
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
     predictor: str = "softmax"
     constraints: str = "cells"
-    intervals: Any = "estimated"
-    reference: str | None = "auto"
+    intervals: Any = "auto"
+    reference: str | None = "estimate"
     solver: str = "auto"
     delta: float = 0.1
     tol: float = 1e-3
@@ -44,27 +38,23 @@ class Options:
         check_choice("predictor", self.predictor, ("softmax", "convex"))
         check_choice("constraints", self.constraints, ("cells", "risk"))
         check_choice("solver", self.solver, ("auto", "dual", "lp", "subgradient"))
-        if self.reference is not None and not (
-            isinstance(self.reference, str) and self.reference in ("auto", "estimate")
-        ):
-            raise ValueError(
-                f"reference={self.reference!r}, but it must be 'auto', 'estimate' or None."
-            )
+        if self.reference not in (None, "estimate", "auto"):
+            raise ValueError(f"reference={self.reference!r}, but it must be 'estimate' or None.")
         check_between("delta", self.delta, 0, 1)
         check_between("tol", self.tol, 0, math.inf)
         if isinstance(self.intervals, str):
-            check_choice("intervals", self.intervals, ("estimated", "exact", "hoeffding"))
+            check_choice("intervals", self.intervals, _KINDS)
         elif not self.stated and not (is_number(self.intervals) and self.intervals >= 0):
             raise ValueError(
-                f"intervals={self.intervals!r}, but it must be 'estimated', 'exact', 'hoeffding', "
-                "a radius of 0 or more, a frame like get_intervals(), or {source: accuracy}."
+                f"intervals={self.intervals!r}, but it must be one of {_KINDS}, a radius of 0 or "
+                "more, a frame like get_intervals(), or {source: accuracy}."
             )
         if self.max_iter is not None and not (
             isinstance(self.max_iter, numbers.Integral) and self.max_iter > 0
         ):
             raise ValueError(f"max_iter={self.max_iter!r}, but it must be None, or 1 or more.")
         if not isinstance(self.lp_solver, str | None):
-            raise ValueError(f"lp_solver={self.lp_solver!r}, but it must be a name such as 'ECOS'.")
+            raise ValueError(f"lp_solver={self.lp_solver!r}, but it must be a name, as 'SCIPY' is.")
         if self.lp_options is not None and not (
             isinstance(self.lp_options, Mapping) and self.lp_solver
         ):
@@ -73,31 +63,25 @@ class Options:
                 "with that solver named in lp_solver."
             )
 
-    def for_features(self) -> Options:
-        """Features speak only through the estimate, so it must be the reference."""
-        if self.reference is None or self.predictor == "convex":
-            setting = "reference=None" if self.reference is None else "predictor='convex'"
-            raise ValueError(
-                f"L_train has features, which {setting} cannot use. Leave that setting at its "
-                "default, or pass the sources without the features."
-            )
-        return replace(self, reference="estimate")
+    def with_intervals_chosen(self, has_random_labels: bool) -> Options:
+        """With "auto" replaced by the intervals that it stands for.
 
-    @property
-    def estimated(self) -> bool:
-        return isinstance(self.intervals, str) and self.intervals == "estimated"
+        Exact intervals are wide, so they can correct the estimate but cannot stand in for it.
+        """
+        if not (isinstance(self.intervals, str) and self.intervals == "auto"):
+            return self
+        exact = has_random_labels and self.regret
+        return replace(self, intervals="exact" if exact else "estimated")
 
     @property
     def regret(self) -> bool:
         """Whether the game is played for regret against the estimate, and not for the loss."""
-        if self.reference != "auto":
-            return self.reference is not None
-        # Intervals that were shown under regret are too wide to stand alone when given back.
-        return self.estimated or self.stated and REGRET_MARK in getattr(self.intervals, "attrs", ())
+        return self.reference is not None
 
     @property
-    def by_lp(self) -> bool:
-        return self.solver in ("lp", "subgradient")
+    def estimated(self) -> bool:
+        """Whether the intervals come from the estimate, or may until they are chosen."""
+        return isinstance(self.intervals, str) and self.intervals in ("auto", "estimated")
 
     @property
     def stated(self) -> bool:
@@ -105,13 +89,10 @@ class Options:
         return is_frame(self.intervals) or isinstance(self.intervals, Mapping)
 
     @property
-    def scale(self) -> Scale:
-        """The paper's variants and stated accuracies keep the probabilities as they are."""
-        if is_frame(self.intervals):
-            return Scale.marked_in(self.intervals)
-        on_cells = (self.predictor, self.constraints) == ("softmax", "cells") and not self.stated
-        return Scale.ROOT if on_cells and (self.estimated or self.regret) else Scale.LINEAR
+    def by_lp(self) -> bool:
+        return self.solver in ("lp", "subgradient")
 
     @property
-    def lp(self) -> LpSettings:
-        return LpSettings(self.lp_solver and self.lp_solver.upper(), self.lp_options)
+    def scale(self) -> Scale:
+        """The paper's game and its convex predictor read probabilities as they are given."""
+        return Scale.ROOT if self.regret and self.predictor == "softmax" else Scale.LINEAR

@@ -11,7 +11,7 @@ from .._utils.arrays import Matrix
 from .._utils.threads import one_blas_thread
 from .diameter import diameter_bounds
 from .intervals.feasible import FeasibleSet
-from .options import LpSettings
+from .options import Options
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class RiskTerms:
         return self.loss_bound * self.diameter_upper + self.rademacher
 
 
-def convex_terms(feasible: FeasibleSet, n_sources: int, settings: LpSettings) -> RiskTerms:
+def convex_terms(feasible: FeasibleSet, n_sources: int, options: Options) -> RiskTerms:
     """For weighted means of the sources, under the Brier loss.
 
     A mean's loss is a convex combination of n (n + 1) / 2 functions with values from 0 to 2, one
@@ -42,12 +42,12 @@ def convex_terms(feasible: FeasibleSet, n_sources: int, settings: LpSettings) ->
     """
     n_pairs, n_rows = n_sources * (n_sources + 1) / 2, feasible.design.weights.sum()
     average = min(np.sqrt(2 * np.log(n_pairs) / n_rows), 1)
-    return RiskTerms(*diameter_bounds(feasible, settings), float(4 * average), 2.0)
+    return RiskTerms(*diameter_bounds(feasible, options), float(4 * average), 2.0)
 
 
 @one_blas_thread
 def softmax_terms(
-    feasible: FeasibleSet, features: Matrix, norm_bound: float, settings: LpSettings
+    feasible: FeasibleSet, features: Matrix, norm_bound: float, options: Options
 ) -> RiskTerms:
     """For a softmax on `features` under the log loss, each class's weights within `norm_bound`.
 
@@ -60,4 +60,4 @@ def softmax_terms(
     loss_bound = float(2 * norm_bound * np.sqrt(squared_norms.max()) + np.log(n_classes))
     average = 2 * n_classes * norm_bound * np.sqrt(squared_norms.sum()) / len(squared_norms)
     rademacher = float(4 * min(average, loss_bound / 2))
-    return RiskTerms(*diameter_bounds(feasible, settings), rademacher, loss_bound)
+    return RiskTerms(*diameter_bounds(feasible, options), rademacher, loss_bound)

@@ -199,4 +199,4 @@ def _risk_terms(pool: Pool, options: Options) -> RiskTerms | None:
 
     unlabeled, everything = sample_rows(pool.reader, pool.counts), np.arange(len(pool.gold))
     feasible = feasible_set(pool.evidence(unlabeled, everything, pool.fit.balance), options)
-    return convex_terms(feasible, pool.layout.n_sources, options.lp)
+    return convex_terms(feasible, pool.layout.n_sources, options)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import traceback
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
 from .._tasks.features.reader import FeatureColumns, Features
 from .._utils.arrays import Matrix
-from .._utils.optional import is_dask
+from .._utils.optional import is_dask, is_series
 from .alignment import aligned
+from .classes import Classes
 from .container import Sources, as_sources
 from .tables import by_item
 from .votes import is_long
@@ -47,29 +51,34 @@ def read_matrix(features: Features, columns: FeatureColumns, argument: str) -> M
     )
 
 
+def checked_features(X: Any) -> Any:
+    """Check an array as scikit-learn does. A frame is read later, by its names and its index."""
+    if is_dask(X) or isinstance(X, Features) or hasattr(X, "columns") or is_series(X):
+        return X
+    return check_array(X, accept_sparse="csr", input_name="X")
+
+
+def is_flat(y: Any) -> bool:
+    """Whether scikit-learn's `y` is a flat column, and not a table."""
+    return not isinstance(y, Sources | Mapping) and not is_dask(y) and len(_shape(y)) < 2
+
+
 def holds_sources(y: Any) -> bool:
-    """Whether scikit-learn's `y` is the sources' outputs, and not a column of labels."""
-    shape = y.shape if hasattr(y, "shape") else np.shape(y)
-    return isinstance(y, Sources) or np.prod(shape[1:]) > 1
+    """Whether the `y` of `score` is several sources' outputs, and not a column of labels."""
+    return isinstance(y, Sources) or np.prod(_shape(y)[1:]) > 1
 
 
-def check_transformed(argument: str) -> None:
-    """Refuse a fit parameter that a calling Pipeline has led past its transformers.
+def _shape(y: Any) -> tuple[int, ...]:
+    return y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
 
-    A Pipeline tells its last step nothing of the others, and values cannot show whether they were
-    transformed, so this looks for one among the callers.
-    """
-    from sklearn.pipeline import Pipeline
 
-    for frame, _ in traceback.walk_stack(None):
-        caller = frame.f_locals.get("self") if frame.f_code.co_name == "fit" else None
-        if not isinstance(caller, Pipeline) or argument in (caller.transform_input or ()):
-            continue
-        if skipped := [
-            name for name, step in caller.steps[:-1] if step not in (None, "passthrough")
-        ]:
-            raise ValueError(
-                f"{argument} would skip the Pipeline's transformers {skipped}. Put the labeled "
-                "rows into X and L_train and pass their labels as Y_train, or leave X_dev out, or "
-                f"make the Pipeline with transform_input=['{argument}'] and metadata routing."
-            )
+def one_source(classes: Classes | None, y: Any) -> tuple[Classes | None, Any]:
+    """A flat `y` as a table of votes. By default its classes are its values, in sorted order."""
+    votes = column_or_1d(y)
+    if classes is None:
+        cast = votes[pd.notna(votes) & (votes != -1)]
+        check_classification_targets(cast)
+        if len(values := np.unique(cast)) < 2:
+            raise ValueError("y has one class or none. Give cardinality or classes, or more rows.")
+        classes = Classes.given(None, values.tolist())
+    return classes, y.to_frame() if is_series(y) else votes[:, None]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from .._data.batches import Batches
@@ -24,9 +24,8 @@ class State:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds training rows only if it is a checkpoint of `partial_fit`."""
-        fit = replace(self.fit, constraints=self.fit.intervals)
         rows = (self.evidence, self.batches, True) if self.checkpoint else ()
-        return State, (fit, self.mu_eps, *rows)
+        return State, (self.fit, self.mu_eps, *rows)
 
     def __deepcopy__(self, memo: Any) -> State:
         return self

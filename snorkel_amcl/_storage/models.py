@@ -17,11 +17,9 @@ from .._inputs.classes import Classes
 from .._model.fitting import Fit
 from .._predict.predictor import Predictor
 from .._tasks.features.weights import FeatureWeights
-from .files import FilePath, read_file, write_file
 from .layout import CLASS_FLAGS, pack_layout, unpack_layout
 from .values import Arrays, Header, pack_table, require, unpack_table
 
-_MODEL = "AMCLLabelModel"
 _GAME = [field.name for field in fields(Options)]
 # Not `verbose` or `device`: those are the reader's.
 _SETTINGS = ["cardinality", "classes", "ordinal", *_GAME]
@@ -29,23 +27,21 @@ _FIT_FLAGS = ["informed", "regret", "estimated"]
 _INTERVALS = [field.name for field in fields(Intervals)]
 
 
-def save_model(path: FilePath, fit: Fit, mu_eps: float, settings: Mapping[str, Any]) -> None:
+def pack_model(fit: Fit, mu_eps: float, settings: Mapping[str, Any]) -> tuple[Header, Arrays]:
     header, arrays = pack_fit(fit)
     header |= {"settings": {name: settings[name] for name in _SETTINGS}, "mu_eps": mu_eps}
-    write_file(path, _MODEL, header, arrays)
+    return header, arrays
 
 
-def load_model(path: FilePath) -> tuple[Fit, float, dict[str, Any]]:
+def unpack_model(header: Header, arrays: Arrays) -> tuple[Fit, float, dict[str, Any]]:
     """The fit, `mu_eps`, and the constructor's settings."""
-
-    def build(header: Header, arrays: Arrays) -> tuple[Fit, float, dict[str, Any]]:
-        header = header if "model" in header else _from_format_1(header)
-        settings = {name: header["settings"][name] for name in _SETTINGS}
-        Classes.given(settings["cardinality"], settings["classes"])
-        Options(**{name: settings[name] for name in _GAME})
-        return unpack_fit(header, arrays), float(header["mu_eps"]), settings
-
-    return read_file(path, _MODEL, build)
+    header = header if "model" in header else _from_format_1(header)
+    settings = {name: header["settings"][name] for name in _SETTINGS}
+    if header["format"] < 3 and not (header["regret"] or header["estimated"]):
+        settings["reference"] = None  # What "auto" stood for, under these intervals.
+    Classes.given(settings["cardinality"], settings["classes"])
+    Options(**{name: settings[name] for name in _GAME})
+    return unpack_fit(header, arrays), float(header["mu_eps"]), settings
 
 
 def _from_format_1(header: Header) -> Header:
@@ -74,7 +70,7 @@ def unpack_predictor(header: Header, arrays: Arrays) -> Predictor:
             arrays[f"features.{n}"].reshape(shape) for n in ("with_votes", "alone")
         )
         if (limits := arrays.get("features.limits")) is not None:
-            limits = limits.reshape(2, layout.features.width)
+            limits = limits.reshape(-1, layout.features.width)
         feature_weights = FeatureWeights(with_votes, alone, limits)
     weights = unpack_table("weights", arrays, layout.meaning.shape)
     return Predictor.of(layout, weights, header["link"], feature_weights)

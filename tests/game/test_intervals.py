@@ -15,7 +15,9 @@ SOFT = 0.7 * one_hot(L, 3) + 0.3 * np.random.default_rng(0).dirichlet(np.ones(3)
 
 
 def with_labels(votes, gold=GOLD, **settings):
-    return fitted(votes[100:], 3, settings, L_dev=votes[:100], Y_dev=gold[:100])
+    return fitted(
+        votes[100:], 3, {"reference": None, **settings}, L_dev=votes[:100], Y_dev=gold[:100]
+    )
 
 
 def cell_statistics(soft, gold):
@@ -73,8 +75,8 @@ def test_exact_intervals_hold_the_truth_and_are_narrower(votes, soft):
 
 
 def test_with_every_row_labeled_the_same_rows_stand_for_the_unlabeled():
-    whole = fitted(L, 3, {"intervals": "exact"}, Y_train=GOLD)
-    twice = fitted(L, 3, {"intervals": "exact"}, L_dev=L, Y_dev=GOLD)
+    whole = fitted(L, 3, {"intervals": "exact", "reference": None}, Y_train=GOLD)
+    twice = fitted(L, 3, {"intervals": "exact", "reference": None}, L_dev=L, Y_dev=GOLD)
     assert_allclose(whole.predict_proba(L), twice.predict_proba(L), atol=1e-6)
 
 
@@ -96,7 +98,12 @@ def test_estimated_intervals_hold_the_estimate_and_mostly_the_truth_and_narrow_w
     votes = votes[:, [0, 0, 0, 1, 2]]  # Copies, so that the votes alone leave real doubt.
     truth, widths = cell_statistics(one_hot(votes, 3), gold), []
     for count in (0, 100, 1000):
-        model = fitted(votes, 3, Y_train=np.where(np.arange(1500) < count, gold, -1))
+        model = fitted(
+            votes,
+            3,
+            {"intervals": "estimated"},
+            Y_train=np.where(np.arange(1500) < count, gold, -1),
+        )
         found = of_sources(model)
         own = np.einsum("rso,rc->soc", np.nan_to_num(one_hot(votes, 3)), model.predict_proba(votes))
         assert ((found.lower <= own.ravel() / 1500) & (own.ravel() / 1500 <= found.upper)).all()
@@ -109,24 +116,10 @@ def test_estimated_intervals_mostly_hold_on_real_votes(data_dir):
     from benchmarks.common import load_sets
     from benchmarks.intervals import fits, held
 
-    figures = [held(*next(fits(data, 100, 1)))[0] for _, data in load_sets(data_dir)]
+    figures = [
+        held(*next(fits(data, 100, 1, intervals="estimated")))[0] for _, data in load_sets(data_dir)
+    ]
     assert np.mean(figures) >= 85
-
-
-@pytest.mark.parametrize(
-    "settings", [{}, {"intervals": {0: 0.5}, "reference": "estimate"}], ids=str
-)
-def test_against_the_estimate_a_balance_allows_for_the_rows_being_a_sample(settings):
-    widths = []
-    for votes in (L[:20], L):
-        lines = fitted(votes, 3, settings, class_balance=[2, 1, 1]).get_intervals()
-        lower, upper = lines[lines.source == "(all rows)"][["lower", "upper"]].to_numpy().T
-        shares = np.random.default_rng(0).multinomial(len(votes), [0.5, 0.25, 0.25], 500) / len(
-            votes
-        )
-        assert ((lower <= shares) & (shares <= upper)).mean() > 0.93
-        widths.append((upper - lower).mean())
-    assert widths[1] < 0.7 * widths[0]
 
 
 def test_an_empty_feasible_set_is_widened_by_the_least_amount():
@@ -141,7 +134,12 @@ def test_an_empty_feasible_set_is_widened_by_the_least_amount():
 def test_widening_spares_the_class_balance():
     with pytest.warns(WidenedIntervalsWarning):
         model = fitted(
-            L, 3, {"intervals": 0}, L_dev=L[:30], Y_dev=GOLD[:30], class_balance=[2, 1, 1]
+            L,
+            3,
+            {"intervals": 0, "reference": None},
+            L_dev=L[:30],
+            Y_dev=GOLD[:30],
+            class_balance=[2, 1, 1],
         )
     assert_allclose(model.predict_proba(L).mean(axis=0), [0.5, 0.25, 0.25], atol=1e-3)
 
@@ -155,9 +153,11 @@ def test_shown_intervals_can_be_given_back(settings):
 
 def test_a_user_can_state_an_accuracy():
     votes = pd.DataFrame({"good": [0, 1, 0, 1, -1] * 4, "bad": [0, 1, 1, 0, 1] * 4})
-    model = fitted(votes, 2, {"intervals": {"Good": 0.8}, "tol": 1e-6})
+    model = fitted(votes, 2, {"intervals": {"Good": 0.8}, "reference": None, "tol": 1e-6})
     assert_allclose(model.predict_proba(votes)[1][:5], [0.2, 0.8, 0.2, 0.8, 0.5], atol=1e-3)
-    model = fitted(votes, 2, {"intervals": {"good": 0.8, "bad": (0.1, 0.3)}, "tol": 1e-6})
+    model = fitted(
+        votes, 2, {"intervals": {"good": 0.8, "bad": (0.1, 0.3)}, "reference": None, "tol": 1e-6}
+    )
     assert_allclose(model.get_weights(), [0.8, 0.3], atol=1e-3)
 
 

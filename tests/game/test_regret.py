@@ -111,9 +111,68 @@ def test_a_sources_accuracy_counts_labeled_rows_under_their_own_labels():
     assert_allclose(model.get_weights(), right / (votes >= 0).sum(axis=0), atol=1e-8)
 
 
-def test_the_default_takes_no_step(no_dual):
-    model = fitted(VOTES, 3, class_balance=[3, 1, 1])
-    assert model.minimax_value_ == model.duality_gap_ == 0
+@pytest.mark.parametrize("solver", ["auto", "lp"])
+def test_by_default_random_labels_correct_an_estimate_that_they_contradict(solver):
+    """The classes are even, but the estimate is told that one is rare, and believes it."""
+    votes, gold = make_votes(400, 3, 2, 0.6, accuracy=[0.65] * 3)
+    given = {"L_dev": votes[:200], "Y_dev": gold[:200], "class_balance": [0.98, 0.02]}
+    votes, gold = votes[200:], gold[200:]
+    estimate = fitted(votes, 2, {"intervals": "estimated"}, **given).predict_proba(votes)
+    model = fitted(votes, 2, {"solver": solver}, **given)
+    probs, intervals = model.predict_proba(votes), model.get_intervals()
+
+    labeling, columns = cp.Variable((200, 2), nonneg=True), np.nan_to_num(one_hot(votes, 2))
+    columns = np.column_stack([columns.reshape(200, -1), (votes < 0).all(axis=1), np.ones(200)])
+    seen = cp.vec(columns.T @ labeling / 200, order="C")
+    limits = [
+        cp.sum(labeling, axis=1) == 1,
+        seen >= intervals.lower.values,
+        seen <= intervals.upper.values,
+    ]
+    divergence = cp.sum(cp.rel_entr(labeling, estimate)) / 200
+    least = cp.Problem(cp.Minimize(divergence), limits).solve(cp.CLARABEL)
+    assert least > 0.1
+    assert model.minimax_value_ == pytest.approx(-least, abs=1e-3)
+    assert_allclose(probs, labeling.value, atol=0.03)
+    assert log_loss(probs, gold) <= log_loss(estimate, gold) + model.minimax_value_
+
+
+def test_labels_that_are_not_random_give_no_exact_intervals():
+    votes, gold = make_votes()
+    known = np.where(np.arange(400) < 90, gold, -1)
+
+    def intervals(picked, **settings):
+        return fitted(votes, 3, settings, Y_train=known, picked=picked).get_intervals()
+
+    assert intervals("random").equals(intervals("random", intervals="exact"))
+    assert intervals("votes").equals(intervals("votes", intervals="estimated"))
+    with pytest.raises(ValueError, match="picked='random'"):
+        intervals("mistakes", intervals="exact")
+
+    mixed = intervals(np.where(np.arange(400) < 30, "random", "class"))
+    settings = {"intervals": "exact", "reference": None}
+    alone = fitted(votes[90:], 3, settings, L_dev=votes[:30], Y_dev=gold[:30]).get_intervals()
+    assert_allclose(mixed[["lower", "upper"]], alone[["lower", "upper"]])
+
+
+def test_a_soft_sources_accuracy_is_stated_for_its_probabilities_as_given():
+    rng = np.random.default_rng(0)
+    soft = 0.8 * one_hot(VOTES, 3) + 0.2 * rng.dirichlet([1] * 3, VOTES.shape)
+    estimate = fitted(soft, 3).predict_proba(soft)
+    true = np.nanmean(soft[np.arange(200), 0, GOLD])
+    assert_allclose(fitted(soft, 3, {"intervals": {0: 0.01}}).predict_proba(soft), estimate)
+
+    model = fitted(soft, 3, {"intervals": {0: true}, "tol": 1e-5})
+    assert model.get_weights()[0] == pytest.approx(true, abs=0.02)
+    assert model.minimax_value_ < -0.5
+    assert (
+        log_loss(model.predict_proba(soft), GOLD) <= log_loss(estimate, GOLD) + model.minimax_value_
+    )
+
+    again = fitted(soft, 3, {"intervals": model.get_intervals(), "tol": 1e-5})
+    assert_allclose(again.predict_proba(soft), model.predict_proba(soft), atol=1e-6)
+    with pytest.raises(ValueError, match="rooted"):
+        fitted(soft, 3, {"intervals": model.get_intervals(), "reference": None})
 
 
 def test_a_stated_accuracy_corrects_an_estimate_with_features():
@@ -129,12 +188,17 @@ def test_a_stated_accuracy_corrects_an_estimate_with_features():
 
 
 def test_the_worst_loss_covers_silent_rows_that_get_an_uneven_prior():
-    model = fitted(VOTES[:, :2], 3, {"intervals": KNOWN, "tol": 1e-5}, Y_dev=[0] * 50 + [1, 2])
+    model = fitted(
+        VOTES[:, :2],
+        3,
+        {"intervals": KNOWN, "tol": 1e-5, "reference": None},
+        Y_dev=[0] * 50 + [1, 2],
+    )
     losses = -np.log(model.predict_proba(VOTES[:, :2]))
     assert (VOTES[:, :2] < 0).all(axis=1).any()
     assert worst(losses) == pytest.approx(model.minimax_value_, abs=1e-4)
 
 
 def test_a_bad_reference():
-    with pytest.raises(ValueError, match="'auto', 'estimate' or None"):
+    with pytest.raises(ValueError, match="'estimate' or None"):
         fitted(VOTES, 3, {"reference": "majority"})

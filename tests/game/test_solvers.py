@@ -1,7 +1,6 @@
 """Every route reaches the value of a game that is written out afresh here, on all the rows."""
 
 import re
-import threading
 
 import cvxpy as cp
 import numpy as np
@@ -10,15 +9,13 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from snorkel_amcl import ConvergenceWarning, SolverError, WidenedIntervalsWarning
-from snorkel_amcl._game.solvers import game as routes
-from snorkel_amcl._game.solvers import programs, size
+from snorkel_amcl._game.solvers import programs, widening
 from snorkel_amcl._game.solvers.convex import ConvexPlayer
 from snorkel_amcl._game.solvers.subgradient import schedule
 from snorkel_amcl._utils.descent import descend
 from tests.synthetic import fitted, make_votes, one_hot
 
-PAPER = {"predictor": "convex", "constraints": "risk"}
-needs_ecos = pytest.mark.skipif("ECOS" not in cp.installed_solvers(), reason="ECOS is absent")
+PAPER = {"predictor": "convex", "constraints": "risk", "reference": None}
 
 
 @pytest.fixture
@@ -29,9 +26,8 @@ def as_if_large(monkeypatch):
         raise AssertionError("a large problem went to cvxpy")
 
     def shrink():
-        monkeypatch.setattr(size, "_BUDGET", 0)
-        monkeypatch.setattr(size, "_ONE_PROGRAM", 0)
-        monkeypatch.setattr("snorkel_amcl._game.solvers.programs.Program.solve", refuse)
+        monkeypatch.setattr(widening, "_MOST_WORK", 0)
+        monkeypatch.setattr(cp.Problem, "solve", refuse)
 
     return shrink
 
@@ -42,7 +38,8 @@ class Game:
         noise = np.random.default_rng(seed).dirichlet(np.ones(3), size=votes.shape)
         soft = one_hot(votes, 3)
         soft[:, 0] = 0.6 * soft[:, 0] + 0.4 * noise[:, 0]
-        self.soft, self.settings = soft[80:], {"intervals": 0.1, "tol": 1e-5, **settings}
+        self.soft = soft[80:]
+        self.settings = {"intervals": 0.1, "reference": None, "tol": 1e-5, **settings}
         self.labels = {"L_dev": soft[:80], "Y_dev": gold[:80]}
         self.opinions = np.where(np.isnan(self.soft), np.bincount(gold[:80]) / 80, self.soft)
 
@@ -108,7 +105,7 @@ def test_softmax_under_risk_constraints(solver):
     assert model.minimax_value_ == pytest.approx(value, abs=1e-4)
 
 
-@pytest.mark.parametrize("lp_solver", [pytest.param("ECOS", marks=needs_ecos), "CLARABEL", "SCIPY"])
+@pytest.mark.parametrize("lp_solver", ["CLARABEL", "SCIPY"])
 def test_lp_solvers_agree(lp_solver):
     game = Game(0, **PAPER)
     found = game.fit(solver="lp", lp_solver=lp_solver)
@@ -116,23 +113,22 @@ def test_lp_solvers_agree(lp_solver):
 
 
 @pytest.mark.filterwarnings("ignore::snorkel_amcl.WidenedIntervalsWarning")
-@pytest.mark.parametrize("solver", ["auto", "lp"])
 @pytest.mark.parametrize("reference", [None, "estimate"])
 @pytest.mark.parametrize("constraints", ["cells", "risk"])
-def test_a_large_convex_game_has_the_qps_value(as_if_large, constraints, reference, solver):
+def test_a_large_convex_game_has_the_qps_value(as_if_large, constraints, reference):
     game = Game(1, predictor="convex", constraints=constraints, reference=reference, intervals=0.15)
     value = game.fit().minimax_value_
     as_if_large()
-    model = game.fit(solver=solver, tol=1e-4)
+    model = game.fit(tol=1e-4)
     assert model.minimax_value_ - model.duality_gap_ - 1e-6 <= value <= model.minimax_value_ + 1e-6
     assert model.duality_gap_ <= 1e-4
 
 
-def test_the_dual_ends_a_game_that_the_cuts_cannot_afford(monkeypatch):
-    game = Game(1)
-    expected = game.fit()
-    monkeypatch.setattr(routes, "affordable_cuts", lambda *args: 6)
-    assert game.fit(solver="lp").minimax_value_ == expected.minimax_value_
+@pytest.mark.parametrize("settings", [{}, {"intervals": "auto", "reference": "estimate"}, PAPER])
+def test_the_lp_solver_runs_cvxpy_whatever_the_size(as_if_large, settings):
+    as_if_large()
+    with pytest.raises(AssertionError, match="went to cvxpy"):
+        Game(1, **settings).fit(solver="lp")
 
 
 @pytest.mark.parametrize("balance", [None, [2, 1, 1]])
@@ -145,7 +141,12 @@ def test_a_large_empty_set_is_widened_by_little_more_than_the_least(
     def amount():
         given = {"L_dev": votes[:30], "Y_dev": gold[:30], "class_balance": balance}
         with pytest.warns(WidenedIntervalsWarning) as caught:
-            fitted(votes[30:], 3, {"intervals": 0, "constraints": constraints}, **given)
+            fitted(
+                votes[30:],
+                3,
+                {"intervals": 0, "constraints": constraints, "reference": None},
+                **given,
+            )
         return float(re.search(r"by ([\d.]+),", str(caught[0].message))[1])
 
     least = amount()
@@ -165,7 +166,7 @@ def test_algorithm_1_meets_theorem_5():
     epsilon, (value, start) = 0.1, one_good_source()
     assert start - value > 3 * epsilon
     assert -1e-6 <= one_good_source(solver="subgradient", tol=epsilon)[0] - value <= epsilon
-    step, count = schedule(ConvexPlayer(np.ones((6, 3)), np.full(2, 0.5)), epsilon, 10**5)
+    step, count = schedule(ConvexPlayer(np.ones((6, 3)), np.full(2, 0.5), None), epsilon, 10**5)
     assert step == pytest.approx(epsilon / 12)
     assert count == pytest.approx(12 * 2 / epsilon**2, abs=1)
 
@@ -186,6 +187,7 @@ def test_stopping_short_warns_with_a_true_gap(solver):
     assert 1e-3 < early.minimax_value_ - game.fit().minimax_value_ <= early.duality_gap_
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_a_solver_that_hits_its_limit_gives_no_answer():
     with pytest.raises(SolverError, match="CLARABEL"):
         Game(0).fit(solver="lp", lp_solver="CLARABEL", lp_options={"max_iter": 1})
@@ -196,42 +198,25 @@ def test_a_solver_that_hits_its_limit_gives_no_answer():
 
 
 @pytest.mark.parametrize("fault", ["crash", "lie"])
-def test_a_faulty_solver_is_caught_and_replaced(monkeypatch, no_dual, fault):
-    solve = cp.Problem.solve
+def test_a_faulty_solver_is_caught_and_no_other_stands_in(monkeypatch, fault):
+    solve, tried = cp.Problem.solve, set()
 
     def faulty(problem, solver, **options):
-        if solver == "CLARABEL" and fault == "crash":
+        tried.add(solver)
+        if fault == "crash":
             raise cp.SolverError("crashed")
         solve(problem, solver=solver, **options)
-        for variable in problem.variables() if solver == "CLARABEL" else []:
+        for variable in problem.variables():
             variable.value = np.ones(variable.shape)
 
-    game = Game(1, tol=1e-3)
-    monkeypatch.setattr(programs, "_installed", lambda: ["CLARABEL", "SCIPY"])  # And no ECOS.
-    expected = game.fit(solver="lp").minimax_value_
     monkeypatch.setattr(cp.Problem, "solve", faulty)
-    assert game.fit(solver="lp").minimax_value_ == pytest.approx(expected, abs=1e-4)
-    with pytest.raises(SolverError, match="crashed|residuals"):
-        game.fit(solver="lp", lp_solver="CLARABEL")
-
-
-def test_a_long_lp_shows_progress_and_can_be_interrupted(monkeypatch):
-    released, stages = threading.Event(), []
-
-    def interrupt(stage):
-        stages.append(stage)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(cp.Problem, "solve", lambda *args, **options: released.wait(30))
-    monkeypatch.setattr(programs, "tick", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        Game(0).fit(solver="lp", lp_solver="SCIPY")
-    released.set()
-    assert stages == ["waiting for SCIPY"]
+    with pytest.raises(SolverError, match="crashed|residual"):
+        Game(1).fit(solver="lp")
+    assert len(tried) == 1
 
 
 def test_an_lp_past_its_limit_is_refused_before_it_is_built(monkeypatch):
-    monkeypatch.setattr(size, "MAX_LP_VARIABLES", 50)
+    monkeypatch.setattr(programs, "MAX_LP_VARIABLES", 50)
     monkeypatch.setattr(cp, "Variable", None)
     for settings in ({"solver": "lp"}, {"solver": "subgradient"}, {**PAPER, "lp_solver": "SCIPY"}):
         with pytest.raises(ValueError, match="past the limit"):
@@ -242,7 +227,8 @@ def test_an_lp_past_its_limit_is_refused_before_it_is_built(monkeypatch):
 def test_the_lp_route_matches_the_dual_on_real_votes(request, real_set, name):
     votes, gold = real_set(name)
     votes, gold = votes[:2000], gold[:2000]
-    settings, labels = {"intervals": 0.002, "tol": 1e-4}, {"L_dev": votes, "Y_dev": gold}
+    settings = {"intervals": 0.002, "reference": None, "tol": 1e-4}
+    labels = {"L_dev": votes, "Y_dev": gold}
     by_dual = fitted(votes, gold.max() + 1, settings, **labels)
     request.getfixturevalue("no_dual")
     by_lp = fitted(votes, gold.max() + 1, {**settings, "solver": "lp"}, **labels)

@@ -11,14 +11,14 @@ from scipy.special import log_softmax
 from snorkel_amcl._data.evidence import gather_evidence
 from snorkel_amcl._game import diameter
 from snorkel_amcl._game.intervals.build import feasible_set
-from snorkel_amcl._game.options import LpSettings, Options
+from snorkel_amcl._game.options import Options
 from snorkel_amcl._game.theorem8 import convex_terms, softmax_terms
 from tests.synthetic import fitted, make_votes
 
 
 def make_feasible(L, L_dev, Y_dev, **settings):
     evidence = gather_evidence(None, L, L_dev=L_dev, Y_dev=Y_dev)
-    return feasible_set(evidence, Options(**settings))
+    return feasible_set(evidence, Options(reference=None, **settings))
 
 
 def true_diameter(L, L_dev, Y_dev, radius):
@@ -43,7 +43,7 @@ def test_the_diameter_lies_between_its_bounds(monkeypatch, most_lp, seed, radius
     monkeypatch.setattr(diameter, "_MOST_LP", most_lp)
     L, gold = make_votes(6, n_sources=3, n_classes=2, seed=seed)
     feasible = make_feasible(L, L, gold, intervals=radius)
-    lower, upper = diameter.diameter_bounds(feasible, LpSettings())
+    lower, upper = diameter.diameter_bounds(feasible, Options())
     exact = true_diameter(L, L, gold, radius)
     assert exact / 4 < lower <= exact + 1e-5
     assert exact - 1e-5 <= upper <= 2
@@ -53,14 +53,14 @@ def test_equal_rows_can_trade_labels():
     """The intervals fix each distinct row's mean labeling, yet two labelings differ on 40%."""
     L = np.repeat([[0], [1]], 1000, axis=0)
     gold = np.where(np.arange(2000) % 5, L[:, 0], 1 - L[:, 0])
-    bounds = diameter.diameter_bounds(make_feasible(L, L, gold, intervals=1e-4), LpSettings())
+    bounds = diameter.diameter_bounds(make_feasible(L, L, gold, intervals=1e-4), Options())
     assert bounds == pytest.approx((0.8, 0.8), abs=0.01)
 
 
 def test_an_empty_set_is_widened():
     L, gold = make_votes(90, n_classes=2)
     feasible = make_feasible(L[30:], L[:30], gold[:30], intervals=0.0)
-    lower, upper = diameter.diameter_bounds(feasible, LpSettings())
+    lower, upper = diameter.diameter_bounds(feasible, Options())
     assert 0 <= lower <= upper < 2
 
 
@@ -77,15 +77,15 @@ def test_the_rademacher_terms_bound_simulated_averages():
 
     mixed = np.einsum("rsc,fs->frc", np.eye(2)[L], rng.dirichlet([0.2] * 4, 500))
     average = rademacher_average(((mixed - np.eye(2)[gold]) ** 2).sum(axis=2), rng)
-    assert 4 * average < convex_terms(feasible, 4, LpSettings()).rademacher < 16 * average
+    assert 4 * average < convex_terms(feasible, 4, Options()).rademacher < 16 * average
 
     features, weights = rng.normal(size=(200, 2)), rng.normal(size=(500, 2, 2))
     weights *= 0.5 / np.linalg.norm(weights, axis=1, keepdims=True)
     losses = -log_softmax(features @ weights, axis=2)[:, np.arange(200), gold]
-    terms = softmax_terms(feasible, features, 0.5, LpSettings())
+    terms = softmax_terms(feasible, features, 0.5, Options())
     assert 4 * rademacher_average(losses, rng) < terms.rademacher < 1
     assert losses.max() < terms.loss_bound
-    sparse = softmax_terms(feasible, sp.csr_array(features), 0.5, LpSettings())
+    sparse = softmax_terms(feasible, sp.csr_array(features), 0.5, Options())
     assert vars(sparse) == pytest.approx(vars(terms))
 
 
@@ -93,7 +93,12 @@ def test_a_convex_models_certificate_carries_the_terms():
     L, gold = make_votes(900, n_classes=2, coverage=1, accuracy=[0.95] * 5)
     labels, found = {"L_dev": L[:400], "Y_dev": gold[:400]}, []
     for radius in (0.03, 0.3):
-        settings = {"predictor": "convex", "constraints": "risk", "intervals": radius}
+        settings = {
+            "predictor": "convex",
+            "constraints": "risk",
+            "intervals": radius,
+            "reference": None,
+        }
         found.append(fitted(L[400:], 2, settings, **labels).certify(L[400:], **labels).risk_terms)
     narrow, wide = found
     assert 0 < narrow.diameter_lower <= narrow.diameter_upper < wide.diameter_lower

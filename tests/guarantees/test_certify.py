@@ -154,7 +154,12 @@ def test_the_tested_model_stands_alone(model, tmp_path):
 
 
 def test_theorem_8s_terms_use_the_class_balance():
-    settings = {"predictor": "convex", "constraints": "risk", "intervals": "exact"}
+    settings = {
+        "predictor": "convex",
+        "constraints": "risk",
+        "intervals": "exact",
+        "reference": None,
+    }
     votes, gold = make_votes(600, n_sources=2, n_classes=2, accuracy=[0.6, 0.6])
     kept = (gold == 0) | (np.arange(600) % 10 == 0)
     votes, labels = votes[kept][60:], {"L_dev": votes[kept][:60], "Y_dev": gold[kept][:60]}

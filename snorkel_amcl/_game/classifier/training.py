@@ -11,7 +11,7 @@ from ..._data.distinct import distinct_rows, row_keys
 from ..._data.evidence import Evidence, gather_evidence
 from ..._data.reader import Reader
 from ..._inputs.classes import Classes
-from ..._inputs.classifier import check_transformed, paired, read_matrix
+from ..._inputs.classifier import paired, read_matrix
 from ..._inputs.labels import labels_of, read_weights
 from ..._tasks.features.reader import FeatureColumns
 from ..._tasks.features.weights import stack_features
@@ -44,7 +44,6 @@ def gather_training(
     if X_dev is not None:
         if labels.get("L_dev") is None:
             raise ValueError("X_dev is given without L_dev and Y_dev. Pass all three.")
-        check_transformed("X_dev")
         extra, labels["L_dev"] = paired(X_dev, "X_dev", labels["L_dev"], "L_dev")
         matrix = stack_features([matrix, read_matrix(extra, features.columns, "X_dev")])
     evidence = gather_evidence(classes, sources, sample_weight=sample_weight, **labels)
@@ -57,6 +56,6 @@ def gather_training(
         gold, weights = np.append(gold, dev), np.append(weights, dev >= 0)
     free, known = (np.flatnonzero(kind & (weights > 0)) for kind in (gold < 0, gold >= 0))
     keys = row_keys(reader, free)
-    evidence = replace(evidence, held=distinct_rows(reader, free, weights[free], keys=keys))
+    evidence = replace(evidence, unlabeled=distinct_rows(reader, free, weights[free], keys=keys))
     order = np.append(free, known)
     return Training(evidence, features.columns, matrix[order], weights[order], keys, gold[known])

@@ -1,1 +1,1 @@
-"""Step 3: intervals on statistics of the labeling. Together they make the feasible set."""
+"""Intervals on statistics of the labeling. Together they make the feasible set."""

@@ -8,12 +8,15 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.design import Design
+from ..._data.design import Cells, Design
+from ..._data.layout import Layout
 from ..._utils.arrays import Array, Sparse
 
-# Stand in for an output where a statistic is about a whole source.
+# These stand in for an output where a statistic is about a whole source.
 RISK = -1
 ACCURACY = -2
+
+ROUNDING = 1e-12  # A labeling that misses the intervals by no more than this is feasible.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +29,29 @@ class Intervals:
     lower: Array
     upper: Array
 
+    @classmethod
+    def on_cells(cls, cells: Cells, lower: Array, upper: Array) -> Intervals:
+        output = cells.columns - first_columns(cells.layout)[cells.source]
+        return cls(cells.source[cells.column], output[cells.column], cells.label, lower, upper)
+
+    @classmethod
+    def on_risks(cls, lower: Array, upper: Array) -> Intervals:
+        count = len(lower)
+        return cls(np.arange(count), np.full(count, RISK), np.full(count, -1), lower, upper)
+
     def __len__(self) -> int:
         return len(self.lower)
+
+    def __getitem__(self, at: Array | slice) -> Intervals:
+        return Intervals(*(column[at] for column in vars(self).values()))
+
+    def __add__(self, other: Intervals) -> Intervals:
+        return Intervals(*map(np.append, vars(self).values(), vars(other).values()))
+
+
+def first_columns(layout: Layout) -> Array:
+    """Each source's first column, and then the silent and the constant one."""
+    return np.append(layout.starts, [layout.silent, layout.constant])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +64,9 @@ class FeasibleSet:
     design: Design
     intervals: Intervals
     combine: Sparse | None = None  # (statistics, cells); None if they are the cells themselves.
-    rigid: Array | None = None  # Which intervals are the user's class balance.
+    pliable: Array | bool = True  # Which intervals may be widened: all but a class balance.
     inside: Array | None = None  # A labeling that is known to be feasible.
-    reference: Array | None = None  # The log-probabilities that regret is measured against.
+    estimate: Array | None = None  # The labeling that regret is measured against.
 
     @property
     def lower(self) -> Array:
@@ -52,6 +76,34 @@ class FeasibleSet:
     def upper(self) -> Array:
         return self.intervals.upper
 
+    @cached_property
+    def centre(self) -> Array:
+        return (self.upper + self.lower) / 2
+
+    @cached_property
+    def radius(self) -> Array:
+        return (self.upper - self.lower) / 2
+
+    @cached_property
+    def log_estimate(self) -> Array:
+        """All zeros if there is no estimate. The regret under the log loss is then the loss."""
+        if self.estimate is None:
+            return np.zeros((len(self.design), self.design.cells.n_classes))
+        return np.log(np.maximum(self.estimate, 1e-300))
+
+    @cached_property
+    def least_value(self) -> float:
+        """A lower bound on the game's value: no loss is negative, so no regret is below this."""
+        if self.estimate is None:
+            return 0.0
+        return min(float(self.design.share @ self.log_estimate.min(axis=1)), -2.0)  # Or Brier's.
+
+    @cached_property
+    def scale(self) -> Array:
+        """The size of each statistic, to judge residuals by. A cell's is at most this."""
+        mass = self.design.mass[self.design.cells.column]
+        return mass if self.combine is None else abs(self.combine) @ mass
+
     def measure(self, labeling: Array) -> Array:
         """A labeling's statistics."""
         by_cell = self.design.measure(labeling)
@@ -59,8 +111,7 @@ class FeasibleSet:
 
     def misses(self, labeling: Array) -> Array:
         """How far each of a labeling's statistics lies outside its interval, if above 0."""
-        seen = self.measure(labeling)
-        return np.maximum(seen - self.upper, self.lower - seen)
+        return np.abs(self.measure(labeling) - self.centre) - self.radius
 
     def miss(self, labeling: Array) -> float:
         return float(self.misses(labeling).max(initial=0))
@@ -82,23 +133,6 @@ class FeasibleSet:
         """(rows, classes): what each row adds to the weighted statistics if it has that class."""
         return self.design.spread(self.on_cells(multipliers))
 
-    def support(self, multipliers: Array) -> float:
-        """The most that the weighted sum of statistics can be, within the intervals."""
-        return float(np.maximum(multipliers * self.lower, multipliers * self.upper).sum())
-
-    def bound(self, losses: Array, multipliers: Array) -> float:
-        """At least any feasible labeling's mean loss, whatever the multipliers (weak duality)."""
-        worst = (losses - self.spread(multipliers)).max(axis=1)
-        return float(self.design.share @ worst) + self.support(multipliers)
-
-    @cached_property
-    def least_value(self) -> float:
-        """A lower bound on the game's value: no loss is negative, so no regret is below this."""
-        if self.reference is None:
-            return 0.0
-        return min(float(self.design.share @ self.reference.min(axis=1)), -2.0)  # Log, or Brier.
-
-    @cached_property
     def coefficients(self) -> tuple[Sparse, Sparse]:
         """`spread` as two matrices: (rows x classes, statistics), and (classes, statistics).
 
@@ -109,18 +143,37 @@ class FeasibleSet:
         weights, own = sp.csr_array(combine.T), slice(cells.balance.start)
         return sp.csr_array(self.design.by_cell[:, own] @ weights[own]), weights[cells.balance]
 
-    @cached_property
-    def scale(self) -> Array:
-        """The size of each statistic, to judge residuals by. A cell's is at most this."""
-        mass = self.design.mass[self.design.cells.column]
-        return mass if self.combine is None else abs(self.combine) @ mass
+    def bound(self, losses: Array, multipliers: Array) -> float:
+        """At least any feasible labeling's mean loss, whatever the multipliers (weak duality)."""
+        worst = self.design.share @ (losses - self.spread(multipliers)).max(axis=1)
+        return float(worst + self.centre @ multipliers + self.radius @ np.abs(multipliers))
 
-    @property
-    def pliable(self) -> Array:
-        """1 on the intervals that may be widened, and 0 on the rest."""
-        return np.ones(len(self.intervals)) if self.rigid is None else 1.0 - self.rigid
+    def repair(self, seen: Array, multipliers: Array, tol: float) -> tuple[float, float]:
+        """How to make a labeling with the statistics `seen` feasible, for a lower bound.
+
+        The result is the share of `inside` to mix into it, and a charge on the bound. No iterate
+        meets an equality exactly, so a residual up to tol / 10 of a statistic's size is let pass,
+        and charged at its multiplier. The charge is infinite if there is no `inside` to mix in.
+        """
+        excess = np.maximum(np.abs(seen - self.centre) - self.radius, 0)
+        passed = np.minimum(excess, self.scale * tol / 10 + 1e-14)
+        charge, outside = float(np.abs(multipliers) @ passed), excess > passed
+        if not outside.any():
+            return 0.0, charge
+        if self.inside is None:
+            return 0.0, np.inf
+        distance = np.abs(seen - self._inside_statistics)[outside] + 1e-300
+        return min(float(((excess - passed)[outside] / distance).max()), 1.0), charge
+
+    @cached_property
+    def _inside_statistics(self) -> Array:
+        assert self.inside is not None
+        return self.measure(self.inside)
+
+    def with_ends(self, lower: Array, upper: Array) -> FeasibleSet:
+        intervals = replace(self.intervals, lower=np.maximum(lower, 0), upper=upper)
+        return replace(self, intervals=intervals)
 
     def widened(self, amount: float, inside: Array) -> FeasibleSet:
-        lower = np.maximum(self.lower - amount * self.pliable, 0)
-        intervals = replace(self.intervals, lower=lower, upper=self.upper + amount * self.pliable)
-        return replace(self, intervals=intervals, inside=inside)
+        step = amount * self.pliable
+        return replace(self.with_ends(self.lower - step, self.upper + step), inside=inside)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from ..._data.design import FULL_GRID, Design
 from ..._data.layout import Layout
+from ..._inputs.values import listed
 from ..._utils.arrays import Array, Sparse
 from ..._utils.limits import MAX_TABLE, check_size
 
@@ -18,6 +19,21 @@ def has_meaning(layout: Layout) -> Array:
     """Whether each source says anything about the classes by itself."""
     meant = np.bincount(layout.source, np.diff(layout.meaning.indptr))
     return meant[: layout.n_sources] > 0
+
+
+def check_meanings(layout: Layout, sources: Array) -> None:
+    if (unknown := sources[~has_meaning(layout)[sources]]).size:
+        raise ValueError(
+            f"The sources {listed(layout.names[at] for at in unknown)} have no risk or accuracy, "
+            "since nothing says which classes their outputs mean. Give them signatures, or use "
+            "constraints='cells'."
+        )
+
+
+def as_given(design: Design) -> Design:
+    """With the sources' probabilities as they were given, and not on the model's scale."""
+    matrix = design.cells.layout.scale.undo(design.matrix, design.cells.source)
+    return design if matrix is design.matrix else replace(design, matrix=matrix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +65,7 @@ class Opinions:
     def on_cells(self, design: Design) -> Sparse:
         """(sources, cells): the weights whose `spread` is each source's opinion."""
         cells, n_sources = design.cells, self.layout.n_sources
-        shifts = _by_source(design, self.shifts[cells.columns].ravel(), n_sources)
+        shifts = _by_source(design, self.shifts[cells.columns].ravel())
         return shifts + _on_constant(design, np.tile(self.prior, (n_sources, 1)))
 
     def table(self, design: Design) -> Array:
@@ -70,18 +86,18 @@ class Opinions:
         return _on_constant(design, fixed) - 2 * self.on_cells(design)
 
 
-def accuracies(design: Design, n_sources: int) -> Sparse:
+def accuracies(design: Design) -> Sparse:
     """(sources, cells): the share of a source's votes that fit the row's class."""
     cells = design.cells
     coverage = np.maximum(np.bincount(cells.source, design.mass), 1e-300)
-    return _by_source(design, cells.meaning / coverage[cells.source[cells.column]], n_sources)
+    return _by_source(design, cells.meaning / coverage[cells.source[cells.column]])
 
 
-def _by_source(design: Design, values: Array, n_sources: int) -> Sparse:
+def _by_source(design: Design, values: Array) -> Sparse:
     cells = design.cells
     at = np.flatnonzero(values)
     entries = values[at], (cells.source[cells.column[at]], at)
-    return sp.csr_array(entries, shape=(n_sources, len(cells)))
+    return sp.csr_array(entries, shape=(cells.layout.n_sources, len(cells)))
 
 
 def _on_constant(design: Design, table: Array) -> Sparse:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._utils.arrays import Array, brier_losses
-from .players import Scaling, project_on_simplex, whitening_of
+from .players import Scaling, whitening_of
 
 _TEMPERATURE = 0.003
 
@@ -17,9 +17,9 @@ class ConvexPlayer:
 
     diameter = float(np.sqrt(2))
 
-    def __init__(self, opinions: Array, share: Array, reference: Array | None = None) -> None:
+    def __init__(self, opinions: Array, share: Array, estimate: Array | None) -> None:
         self.opinions, self.shape = opinions, (len(share), len(opinions) // len(share))
-        self.baseline = 0.0 if reference is None else brier_losses(np.exp(reference))
+        self.baseline = 0.0 if estimate is None else brier_losses(estimate)
         self._share = np.repeat(share, self.shape[1])
         self.gram = opinions.T @ (opinions * self._share[:, None])
         self.start = np.full(len(self.gram), 1 / len(self.gram))
@@ -56,6 +56,12 @@ class ConvexPlayer:
         return float(value - moments @ near + slope.min() - slope @ near)
 
     def best_reply(self, cuts: Array, baselines: Array, start: Array) -> tuple[Array, float]:
-        from .quadratic import reply_to_cuts
+        from .programs import reply_to_cuts
 
         return reply_to_cuts(self, cuts + baselines[:, None])  # The shares sum to 1.
+
+
+def project_on_simplex(point: Array) -> Array:
+    """The nearest distribution (Wang and Carreira-Perpinan, 2013)."""
+    shifts = (np.cumsum(np.sort(point)[::-1]) - 1) / np.arange(1, len(point) + 1)
+    return np.maximum(point - shifts.max(), 0)

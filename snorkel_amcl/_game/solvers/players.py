@@ -61,9 +61,3 @@ def whitening_of(hessian: Array) -> Array:
     scaled = hessian * np.outer(scale, scale)
     np.fill_diagonal(scaled, 1 + 1e-6)
     return np.linalg.solve(np.linalg.cholesky(scaled), np.diag(scale))
-
-
-def project_on_simplex(point: Array) -> Array:
-    """The nearest distribution (Wang and Carreira-Perpinan, 2013)."""
-    shifts = (np.cumsum(np.sort(point)[::-1]) - 1) / np.arange(1, len(point) + 1)
-    return np.maximum(point - shifts.max(), 0)

@@ -1,101 +1,149 @@
-"""Run cvxpy programs. A status is not enough: an answer counts only once it has been checked."""
+"""The game's programs in cvxpy. A status is not enough: each answer is checked before it counts."""
 
 from __future__ import annotations
 
 import copy
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from functools import cache
-from typing import Any, TypeVar
 
 import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
 
-from ..._utils.progress import tick
+from ..._utils.arrays import Array
+from ..._utils.limits import MAX_LP_ENTRIES, MAX_LP_VARIABLES, check_size
 from ...errors import SolverError
-from ..options import LpSettings
-from .solution import Infeasible
+from ..intervals.feasible import ROUNDING, FeasibleSet
+from ..options import Options
+from .convex import ConvexPlayer, project_on_simplex
+from .solution import Solution
 
-Answer = TypeVar("Answer")
-
-_DEFAULTS = {"SCIPY": {"scipy_options": {"method": "highs-ipm"}}}
-_RESERVES = ("CLARABEL", "ECOS", "SCIPY")  # ECOS has no wheels for some platforms.
-_PATIENCE = 0.2  # Seconds between two signs of progress.
-_ECOS_INTERRUPTED = -4  # ECOS catches Ctrl-C itself, and cvxpy would report a failure.
-_installed = cache(cp.installed_solvers)
-
-
-class Program(cp.Problem):
-    """Gives no warning of an inaccurate answer, since `run` judges answers by their residuals."""
-
-    def unpack_results(self, solution: Any, chain: Any, inverse_data: Any) -> None:
-        if chain.solver.name() == "ECOS" and solution["info"]["exitFlag"] == _ECOS_INTERRUPTED:
-            raise KeyboardInterrupt
-        solution = chain.invert(solution, inverse_data)
-        if solution.status in cp.settings.ERROR:
-            raise cp.SolverError(f"its status is '{solution.status}'")
-        self.unpack(solution)
+_RESIDUAL = 1e-5  # How far an answer may miss an interval, or its own dual bound.
+_MARGIN = 1e-7  # Added to the least widening, as solvers fail on a set with no interior.
+_LP_SOLVER = "SCIPY", {"scipy_options": {"method": "highs-ipm"}}
+_QP_SOLVER: tuple[str, dict[str, object]] = "CLARABEL", {}
+_REMEDY = "Try another lp_solver, higher limits in lp_options, or wider intervals."
 
 
-def run(
-    problem: Program,
-    read: Callable[[], Answer | None],
-    settings: LpSettings,
-    preferred: str,
-    *,
-    may_be_infeasible: bool = False,
-) -> Answer:
-    """Solve, and return what `read` makes of the values; None from it means that they are wrong.
+class Adversary:
+    """The paper's inner step: an LP for the feasible labeling on which a predictor loses most.
 
-    A solver that the user names is the only one tried. Otherwise the others stand by. With
-    `may_be_infeasible`, a problem that is infeasible or unbounded raises `Infeasible`.
+    The LP is compiled once, and the losses are its parameter.
     """
-    if settings.solver and settings.solver not in _installed():
-        raise ValueError(
-            f"lp_solver={settings.solver!r} is not installed. Choose from {_installed()}."
-        )
-    solvers = [
-        solver for solver in dict.fromkeys((preferred, *_RESERVES)) if solver in _installed()
-    ]
-    outcomes = []
-    for solver in [settings.solver] if settings.solver else solvers:
-        try:
-            _solve(problem, solver, copy.deepcopy(settings.options or _DEFAULTS.get(solver, {})))
-        except (cp.SolverError, TypeError, ValueError) as error:
-            outcomes.append(f"{solver} failed ({error})")
-            continue
-        if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-            if (answer := read()) is not None:
-                return answer
-            outcomes.append(
-                f"{solver} reported '{problem.status}', but its residuals are too large"
+
+    def __init__(self, feasible: FeasibleSet, options: Options) -> None:
+        _check_size(feasible)
+        self.feasible, self.options, design = feasible, options, feasible.design
+        n_classes = design.cells.n_classes
+        self._share = np.repeat(design.share, n_classes)
+        self._labeling, balance = cp.Variable(len(self._share), nonneg=True), cp.Variable(n_classes)
+        sums = sp.kron(sp.eye_array(len(design)), np.ones((1, n_classes)), format="csr")
+        means = sp.kron(design.share[None], sp.eye_array(n_classes), format="csr")
+        self._always = [sums @ self._labeling == 1, means @ self._labeling == balance]
+
+        # Each statistic is in units of its own size, so that a rare one is met as exactly.
+        self._unit = np.where(feasible.scale > 0, feasible.scale, 1)
+        own, shared = (sp.diags_array(1 / self._unit) @ part.T for part in feasible.coefficients())
+        self._seen = own @ sp.diags_array(self._share) @ self._labeling + shared @ balance
+        self._losses, self._limits = cp.Parameter(len(self._share)), self._within(0.0)
+        objective = cp.Maximize(self._losses @ self._labeling)
+        self._problem = cp.Problem(objective, self._always + self._limits)
+
+    def _within(self, slack: cp.Expression | float) -> list[cp.Constraint]:
+        feasible, room = self.feasible, slack * (self.feasible.pliable / self._unit)
+        return [
+            self._seen <= feasible.upper / self._unit + room,
+            self._seen >= feasible.lower / self._unit - room,
+        ]
+
+    def reply(self, losses: Array) -> tuple[Array, float]:
+        """The worst labeling for (rows, classes) losses, and a bound that no other exceeds."""
+        feasible, (above, below) = self.feasible, self._limits
+        self._losses.value = losses.ravel() * self._share * len(losses)
+        _solve(self._problem, self.options, *_LP_SOLVER)
+        labeling = _as_labeling(self._labeling.value, feasible)
+        multipliers = (above.dual_value - below.dual_value) / self._unit / len(losses)
+        bound = feasible.bound(losses, multipliers)
+        unexplained = abs(bound - feasible.mean(labeling, losses)) / (1 + abs(bound))
+        _check_residual(max(unexplained, feasible.miss(labeling)))
+        return labeling, bound
+
+    def least_widening(self) -> tuple[float, Array]:
+        """The least amount to widen the intervals by, and a labeling that is then feasible."""
+        slack = cp.Variable(nonneg=True)
+        problem = cp.Problem(cp.Minimize(slack), self._always + self._within(slack))
+        _solve(problem, self.options, *_LP_SOLVER)
+        labeling = _as_labeling(self._labeling.value, self.feasible)
+        miss = self.feasible.miss(labeling)
+        _check_residual(abs(miss - problem.value))
+        return (miss + _MARGIN if miss > ROUNDING else 0.0), labeling
+
+
+def solve_quadratic(
+    player: ConvexPlayer, feasible: FeasibleSet, prior: Array, options: Options
+) -> Solution:
+    """The convex predictor's whole game as one QP, by dualising the adversary's LP.
+
+    min  smooth(mix) + E max_c (-2 opinion_c - spread(multipliers)_c) + support(multipliers)
+    """
+    _check_size(feasible)
+    design, n_classes = feasible.design, feasible.design.cells.n_classes
+    mix, worst = cp.Variable(len(player.gram), nonneg=True), cp.Variable(len(design))
+    multipliers = cp.Variable(len(feasible.intervals))
+    # What all rows share is kept apart, so that abstentions leave the constraints sparse.
+    row, label = np.divmod(np.arange(len(player.opinions)), n_classes)
+    (own, shared), by_class = feasible.coefficients(), cp.Variable(n_classes)
+    shifts = sp.csr_array(np.round(player.opinions - prior[label, None], 14))
+    gains = 2 * shifts @ mix + own @ multipliers + by_class[label]
+    above = worst[row] + np.ravel(player.baseline) >= -gains
+    support = feasible.centre @ multipliers + feasible.radius @ cp.abs(multipliers)
+    value = cp.quad_form(mix, cp.psd_wrap(player.gram)) + design.share @ worst + support
+    constraints = [above, cp.sum(mix) == 1, by_class == 2 * prior + shared @ multipliers]
+    _solve(cp.Problem(cp.Minimize(value), constraints), options, *_QP_SOLVER)
+
+    best, labeling = player.project(mix.value), _as_labeling(above.dual_value, feasible)
+    _check_residual(feasible.miss(labeling))
+    upper = feasible.bound(player.losses(best), multipliers.value)
+    lower = player.floor(player.moments(labeling), best) - feasible.mean(labeling, player.baseline)
+    return Solution(best, upper, min(lower, upper), (max(upper - lower, 0),))
+
+
+def reply_to_cuts(player: ConvexPlayer, cuts: Array) -> tuple[Array, float]:
+    """The mix whose worst loss over the cuts is least, and a lower bound on that loss."""
+    mix, worst = cp.Variable(len(player.gram), nonneg=True), cp.Variable()
+    above = worst >= -cuts @ mix
+    value = cp.quad_form(mix, cp.psd_wrap(player.gram)) + worst
+    _solve(cp.Problem(cp.Minimize(value), [above, cp.sum(mix) == 1]), Options(), *_QP_SOLVER)
+    best = player.project(mix.value)
+    return best, player.floor(project_on_simplex(above.dual_value) @ cuts, best)
+
+
+def _solve(problem: cp.Problem, options: Options, solver: str, settings: object) -> None:
+    """Run the solver that the user named, or else `solver` with `settings`."""
+    if options.lp_solver:
+        solver, settings = options.lp_solver.upper(), options.lp_options or {}
+        if solver not in cp.installed_solvers():
+            raise ValueError(
+                f"lp_solver={solver!r} is not installed. Choose from {cp.installed_solvers()}."
             )
-        else:
-            outcomes.append(f"{solver} stopped with the status '{problem.status}'")
-        if may_be_infeasible and problem.status in cp.settings.INF_OR_UNB:
-            raise Infeasible
-    if may_be_infeasible:  # Solvers also just fail on a set that is barely empty.
-        raise Infeasible
-    raise SolverError(
-        f"No answer: {'; '.join(outcomes)}. Try another lp_solver, higher limits in lp_options, "
-        "or wider intervals."
-    )
+    try:
+        problem.solve(solver=solver, **copy.deepcopy(settings))  # cvxpy changes nested settings.
+    except cp.SolverError as error:
+        raise SolverError(f"{solver} failed ({error}). {_REMEDY}") from error
+    if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+        raise SolverError(f"{solver} stopped with the status '{problem.status}'. {_REMEDY}")
 
 
-def _solve(problem: Program, solver: str, options: Any) -> None:
-    """In a thread, since Python sees no Ctrl-C while its main thread is in compiled code.
+def _check_size(feasible: FeasibleSet) -> None:
+    design, n_classes = feasible.design, feasible.design.cells.n_classes
+    remedy = "Fit on fewer rows or sources, or leave solver and lp_solver unset, which need no LP."
+    check_size(len(design) * n_classes, MAX_LP_VARIABLES, "LP variables (rows x classes)", remedy)
+    check_size(design.matrix.nnz * n_classes, MAX_LP_ENTRIES, "LP coefficients", remedy)
 
-    After an interrupt the solver runs on to its end in the background, and its answer is dropped.
-    """
-    outcome: Future[Any] = Future()
 
-    def work() -> None:
-        try:
-            outcome.set_result(problem.solve(solver=solver, **options))
-        except BaseException as error:
-            outcome.set_exception(error)
+def _check_residual(residual: float) -> None:
+    if not residual <= _RESIDUAL:
+        raise SolverError(f"The solver's answer has a residual of {residual:.2g}. {_REMEDY}")
 
-    threading.Thread(target=work, daemon=True).start()
-    while not wait([outcome], _PATIENCE).done:
-        tick(f"waiting for {solver}")
-    outcome.result()
+
+def _as_labeling(values: Array, feasible: FeasibleSet) -> Array:
+    labeling = np.maximum(values.reshape(len(feasible.design), -1), 1e-300)
+    return labeling / labeling.sum(axis=1, keepdims=True)

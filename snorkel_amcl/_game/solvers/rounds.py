@@ -37,36 +37,14 @@ def solve_in_rounds(
         parameters, multipliers, labeling = game.play_round(_STEPS + _MORE_STEPS * done, bounds)
         allowed = player.project(parameters)
         upper = feasible.bound(player.losses(allowed), multipliers)
-        lower = _lower_bound(player, feasible, labeling, parameters, multipliers, tol)
+        mixed, charge = feasible.repair(feasible.measure(labeling), multipliers, tol)
+        if mixed:
+            labeling = labeling + mixed * (feasible.inside - labeling)
+        floor = player.floor(player.moments(labeling), parameters)
+        lower = floor - feasible.mean(labeling, player.baseline) - charge
         if bounds.record(allowed, upper, lower) <= tol:
             break
     return bounds.solution()
-
-
-def _lower_bound(
-    player: RoundsPlayer,
-    feasible: FeasibleSet,
-    labeling: Array,
-    parameters: Array,
-    multipliers: Array,
-    tol: float,
-) -> float:
-    """What any parameters lose on the labeling, once it is mixed with a feasible one until it fits.
-
-    No iterate meets an equality exactly, so a residual up to tol/10 of a statistic's size is let
-    pass, and charged at its multiplier.
-    """
-    seen, leeway = feasible.measure(labeling), feasible.scale * tol / 10 + 1e-14
-    excess = np.maximum(np.maximum(seen - feasible.upper, feasible.lower - seen), 0)
-    if (outside := excess > leeway).any():
-        if feasible.inside is None:
-            return -np.inf
-        distance = np.abs(seen - feasible.measure(feasible.inside))[outside]
-        mixed = min(((excess - leeway)[outside] / (distance + 1e-300)).max(), 1.0)
-        labeling = labeling + mixed * (feasible.inside - labeling)
-    charge = np.abs(multipliers) @ np.minimum(excess, leeway)
-    baseline = feasible.mean(labeling, player.baseline)
-    return player.floor(player.moments(labeling), parameters) - baseline - charge
 
 
 class _SmoothedGame:
@@ -75,8 +53,7 @@ class _SmoothedGame:
     def __init__(self, player: RoundsPlayer, feasible: FeasibleSet) -> None:
         self.player, self.feasible, self.scaling = player, feasible, player.scaling()
         self.count, n_classes = len(player.start), feasible.design.cells.n_classes
-        self.centre = (feasible.upper + feasible.lower) / 2
-        self.penalty = np.append(np.zeros(self.count), feasible.upper - self.centre)
+        self.penalty = np.append(np.zeros(self.count), feasible.radius)
         self.point = np.zeros(len(self.penalty))
         even = np.full((len(feasible.design), n_classes), 1 / n_classes)
         self.labeling = even if feasible.inside is None else feasible.inside
@@ -108,10 +85,12 @@ class _SmoothedGame:
         losses, gradient_on = self.player.expand(parameters)
         priced = by_column(losses) - by_column(feasible.spread(multipliers))
         self.labeling, worst = softmax_with_normaliser(anchor + priced / temperature)
-        value = temperature * (feasible.design.share @ worst) + self.centre @ multipliers
+        value = temperature * (feasible.design.share @ worst) + feasible.centre @ multipliers
         if stiffness:
             shifted = parameters + last_push / stiffness
             self.push = stiffness * (shifted - self.player.project(shifted))
             value += self.push @ self.push / (2 * stiffness)
         gradient = (gradient_on(self.labeling) + self.push).reshape(whitening.shape[0], -1)
-        return value, np.append(whitening @ gradient, self.centre - feasible.measure(self.labeling))
+        return value, np.append(
+            whitening @ gradient, feasible.centre - feasible.measure(self.labeling)
+        )

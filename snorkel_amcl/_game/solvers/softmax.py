@@ -12,6 +12,7 @@ from ..._utils.arrays import Array, Matrix, softmax, softmax_with_normaliser
 from ..._utils.limits import MAX_TABLE, check_size
 from ..._utils.progress import tick
 from ..classifier.features import Features, Restraint
+from ..intervals.feasible import FeasibleSet
 
 MAX_WEIGHTS = 4000  # The master problem takes Newton steps.
 _NEWTON_STEPS = 50
@@ -22,10 +23,10 @@ _UNRESTRAINED = Restraint()
 class SoftmaxPlayer:
     """The parameters are a flattened (features, classes) table.
 
-    With `reference` log-probabilities, its logits are added to those, and its losses are regrets.
+    With the estimate's log-probabilities as the `offset` of its logits, its losses are regrets.
     """
 
-    remedy = "Use solver='auto' with constraints='cells', or fewer sources."
+    remedy = "Use solver='auto', or fewer sources."
     baseline: Array | float = 0.0
 
     def __init__(
@@ -34,9 +35,9 @@ class SoftmaxPlayer:
         share: Array,
         start: Array,
         restraint: Restraint = _UNRESTRAINED,
-        reference: Array | None = None,
+        offset: Array | float = 0.0,
     ) -> None:
-        self.offset = 0.0 if reference is None else reference
+        self.offset = offset
         self.features = features if isinstance(features, Features) else Features.of(features)
         self.share, self.shape, self.restraint = share, start.shape, restraint
         self.start = start.ravel()
@@ -44,6 +45,15 @@ class SoftmaxPlayer:
         self.lipschitz = self.shape[1] * self.features.largest_norm()  # Lemma 7.
         if restraint.bound < math.inf:
             self.lipschitz += restraint.ridge * self.diameter / 2
+
+    @classmethod
+    def on_cells(cls, feasible: FeasibleSet) -> SoftmaxPlayer:
+        """The label model's predictor, with a weight on each cell."""
+        design, cells = feasible.design, feasible.design.cells
+        size = len(cells.columns) * cells.n_classes
+        check_size(size, MAX_WEIGHTS, "weights in Newton steps", cls.remedy)
+        start = np.zeros((len(cells.columns), cells.n_classes))
+        return cls(design.matrix, design.share, start, offset=feasible.log_estimate)
 
     def logits(self, parameters: Array) -> Array:
         return self.features.times(parameters.reshape(self.shape))
@@ -154,9 +164,8 @@ def _newton_step(
     np.fill_diagonal(quadratic, np.where(diagonal > 0, diagonal * (1 + 1e-12), 1))
     factor = np.linalg.cholesky(quadratic)
     linear = np.append(losses - losses.max() + heavy, overshoot)
-    blend = nnls(factor.T, solve_triangular(factor, linear, lower=True), maxiter=50 * len(linear))[
-        0
-    ]
+    target = solve_triangular(factor, linear, lower=True)
+    blend, _ = nnls(factor.T, target, maxiter=50 * len(linear))
     blend /= blend[cuts].sum()
     step = -solve_triangular(root, whitened @ blend, lower=True, trans="T")
     return step, blend[cuts], blend[len(losses) :]

@@ -9,7 +9,7 @@ from ..._utils.progress import tick
 
 
 class Infeasible(Exception):
-    """There may be no feasible labeling. The caller finds out by an LP, and widens if need be."""
+    """The dual found no feasible labeling. The caller widens the intervals."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from .adversary import Adversary
 from .players import Player
+from .programs import Adversary
 from .solution import Bounds, Solution
 
 _LONGEST_SCHEDULE = 20_000  # Theorem 5's count is followed up to here, unless max_iter is given.
@@ -39,15 +39,15 @@ def solve_by_subgradient(
     bounds = Bounds(point, "subgradient", feasible.least_value)
     replies = np.zeros((len(feasible.design), feasible.design.cells.n_classes))
     for step in range(1, count + 2):
-        reply = adversary.reply(player.losses(point))
-        moments, lower = player.moments(reply.labeling), -math.inf
-        replies += reply.labeling
+        labeling, upper = adversary.reply(player.losses(point))
+        moments, lower = player.moments(labeling), -math.inf
+        replies += labeling
         if step.bit_count() <= 2 or step > count:  # Ever more seldom.
             mean = replies / step  # It is feasible too.
-            baselines = [feasible.mean(y, player.baseline) for y in (mean, reply.labeling)]
+            baselines = [feasible.mean(y, player.baseline) for y in (mean, labeling)]
             cuts = np.array([player.moments(mean), moments])
             lower = player.best_reply(cuts, np.array(baselines), point)[1]
-        if bounds.record(point, reply.bound, lower) <= tol:
+        if bounds.record(point, upper, lower) <= tol:
             break
         point = player.project(point - size * (player.smooth(point)[1] - moments))
     return bounds.solution()

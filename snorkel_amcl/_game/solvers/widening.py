@@ -1,42 +1,65 @@
-"""How far to widen intervals that leave no labeling."""
+"""Widen intervals that leave no labeling."""
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from ..._utils.arrays import Array, softmax
 from ..._utils.progress import tick
+from ...errors import WidenedIntervalsWarning, warn
 from ..intervals.feasible import FeasibleSet
-from ..options import LpSettings
+from ..options import Options
 from .dual import descend_dual
-from .size import suits_one_program
 
+_NOTICEABLE = 1e-6  # A smaller widening is the solvers' rounding.
+_MOST_WORK = 5e7  # In coefficients x sqrt(variables), of which an LP solver does 1e7 a second.
 _MOST_TRIES, _STEPS = 20, 100
 _CLOSE = 0.05  # Bisection stops this near the least amount, and adds as much again for room.
 _RESIDUAL = 1e-5  # How far a labeling may miss the intervals that are never widened.
 
 
-def least_widening(feasible: FeasibleSet, settings: LpSettings) -> tuple[float, Array]:
-    """The amount, and a labeling that is then feasible. A large problem gets a little more."""
-    if settings.solver or suits_one_program(feasible):
-        from .adversary import Adversary
+def suits_cvxpy(feasible: FeasibleSet, options: Options) -> bool:
+    """Whether the user asked for cvxpy, or one program on these rows takes a few seconds."""
+    design, n_classes = feasible.design, feasible.design.cells.n_classes
+    work = design.matrix.nnz * n_classes * math.sqrt(len(design) * n_classes)
+    return bool(options.by_lp or options.lp_solver or work <= _MOST_WORK)
 
-        return Adversary(feasible, settings).least_widening()
-    return _by_bisection(feasible)
+
+def widened(feasible: FeasibleSet, options: Options) -> FeasibleSet:
+    """The set with a labeling `inside`, and as much wider as that takes."""
+    if feasible.inside is not None:
+        return feasible
+    if suits_cvxpy(feasible, options):
+        from .programs import Adversary
+
+        amount, inside = Adversary(feasible, options).least_widening()
+    else:
+        amount, inside = _by_bisection(replace(feasible, estimate=None))
+    if amount > _NOTICEABLE:
+        warn(
+            WidenedIntervalsWarning(
+                f"No labeling respects the intervals, so each was widened by {amount:.3g}, about "
+                "the least that leaves one. Use wider intervals, or say in picked= which labels "
+                "are no random sample."
+            )
+        )
+    return feasible.widened(amount, inside)
 
 
 def _by_bisection(feasible: FeasibleSet) -> tuple[float, Array]:
     """Each try takes some steps on the dual, whose labeling shows an amount that is enough."""
-    design, rigid = feasible.design, feasible.pliable == 0
-    shares = (feasible.lower + feasible.upper)[rigid]
-    shares = shares if shares.size else np.ones(design.cells.n_classes)
+    design, start = feasible.design, np.zeros(len(feasible.intervals))
+    rigid = ~np.broadcast_to(feasible.pliable, start.shape)
+    shares = feasible.centre[rigid] if rigid.any() else np.ones(design.cells.n_classes)
     inside = np.tile(shares / shares.sum(), (len(design), 1))
-    least, enough, start = 0.0, feasible.miss(inside), np.zeros(len(rigid))
+    least, enough = 0.0, feasible.miss(inside)
     for _ in range(_MOST_TRIES):
         amount = (least + enough) / 2
-        for here in islice(descend_dual(feasible.widened(amount, inside), 0.0, start), _STEPS):
+        for here in islice(descend_dual(feasible.widened(amount, inside), start), _STEPS):
             tick("widening")
             if here.value < 0:  # No entropy is negative, so the set is still empty.
                 break
