@@ -18,6 +18,7 @@ def load_set(path: Path) -> dict[str, Any]:
     data: dict[str, Any] = dict(np.load(path))
     data |= {name: data[name].astype(np.int64) for name in ("L", "y") if name in data}
     data["n_classes"] = int(max(data["y"].max(), data.get("L", data["y"]).max())) + 1
+    data["study"] = str(data.get("study", path.stem))  # Sets that share rows or sources have one.
     if "text" in data:
         data["text"] = json.loads(data["text"].tobytes())
     if "soft" in data:  # They are stored in half precision.
@@ -31,6 +32,11 @@ def load_sets(folder: Path, having: str = "L") -> Iterator[tuple[str, dict[str, 
     for path in sorted(Path(folder).glob("*.npz")):
         if having in (data := load_set(path)):
             yield path.stem, data
+
+
+def vote_sets(folder: Path) -> dict[str, dict[str, Any]]:
+    """The sets that have votes, in the folder and in its subfolder `more`, by name."""
+    return dict([*load_sets(folder), *load_sets(Path(folder) / "more")])
 
 
 def splits(n_rows: int, n_labels: int, seeds: int) -> Iterator[list[np.ndarray]]:

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import islice
-
 import numpy as np
 
-from .._data.columns import SILENT
 from .._data.design import Design
 from .._utils.arrays import Array, by_column, softmax, softmax_with_normaliser
-from .._utils.descent import descend
-from . import constants
+from .optimiser import minimise
 
-_MOST_STEPS = 60
-_CLOSE = 1e-4  # Relative to each share.
+_CLASS_SPREAD = 0.5  # The prior standard deviation of a class's shift, in logits.
+_SILENT_SHIFT = 2.0  # Rows with no vote move this many times as far as the others.
 
 
 def shift_to_balance(
@@ -34,29 +30,6 @@ def shift_toward_counts(
     return _shifted(rows, weights, shares, 1 / (1 / counts.sum() + 1 / rows.size), offset)
 
 
-def silent_shares(rows: Design, weights: Array, labeled: Design) -> Array:
-    """The classes' shares among the rows with no vote, from labeled rows that were picked by class.
-
-    Those show how many silent rows a class has for each that has a vote, if the votes find the
-    class. The other classes share what is left.
-    """
-    n_classes, spoke = rows.cells.n_classes, 1 - labeled.silent
-    found = labeled.spread(weights).argmax(axis=1) == labeled.labels
-    right, voted, every = (
-        np.bincount(labeled.labels, labeled.weights * part, n_classes)
-        for part in (spoke * found, spoke, 1)
-    )
-    known = 2 * right > voted + constants.RULE_VOTES
-    with_votes = (rows.share * (1 - rows.silent)) @ softmax(rows.spread(weights))
-    silent, heard = every - voted + 0.5, voted + 0.5
-    # Rounded up by a standard error, so that noise does not hand the rows to a class with no label.
-    odds = silent / heard * np.exp(np.sqrt(1 / silent + 1 / heard))
-    shares = known * with_votes * odds / rows.mass[SILENT]
-    left = max(1 - shares.sum(), constants.NEGLIGIBLE) / max(int((~known).sum()), 1)
-    shares = np.where(known, shares, left) + 1e-12
-    return shares / shares.sum()
-
-
 def _shifted(
     rows: Design, weights: Array, shares: Array, size: float, offset: Array | float
 ) -> Array:
@@ -66,21 +39,21 @@ def _shifted(
     be met by a large shift. Least is known of the rows with no vote, so they move most.
     """
     logits = by_column(rows.spread(weights) + offset)
-    pliancy = 1 + (constants.SILENT_SHIFT - 1) * rows.silent
+    pliancy = 1 + (_SILENT_SHIFT - 1) * rows.silent
     probs = softmax(logits)
     response = (rows.share * pliancy) @ (probs * (1 - probs)) + 1e-9
-    stiffness = shares * (1 - shares) / size / (response * constants.CLASS_SPREAD**2)
+    stiffness = shares * (1 - shares) / size / (response * _CLASS_SPREAD**2)
 
     def objective(shift: Array) -> tuple[float, Array]:
         probs, normaliser = softmax_with_normaliser(logits + np.outer(shift, pliancy).T)
         value = rows.share @ (normaliser / pliancy) - shares @ shift + stiffness @ shift**2 / 2
         return value, rows.share @ probs - shares + stiffness * shift
 
-    steps = descend(objective, np.zeros(len(shares)), response + shares / 4 + stiffness)
-    for here in islice(steps, _MOST_STEPS):
-        if (np.abs(here.gradient) < _CLOSE * shares).all():
-            break
+    curvature = response + shares / 4 + stiffness
+    shift = minimise(
+        objective, np.zeros(len(shares)), curvature, tolerance=1e-4 * shares.min() ** 0.5
+    )
     shifted = weights.copy()
-    shifted[rows.cells.balance] += here.point
-    shifted[rows.cells.silence] += (constants.SILENT_SHIFT - 1) * here.point
+    shifted[rows.cells.balance] += shift
+    shifted[rows.cells.silence] += (_SILENT_SHIFT - 1) * shift
     return shifted

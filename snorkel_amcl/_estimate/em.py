@@ -33,6 +33,6 @@ def run_em(
         tick("estimating")
         parameters = maximise(posterior)
         posterior, before = expect(parameters), posterior
-        if (share @ np.abs(posterior - before).reshape(len(share), -1)).sum() < tolerance:
+        if (np.abs(posterior - before).T @ share).sum() < tolerance:
             break
     return parameters, posterior

@@ -1,114 +1,95 @@
-"""The model for sources that are independent given the class (Dawid and Skene, 1979)."""
+"""The model of Dawid and Skene (1979): each source has a table of P(output | class).
+
+Three forms of it are fitted side by side, along the first axis of every array.
+
+- `FULL` takes an abstention as one more output.
+- `DISTINCT` lets near copies share one vote, and reads only the abstentions of rules.
+- `ANCHORED` is like `DISTINCT`, but its classes are even and its tables keep near those of the
+  first guess. It cannot drift to a group of sources that err together.
+"""
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..._data.columns import CONSTANT, OWN
-from ..._estimate import constants
 from ..._utils.arrays import Array
-from .confusion import Confusion, prior_strength
-from .old_em import Fitted, maximise
-from .panel import TINY, Panel, below
+from .one_coin import LEAST_RATIO, OneCoin, class_shares
+from .panel import TINY, Panel
+
+FULL, DISTINCT, ANCHORED = FORMS = range(3)
+
+# The priors. A strength is a number of made-up votes.
+TABLE_STRENGTH = 5.0  # Of the belief that a class's part of a table is as in the one-coin model.
+RULE_LIFT = 6.0  # Of two even classes, a rule fires this much more often on its own.
+RULE_STRENGTH = 2.0  # Of that belief.
+COVERAGE_STRENGTH = 10.0  # Of the belief that any other source speaks as often on every class.
+ANCHOR = 0.4  # The share of the first guess in the counts of `ANCHORED`.
 
 
-@dataclass(frozen=True, eq=False)
-class Independent(Fitted):
-    novelty: Array  # By source: the power to which its likelihood is raised.
+class DawidSkene:
+    """The maximisation step of the three forms. `first_seen` is the first guess's counts."""
 
+    def __init__(self, panel: Panel, one_coin: OneCoin, first_seen: Array) -> None:
+        self.panel, self.one_coin = panel, one_coin
+        self.anchor = ANCHOR * first_seen.reshape(-1, panel.n_classes)
+        self.meaning = panel.meaning.reshape(-1, panel.n_classes)
+        # The one-coin table is `guess + skill * gain`. An exclusion fits all classes but one.
+        fitting = np.maximum(panel.by_source(panel.chance), 1)[panel.source, None]
+        self.guess = panel.chance[:, None] / fitting + TINY
+        self.gain = self.meaning / fitting - self.guess
 
-def fit_independent(panel: Panel, novelty: Array) -> Independent:
-    fitted = maximise(panel.rows, panel.counts, _start(panel, novelty), _Step(panel, novelty))
-    return Independent(fitted.weights, fitted.probs, fitted.seen, novelty)
+        # The power to which each source's likelihood is raised, by form.
+        power = np.array([np.ones_like(panel.novelty), panel.novelty, panel.novelty])
+        power *= panel.meaningful
+        self.output_power = (power * (1 - panel.rule))[:, panel.source, None]
+        self.speaking_power = power * panel.rule
+        self.speaking_power[FULL] = power[FULL] * (panel.coverage < 1 - TINY)
+        self.abstains = bool(self.speaking_power.any())
 
+        self.rate = np.minimum(panel.coverage, 1 - 1e-6)[:, None]
+        self.named = (panel.by_source(panel.habit[:, None] * self.meaning).T * panel.rule).T
+        strength = COVERAGE_STRENGTH + panel.rule * (RULE_STRENGTH - COVERAGE_STRENGTH)
+        self.speaking_strength = strength[:, None]
 
-def _start(panel: Panel, novelty: Array) -> Array:
-    """The logits of a majority vote, in which a rule that fires on most rows counts for little.
-
-    Sources that choose are first taken to be alike and unbiased. How often two of them agree then
-    gives their skill, and with it the votes give the balance. EM is slow to find a rare class.
-    """
-    weight = (
-        np.sqrt(novelty) * panel.voice * (1 - panel.unipolar * (1 - below(panel.coverage, 1 / 2)))
-    )
-    votes, n_classes = panel.count(weight), panel.n_classes
-    turnout = votes.sum(axis=1)
-    cautious = constants.VOTE / np.sqrt(np.maximum(turnout, 1))
-    if panel.rules_share > constants.NEGLIGIBLE or panel.indirect.any():
-        return votes * cautious[:, None]
-    alone, prior = panel.spoken @ weight**2, constants.PANEL_VOTES
-    pairs, agreeing = panel.counts @ turnout**2 - alone, (panel.counts @ votes**2).sum() - alone
-    beyond_chance = (n_classes * agreeing - pairs) / (n_classes - 1)
-    square = (beyond_chance + prior * constants.SKILL**2) / (pairs + prior)
-    skill = np.sqrt(min(max(square, constants.NEGLIGIBLE), 1 - constants.NEGLIGIBLE))
-    balance = panel.balance
-    if balance is None:
-        totals = panel.counts @ votes
-        known = totals - (1 - skill) * totals.mean()
-        balance = np.maximum(known, constants.NEGLIGIBLE * totals) + prior / n_classes
-    return votes * np.log1p(n_classes * skill / (1 - skill)) + np.log(balance)
-
-
-class _Step:
-    """From the expected counts of each column and class to the weights on the cells."""
-
-    def __init__(self, panel: Panel, novelty: Array) -> None:
-        self.panel, self.novelty = panel, novelty * panel.meaningful
-        self.choosing = self.novelty * (1 - panel.unipolar)
-        self.ruling = self.novelty * panel.unipolar
-        self.confusion = Confusion(panel, self.choosing) if self.choosing.max() > 1e-6 else None
-        # In a crowd, who answers a row says how the work was handed out, and not what the row is.
-        self.abstaining = 1e-9 < self.choosing @ (1 - panel.coverage) < 2 * constants.CROWD
-        meaning = panel.meaning.reshape(-1, panel.n_classes)
-        self.named = panel.by_source(panel.habit[:, None] * meaning) if self.ruling.any() else None
-
-    def __call__(self, seen: Array) -> Array:
-        panel, seen = self.panel, seen.reshape(-1, self.panel.n_classes)
-        class_rows = seen[CONSTANT] + TINY
-        exposure, balance = panel.by_source(seen[OWN]), panel.balance
-        if balance is None:
-            balance = class_rows + constants.CLASS_ROWS
-            balance = balance / balance.sum()
-        own, intercept = np.zeros((len(panel.source), panel.n_classes)), np.log(balance)
-        speaking = []
-        if self.confusion:
-            tables = self.confusion.tables(seen[OWN], exposure)
-            own += self.choosing[panel.source, None] * np.log(tables)
-        if self.abstaining:
-            speaking.append((self.choosing, self._coverage(exposure, class_rows)))
-        if self.named is not None:
-            speaking.append((self.ruling, self._firing(self.named, exposure, class_rows, balance)))
-        for weight, rates in speaking:
-            silence = np.log(np.maximum(1 - rates, 0) + 1e-9)
-            own += (weight[:, None] * (np.log(rates) - silence))[panel.source]
-            intercept = intercept + weight @ silence
-        return panel.weights(own, intercept)
-
-    def _coverage(self, exposure: Array, class_rows: Array) -> Array:
-        """P(it speaks | class) for a source that chooses: all alike, unless the counts differ."""
-        coverage = self.panel.coverage[:, None]
-        expected = coverage * class_rows
-        variance = expected * (1 - coverage)
-        tested = self.choosing[:, None] * (variance > 1)
-        misfit = (tested * (exposure - expected) ** 2 / (variance + TINY)).sum()
-        freedom = tested.sum(axis=0) * (1 - 1 / len(class_rows))
-        strength = prior_strength(misfit, freedom.sum(), freedom @ class_rows)
-        prior = np.maximum(strength, constants.SOURCE_VOTES / coverage)
-        return (exposure + prior * coverage) / (class_rows + prior)
-
-    def _firing(self, named: Array, exposure: Array, class_rows: Array, balance: Array) -> Array:
-        """P(it fires | class) for a rule, shrunk toward firing more on the class that it names."""
+    def maximise(self, seen: Array) -> Array:
+        """(forms, cells) weights, from each cell's expected number of rows under each form."""
         panel = self.panel
-        share = np.clip(named @ balance, 1e-9, 1 - 1e-9)
-        rate = (panel.spoken + 1) / (panel.size + 1 / (constants.RULE_RECALL * share))
-        rate = np.minimum(rate, 1 - 1 / (panel.size + 2))
-        lift = (1 + constants.RULE_LIFT * (1 / share - 1) ** constants.RARITY) ** panel.rule_credit
-        # The two rates that have this odds ratio, and average to the rule's own.
-        middle = 1 + (lift - 1) * (share - rate)
-        false = 2 * rate / (middle + np.sqrt(middle**2 + 4 * (1 - share) * (lift - 1) * rate))
-        recall = lift * false / (1 + (lift - 1) * false)
-        usual = false[:, None] + named * (recall - false)[:, None]
-        prior = constants.RULE_VOTES / np.sqrt(usual * recall[:, None])
-        return (exposure + prior * usual) / (class_rows + prior)
+        seen = seen.reshape(len(FORMS), -1, panel.n_classes).copy()
+        seen[ANCHORED] = (1 - ANCHOR) * seen[ANCHORED] + self.anchor
+        spoken = panel.by_source(seen[:, OWN], axis=1)
+        shares = class_shares(panel, seen[:, CONSTANT]).copy()
+        if panel.balance is None:
+            shares[ANCHORED] = 1 / panel.n_classes
+
+        weights = np.zeros(seen.shape)
+        weights[:, OWN] = self.output_power * np.log(self._tables(seen[:, OWN], spoken))
+        weights[:, CONSTANT] = np.log(shares)
+        if self.abstains:
+            rates = self._speaking_rates(spoken, seen[:, CONSTANT, None], shares[:, None])
+            silence = self.speaking_power[:, :, None] * np.log1p(-rates)
+            log_odds = self.speaking_power[:, :, None] * np.log(rates) - silence
+            weights[:, OWN] += log_odds.take(panel.source, axis=1)
+            weights[:, CONSTANT] += silence.sum(axis=1)
+        return weights.reshape(len(FORMS), -1)
+
+    def _tables(self, seen: Array, spoken: Array) -> Array:
+        """(forms, columns, classes): P(output | class, the source speaks)."""
+        source = self.panel.source
+        hits = self.panel.by_source(np.einsum("foc,oc->fo", seen, self.meaning), axis=1)
+        skills = self.one_coin.skills(hits).take(source, axis=1)[:, :, None]
+        prior = TABLE_STRENGTH * np.maximum(
+            self.guess + skills * self.gain, LEAST_RATIO * self.guess
+        )
+        return (seen + prior) / (spoken.take(source, axis=1) + TABLE_STRENGTH)
+
+    def _speaking_rates(self, spoken: Array, class_rows: Array, shares: Array) -> Array:
+        """(forms, sources, classes): P(the source speaks | class).
+
+        Nobody keeps a rule that is mostly wrong, so the prior lifts a rule for a rare class more.
+        """
+        lift = 1 + self.named * (RULE_LIFT / np.sqrt(self.panel.n_classes * shares))
+        usual = lift * (self.rate / (lift @ shares.transpose(0, 2, 1)))
+        usual = np.minimum(usual, 0.95 + 0.05 * self.rate)
+        strength = self.speaking_strength / np.maximum(usual, 0.05)
+        return np.minimum((spoken + strength * usual) / (class_rows + strength), 1 - 1e-9)

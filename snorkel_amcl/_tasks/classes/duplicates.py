@@ -38,6 +38,16 @@ def statements(cells: Cells) -> Array:
     return np.searchsorted(np.unique(prints), prints)
 
 
+def novelty(rows: Design) -> Array:
+    """For each source of the layout: 1 if it is like no other, and 1 / r for one of r near copies.
+
+    Two sources count as 1 copy at a correlation of 1, as half a copy at 0.9, and as none at 0.5.
+    """
+    pairs = correlated_pairs(rows, 0.5)
+    likeness = (2 * pairs.correlation - 1) ** 3
+    return 1 / (1 + np.bincount(pairs.first, likeness, rows.cells.layout.n_sources))
+
+
 def correlated_pairs(rows: Design, least: float) -> Pairs:
     """The pairs of sources whose outputs have a correlation above `least`."""
     if rows.matrix.shape[1] <= NARROW:

@@ -88,7 +88,7 @@ def _families(panel: Panel, weights: Array, models: Array, probs: Array) -> dict
 
     # Near copies move independently, so each has a share of the variance. Soft outputs vary less
     # than hard ones, so their weights must move further.
-    room = (np.sqrt(panel.distinct) / panel.contrast)[source]
+    room = (np.sqrt(panel.novelty) / panel.contrast)[source]
     direct, indirect = room * ~panel.indirect[source], room * panel.indirect[source]
     own = weights[panel.own_cells]
     own = own - panel.by_column(own)[column] / n_classes

@@ -18,7 +18,7 @@ def novelty_of(rows: Design) -> Array:
     novelty, panel = np.ones(rows.cells.layout.n_sources), Panel(rows)
     if len(panel.numbers):
         # Fewer than three sources cannot tell who is right, so there agreement counts for some.
-        novelty[panel.numbers] = np.minimum(panel.distinct * max(3 / panel.distinct.sum(), 1), 1)
+        novelty[panel.numbers] = np.minimum(panel.novelty * max(3 / panel.novelty.sum(), 1), 1)
     return novelty
 
 

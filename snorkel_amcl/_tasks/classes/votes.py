@@ -1,0 +1,50 @@
+"""Models that count the votes, and terms that tilt such a count. All are weights on the cells."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._utils.arrays import Array
+from .panel import TINY, Panel
+
+
+def majority_vote(panel: Panel) -> Array:
+    """Every vote counts the same."""
+    return _weighted_vote(panel, np.ones(len(panel.starts)))
+
+
+def distinct_vote(panel: Panel) -> Array:
+    """Near copies share one vote, and a source that says the same on most rows counts little."""
+    return _weighted_vote(panel, panel.novelty * informative(panel))
+
+
+def informative(panel: Panel) -> Array:
+    """From 0 to 1 by source. A rule that fires on every row says as little as a stuck worker."""
+    return panel.variety * (1 - panel.rule * panel.coverage) + TINY
+
+
+def tilts(panel: Panel, vote: Array) -> list[Array]:
+    """Terms that the gate may add to the models, with either sign.
+
+    They are the `vote`'s mean on the rows, which may be a bias that the sources share; the classes'
+    shares of the votes; the known balance; and more weight for the rules that fire most.
+    """
+    mean = panel.by_class(panel.votes[panel.column] * vote[panel.own_cells])
+    mean /= panel.voted_counts.sum()
+    shares = np.log(panel.class_votes)
+    breadth = np.log(panel.spoken)
+    breadth = np.tanh(breadth - panel.vote_share @ breadth) * panel.rule
+    return [
+        panel.weights(0, mean - mean.mean(), voted_only=True),
+        panel.weights(0, np.tanh(shares - shares.mean()), voted_only=True),
+        panel.weights(0, 0 if panel.balance is None else np.log(panel.balance)),
+        panel.weights(vote[panel.own_cells] * breadth[panel.source][panel.column]),
+    ]
+
+
+def _weighted_vote(panel: Panel, weight: Array) -> Array:
+    """Votes err partly together, so a row's logits grow as the square root of their number."""
+    lone_vote = 2 + np.log(panel.n_classes / 2)  # The log odds of a vote that is 88% right.
+    per_row = weight @ (panel.spoken * panel.meaningful) / panel.voted_counts.sum()
+    weight = lone_vote * weight / np.sqrt(per_row * (weight @ panel.vote_share))
+    return panel.weights(weight[panel.source][panel.column] * panel.meaning)
