@@ -39,6 +39,7 @@ class Layout:
     meaning: Sparse  # CSR, (columns, classes): how well each class fits the output, 0 to 1.
     scale: Scale = Scale.LINEAR
     features: FeatureColumns | None = None  # They have no place among the columns.
+    mirrored: bool = False  # Whether the first two classes are a pair's answers, in no order.
 
     @classmethod
     def of(cls, sources: Sources, classes: Classes, scale: Scale = Scale.LINEAR) -> Layout:
@@ -62,14 +63,17 @@ class Layout:
                 own = tuple(part.outputs or unnamed)
             kinds += [part.kind] * part.n_sources
             outputs += [own] * part.n_sources
-        named = any(part.names for part in sources.parts)
+        named = sources.given_names is not None
         meaning = _meaning(sources, classes, names, [own for own in outputs if own])
-        given = getattr(sources, "features", None)
-        features = None if given is None else given.columns
+        features = None if sources.features is None else sources.features.columns
         if features:
             remedy = "Use fewer features, for example with a vectorizer's max_features."
             check_size(features.width * classes.count, MAX_TABLE, "weights on features", remedy)
-        return cls(classes, names, named, tuple(kinds), tuple(outputs), meaning, scale, features)
+        # Nothing says what features and attributes become when a pair's answers swap names.
+        mirrored = sources.paired and not features and "attribute" not in kinds
+        return cls(
+            classes, names, named, tuple(kinds), tuple(outputs), meaning, scale, features, mirrored
+        )
 
     def with_voters(self, names: Sequence[Hashable]) -> Layout:
         """The same with those of the sources that it lacks, after its own, as votes."""

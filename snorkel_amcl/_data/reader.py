@@ -117,8 +117,7 @@ def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
     """Each given source's place in the layout."""
     if not sources.parts:
         return np.arange(0)
-    names = sources.names if any(part.names for part in sources.parts) else None
-    long = any(map(is_long, sources.parts))
+    names, long = sources.given_names, any(map(is_long, sources.parts))
     return match_sources(
         names, sources.shape[1], layout.names, layout.named, argument, partial=long
     )

@@ -214,6 +214,30 @@ class Sources:
         return sources
 
     @classmethod
+    def from_pairs(cls, verdicts: Any, swapped: Any = None) -> Sources:
+        """Verdicts on pairs of answers, as the judges gave them, in one order or both.
+
+        The classes are 0 for the answer that `verdicts` showed first, 1 for the other, and 2 for a
+        tie. A fitted model names the same winner whichever of the two answers is called the first.
+
+        Parameters
+        ----------
+        verdicts
+            (rows, judges): 0 for the answer shown first, 1 for the second, and 2 for a tie. -1 or
+            an empty cell abstains. Or `Sources` from `from_text`, with the classes in that order.
+        swapped
+            The same, from showing the two answers the other way round.
+
+        Examples
+        --------
+        >>> Sources.from_pairs([[0, 0]], [[1, 0]]).to_frame().iloc[0].tolist()
+        [1.0, 0.0, 0.0, 0.5, 0.5, 0.0]
+        """
+        from .pairs import pair_part
+
+        return cls.of_parts([pair_part(verdicts, swapped)])
+
+    @classmethod
     def from_sparse(
         cls,
         matrix: Any,
@@ -233,6 +257,16 @@ class Sources:
     def names(self) -> list[Hashable]:
         """The sources' names. One that has none goes by its position."""
         return names_of(self.parts)
+
+    @property
+    def given_names(self) -> list[Hashable] | None:
+        """The sources' names, or None if the user gave none."""
+        return self.names if any(part.names for part in self.parts) else None
+
+    @property
+    def paired(self) -> bool:
+        """Whether some of the sources judge pairs of answers."""
+        return any(part.paired for part in self.parts)
 
     @property
     def classes(self) -> Classes | None:

@@ -17,6 +17,7 @@ from .._utils.optional import is_frame, is_series
 from .classes import ABSTAIN, Classes, abstains
 from .container import Sources
 from .frames import to_pandas
+from .pairs import TIE, Pairs
 from .tables import as_column, by_item, categories_of, factorize
 from .values import as_number, folded, listed, plain, rounded, trimmed, unprefixed
 from .votes import CodedVotes, Votes
@@ -80,7 +81,7 @@ def infer_classes(
             words = count_words(sources, ordinal=ordinal, numbers=given is None)
         gold: Words = {name: count_labels(Y, name, ordinal=ordinal) for name, Y in labels.items()}
         named = _from_names(given, sources, words, gold, order, ordinal)
-        shaped = given or _count_in_shapes(sources)
+        shaped = given or _count_in_pairs(sources, labels) or _count_in_shapes(sources)
         if ordinal:
             classes = named or _scale(sources, words | gold, shaped) or Classes(2)
         else:
@@ -115,6 +116,18 @@ def _from_names(
     return classes
 
 
+def _count_in_pairs(sources: Sources, labels: Mapping[str, Any]) -> Classes | None:
+    """The two answers, and a tie if any verdict or label is one."""
+    if not (pairs := [part for part in sources.parts if isinstance(part, Pairs)]):
+        return None
+    return Classes(2 + (any(part.has_ties() for part in pairs) or TIE in _numbers_in(labels)))
+
+
+def _numbers_in(labels: Mapping[str, Any]) -> set[float | None]:
+    counts = [count_labels(Y, name, ordinal=True) for name, Y in labels.items()]
+    return {as_number(label) for own in counts for label in own}
+
+
 def _count_in_integers(votes: Words, labels: Mapping[str, Any], n_rows: int) -> Classes:
     """The classes 0, 1, ... up to the highest vote, and at least two, as in Snorkel.
 
@@ -124,8 +137,7 @@ def _count_in_integers(votes: Words, labels: Mapping[str, Any], n_rows: int) -> 
     voted = {as_number(value) for counts in votes.values() for value in counts}
     if voted <= {ABSTAIN, 0, 1}:
         return Classes(2)
-    labeled = [count_labels(Y, name, ordinal=True) for name, Y in labels.items()]
-    used = voted.union(*(map(as_number, counts) for counts in labeled))
+    used = voted | _numbers_in(labels)
     gap = next(number for number in itertools.count() if number not in used)
     count = max((number + 1 for number in range(2, gap) if number in voted), default=2)
     if count >= n_rows > _FEW_ROWS or count > MAX_CLASSES:

@@ -1,0 +1,153 @@
+"""`Sources.from_pairs`: verdicts on pairs of answers, in one order or both.
+
+A judge is one source. Its soft vote is the mean of its verdicts in the two orders, so a judge that
+only follows the position gives each answer half a vote.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import Array, Selection, dense, normalise
+from .._utils.limits import MAX_OUTPUT, check_size
+from .alignment import aligned, match_sources
+from .classes import Classes
+from .container import Sources, as_sources
+from .parts import Part
+from .scores import Scores
+from .sparse import SharedVotes
+from .values import listed
+from .votes import Votes
+
+FIRST, SECOND, TIE = range(3)
+MIRROR = [SECOND, FIRST, TIE]  # What each class becomes when the two answers swap names.
+
+
+class Pairs(Scores):
+    """A (rows, judges, 2 orders, 3) array: the shares of the first shown, the second and a tie."""
+
+    paired = True
+
+    @property
+    def numeric(self) -> bool:
+        return self.classes is None
+
+    def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
+        if classes.count > 3:
+            raise ValueError(
+                f"{argument} holds verdicts on pairs, but the model has {classes.count} classes. "
+                "Give it two, or three with ties."
+            )
+        if self.classes and classes.names and classes.labels[:TIE] != self.classes.labels[:TIE]:
+            raise ValueError(
+                f"The verdicts in {argument} have the classes {listed(self.classes.labels)}, but "
+                f"the model has {listed(classes.labels)}. Give both the same, in the same order."
+            )
+        block = self.values[rows]
+        votes = np.add(block[:, :, 0], block[:, :, 1, MIRROR], dtype=float, order="C")
+        if classes.count == 2:  # A tie is half a vote for each answer.
+            votes = votes[..., :TIE] + votes[..., TIE:] / 2
+        normalise(votes.reshape(-1, classes.count))
+        return votes.reshape(-1, self.n_sources * classes.count)
+
+    def shown(self) -> Iterator[tuple[Hashable | None, Any]]:
+        classes = self.classes or Classes(3)
+        columns = self.read(slice(None), classes, "L").T
+        yield from zip(classes.labels * self.n_sources, columns, strict=True)
+
+    def has_ties(self) -> bool:
+        return bool(self.values[..., TIE].any())
+
+
+class _Places(Classes):
+    """What a verdict in numbers can be."""
+
+    def refusal(self, value: Any, place: str) -> ValueError:
+        return ValueError(
+            f"{place} has the value {listed([value])}, but a verdict is 0 for the answer shown "
+            "first, 1 for the second, 2 for a tie or -1 for none. Read verdicts in words with "
+            "Sources.from_text(answers, ['A', 'B', 'tie']), and pass the result."
+        )
+
+
+def pair_part(verdicts: Any, swapped: Any) -> Pairs:
+    tables = {"verdicts": verdicts, "swapped": swapped}
+    given = {name: as_sources(table, name) for name, table in tables.items() if table is not None}
+    if not given:
+        raise ValueError("from_pairs needs verdicts, swapped or both.")
+    leader = next(iter(given.values()))
+    check_size(6 * np.prod(leader.shape), MAX_OUTPUT, "shares of verdicts", "Use fewer rows.")
+    orders = {}
+    for argument, sources in given.items():
+        sources = aligned(sources, argument, leader, "verdicts")
+        orders[argument] = _judges(sources, argument, leader), _shares(sources, argument)
+    dtype = np.result_type(*(shares for _, shares in orders.values()))
+    values = np.zeros((*leader.shape, 2, 3), dtype)
+    for argument, (judges, shares) in orders.items():
+        values[:, judges, list(tables).index(argument)] = shares
+    told: dict[str, Any] = {"classes": _classes(list(given.values())), "backend": leader.backend}
+    return Pairs(values, "soft", leader.given_names, leader.index, **told)
+
+
+def position_bias(sources: Sources) -> Array | None:
+    """Each source's share of verdicts for the answer shown first, ties aside, less one half.
+
+    It is NaN for a source that judges no pairs, and None if none does.
+    """
+    if not sources.paired:
+        return None
+    biases = []
+    for part in sources.parts:
+        counts = np.zeros((part.n_sources, 3))
+        if isinstance(part, Pairs):
+            counts = part.values.sum(axis=0, dtype=float).sum(axis=1)
+        decided = counts[:, FIRST] + counts[:, SECOND]
+        biases.append(counts[:, FIRST] / np.where(decided > 0, decided, np.nan) - 0.5)
+    return np.concatenate(biases)
+
+
+def _judges(sources: Sources, argument: str, leader: Sources) -> Array:
+    """Each judge's place among the leader's. Named judges may have seen only the first order."""
+    names, count = sources.given_names, sources.shape[1]
+    if names is None or leader.given_names is None:
+        if count != leader.shape[1]:
+            raise ValueError(
+                f"{argument} has {count} judges (columns), but verdicts has {leader.shape[1]}. "
+                "Give both the same columns, with -1 where a judge did not see an order."
+            )
+        return np.arange(count)
+    return match_sources(names, count, leader.names, True, argument, partial=True)
+
+
+def _classes(given: list[Sources]) -> Classes | None:
+    """The names that `from_text` gave the two answers and a tie, if it did."""
+    named = [sources.classes for sources in given if sources.classes and sources.classes.names]
+    if len({classes.names for classes in named}) > 1 or any(c.count > 3 for c in named):
+        raise ValueError(
+            f"The verdicts have the classes {listed(classes.labels for classes in named)}. Read "
+            "both orders with the same ones: the answer shown first, the second, and perhaps a tie."
+        )
+    return named[0] if named else None
+
+
+def _shares(sources: Sources, argument: str) -> Array:
+    """(rows, judges, 3): the verdicts of one order."""
+    classes = _classes([sources]) or _Places(3)
+    return np.concatenate([_of_part(part, classes, argument) for part in sources.parts], axis=1)
+
+
+def _of_part(part: Part, classes: Classes, argument: str) -> Array:
+    if part.kind not in ("vote", "soft") or part.paired or (part.n_outputs or 0) > 3:
+        raise ValueError(f"{argument} must hold votes, or probabilities of two or three classes.")
+    if isinstance(part, SharedVotes):
+        table = part.shares(slice(None), classes, argument, lambda shares: shares).toarray()
+    elif isinstance(part, Votes):
+        codes = dense(part.read(slice(None), classes, argument))
+        return codes.T[:, :, None] == np.arange(1, 4)
+    else:
+        table = part.read(slice(None), classes, argument)
+    table = table.reshape(len(table), part.n_sources, part.n_outputs or classes.count)
+    return np.pad(table, [(0, 0), (0, 0), (0, 3 - table.shape[2])])
