@@ -1,0 +1,88 @@
+"""When to stop asking: a threshold on each stage's margin, found by backward induction.
+
+A row's *margin* is the lead of its likeliest class over the next. Its *regret* at a stage is how
+much likelier, by the label model, the label is to be wrong than if every source were asked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._utils.arrays import Array, by_column
+
+_FOLDS = 5
+_NEVER = 2.0  # A threshold that no margin reaches.
+# What asking every source on a row may be worth, in wrong labels. Each value gives one rule.
+_EXCHANGE_RATES = np.geomspace(1e-4, 10, 200)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Stopping rules, from the cheapest to the one that asks every source. Figures are per row."""
+
+    thresholds: Array  # (rules, stages): a row stops once its margin is at least this.
+    cost: Array
+    extra_error: Array  # Falls to 0.
+    full_error: float  # The label model's own estimate of its error, with every source.
+
+    def cheapest_within(self, tolerance: float) -> int:
+        return int(np.argmax(self.extra_error <= tolerance))
+
+
+def margins_of(probs: Array) -> Array:
+    """Each row's margin, rounded so that equal answers give equal margins."""
+    best, second = np.zeros((2, len(probs)))
+    for column in by_column(probs).T:
+        second = np.maximum(second, np.minimum(best, column))
+        best = np.maximum(best, column)
+    return (best - second).round(9)
+
+
+def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
+    """From the pilot's probabilities after each source, and the sources' costs in that order.
+
+    The rules are fitted on all the rows, and their cost and extra error are cross-validated.
+    """
+    rows, best = np.arange(len(full)), full.max(axis=1)
+    found = [(margins_of(probs), best - full[rows, probs.argmax(axis=1)]) for probs in by_stage]
+    margins, regrets = map(np.array, zip(*found, strict=True))
+    stops = np.empty((len(_EXCHANGE_RATES), len(rows)), np.intp)
+    for fold in range(_FOLDS):
+        held = rows % _FOLDS == fold
+        thresholds = _thresholds(margins[:, ~held], regrets[:, ~held], costs)
+        stops[:, held] = (margins[:, held] >= thresholds[:, :, None]).argmax(axis=1)
+
+    # A small pilot may show no changed label by luck, so count one, as Laplace's rule does.
+    extra_error = (regrets[stops, rows].sum(axis=1) + margins[-1].mean()) / (len(rows) + 1)
+    ask_all = np.append(np.full(len(costs) - 1, _NEVER), 0)
+    thresholds = np.vstack([_thresholds(margins, regrets, costs), ask_all])
+    cost = np.append(np.cumsum(costs)[stops].mean(axis=1), costs.sum())
+    extra_error = np.append(extra_error, 0)
+    kept = _pareto_front(cost, extra_error)
+    return Curve(thresholds[kept], cost[kept], extra_error[kept], float(1 - best.mean()))
+
+
+def _thresholds(margins: Array, regrets: Array, costs: Array) -> Array:
+    """(rates, stages): the thresholds that minimise regret plus cost, at each exchange rate."""
+    thresholds = np.zeros((len(_EXCHANGE_RATES), len(costs)))
+    losses = np.zeros((len(_EXCHANGE_RATES), margins.shape[1]))  # Of going on from the next stage.
+    for stage in reversed(range(len(costs) - 1)):
+        going_on = losses + _EXCHANGE_RATES[:, None] * costs[stage + 1] / costs.sum()
+        ranked = np.argsort(margins[stage])
+        levels, counts = np.unique(margins[stage], return_counts=True)
+        # What it costs, beyond stopping every row, to go on with those up to each level.
+        totals = np.cumsum((going_on - regrets[stage])[:, ranked], axis=1)[:, np.cumsum(counts) - 1]
+        cuts = np.r_[0, (levels[:-1] + levels[1:]) / 2, _NEVER]
+        thresholds[:, stage] = cuts[np.pad(totals, ((0, 0), (1, 0))).argmin(axis=1)]
+        losses = np.where(margins[stage] >= thresholds[:, [stage]], regrets[stage], going_on)
+    return thresholds
+
+
+def _pareto_front(cost: Array, error: Array) -> Array:
+    """The rules that no other beats on both counts, by rising cost."""
+    ranked = np.lexsort((error, cost))
+    lowest = np.minimum.accumulate(error[ranked])
+    return ranked[np.diff(lowest, prepend=np.inf) < 0]
