@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import minimize
 
 from .._data.block import Block
 from .._data.columns import OWN
+from .._estimate.optimiser import minimise
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, Sparse, dense, softmax, softmax_with_normaliser
 
@@ -34,7 +34,9 @@ class Stages:
     weights: Array  # (stages, the sources' columns, classes)
     intercepts: Array  # (stages, classes)
     feature_scales: Array  # How much the label model's scores from features count.
-    usual: Array  # (sources, classes): the mean of what each source adds to the label model's scores.
+    usual: (
+        Array  # (sources, classes): the mean of what each source adds to the label model's scores.
+    )
 
     def probabilities(self, block: Block, stage: int, asked: Array) -> Array:
         """(rows, classes), for rows at one stage. `asked` is (rows, sources)."""
@@ -127,5 +129,4 @@ def _regression(
         loss = normaliser.sum() - (probs * logits).sum()
         return loss + point @ point / 2, spreads * gradient + point
 
-    start, options = np.zeros(sum(sizes)), {"maxiter": _STEPS}
-    return unpack(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
+    return unpack(minimise(objective, np.zeros(sum(sizes)), 1 + spreads**2, max_steps=_STEPS))
