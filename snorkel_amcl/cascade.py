@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -15,12 +14,13 @@ from ._cascade.stages import Stages, fit_stages, stage_by_stage
 from ._cascade.stopping import Curve, fit_curve, margins_of
 from ._data.block import Block
 from ._data.reader import Reader
+from ._data.sampling import sample_units
 from ._inputs.classes import Classes
 from ._inputs.container import as_sources
 from ._inputs.frames import like_input
-from ._model.sklearn import Estimator
+from ._model.estimator import SavedEstimator
 from ._predict.outputs import labels_like, probs_like
-from ._storage.files import read_file, write_file
+from ._storage.values import Arrays, Header
 from ._utils.arrays import Array
 from ._utils.checks import is_number
 from ._utils.limits import MAX_TABLE, check_size
@@ -36,7 +36,7 @@ class _Fit(NamedTuple):
     curve: Curve
 
 
-class Cascade(Estimator[_Fit]):
+class Cascade(SavedEstimator[_Fit]):
     """Learns from a pilot which source to ask next on each row, and when to stop.
 
     It calls no source and keeps no answer. You hold the answers `L` and a table `asked`, which
@@ -46,6 +46,7 @@ class Cascade(Estimator[_Fit]):
     ----------
     costs
         Each source's price for one row, in any unit: a list, or a mapping from the sources' names.
+        By default every call costs 1.
     tolerance
         The extra error to accept, beyond that of asking every source. 0.005 is half a point. It is
         an estimate, by the label model on the pilot. It can be changed without a new fit.
@@ -64,6 +65,8 @@ class Cascade(Estimator[_Fit]):
     >>> bool(asked.mean() < 0.6)
     True
     """
+
+    _saved_as = "Cascade"
 
     def __init__(
         self,
@@ -102,7 +105,7 @@ class Cascade(Estimator[_Fit]):
         model = AMCLLabelModel(
             self.cardinality, classes=self.classes, ordinal=self.ordinal, verbose=False
         )
-        labels = {"Y_train": Y_train, "L_dev": L_dev, "Y_dev": Y_dev}
+        labels = {"Y_train": Y_train, "L_dev": L_dev, "Y_dev": Y_dev, "picked": picked}
         predictor = model.fit(pilot, class_balance=class_balance, **labels)._fitted.fit.predictor
         layout = predictor.layout
         size = layout.n_sources * layout.n_columns * layout.classes.count
@@ -112,8 +115,7 @@ class Cascade(Estimator[_Fit]):
         # The sample and the folds follow the rows' content, so their order does not matter.
         reader = Reader(pilot, layout, "L_train")
         keys = np.concatenate(list(reader.map(lambda block, _: block.keys())))
-        sample = np.random.default_rng(0).permutation(np.argsort(keys))[:_PILOT_ROWS]
-        block = reader.read(sample)
+        block = reader.read(sample_units(keys, _PILOT_ROWS))
         with one_blas_thread:
             stages = fit_stages(predictor, block, costs)
             full = predictor.probabilities(block)
@@ -204,22 +206,16 @@ class Cascade(Estimator[_Fit]):
             rows = np.flatnonzero(reached == stage)
             yield from reader.map(partial(work, stage, rows), rows)
 
-    def save(self, destination: str | os.PathLike[str]) -> None:
-        """Write the cascade, atomically. The file is not a pickle, and holds no answers."""
+    def _pack(self) -> tuple[Header, Arrays]:
         header, arrays = storage.pack(*self._fitted)
         settings = self.get_params()
         if hasattr(self.costs, "items"):
             settings["costs"] = dict(self.costs.items())
-        write_file(destination, "Cascade", header | {"settings": settings}, arrays)
+        return header | {"settings": settings}, arrays
 
-    def load(self, source: str | os.PathLike[str]) -> Self:
-        """Become the saved cascade, settings included. A bad file changes nothing."""
-
-        def build(header: Any, arrays: Any) -> tuple[_Fit, Cascade]:
-            return _Fit(*storage.unpack(header, arrays)), Cascade(**header["settings"])
-
-        self._state, saved = read_file(source, "Cascade", build)
-        return self.set_params(**saved.get_params())
+    @staticmethod
+    def _unpack(header: Header, arrays: Arrays) -> tuple[_Fit, dict[str, Any]]:
+        return _Fit(*storage.unpack(header, arrays)), Cascade(**header["settings"]).get_params()
 
     def __repr__(self) -> str:
         if self._state is None:
