@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._inputs.container import Sources
-from ._model.training import filter_unlabeled
-from ._predict.end_model import to_training_set
+from ._predict.end_model import filter_unlabeled, to_training_set
 from .errors import ConvergenceWarning, NotFittedError, SolverError, WidenedIntervalsWarning
 from .label_model import AMCLLabelModel
 

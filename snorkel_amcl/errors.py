@@ -1,6 +1,5 @@
 """The package's own errors and warnings. Bad input raises a plain ValueError or TypeError."""
 
-import sys
 import warnings
 
 
@@ -21,9 +20,5 @@ class WidenedIntervalsWarning(UserWarning):
 
 
 def warn(warning: Warning) -> None:
-    """Warn at the line of the user's code that called into the package."""
-    frame, level = sys._getframe(), 1
-    ours = f"{__package__}.", "contextlib"
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(ours):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(warning, stacklevel=level)
+    """Warn from the line that calls this."""
+    warnings.warn(warning, stacklevel=2)

@@ -25,7 +25,7 @@ except ValueError as error:
     [
         ("AMCLLabelModel(10**9).fit(votes)", "Lower the cardinality"),
         ("AMCLLabelModel(10**4).fit(votes.reshape(200, -1))", "Drop or merge sources"),
-        ("AMCLLabelModel(200, solver='lp').fit(votes)", "which need no LP"),
+        ("AMCLLabelModel(200, solver='lp').fit(votes)", "solver='auto'"),
         ("AMCLLabelModel(2000, predictor='convex').fit(votes[:99])", "predictor='softmax'"),
         (
             "m = AMCLLabelModel(10**4); m.fit(votes[:9]); m.get_conditional_probs()",

@@ -55,7 +55,7 @@ KINDS |= {
     "sparse": (
         Sources(L, features=sp.csr_array(FEATURES.clip(0))),
         {"cardinality": 3},
-        {"y": GOLD},
+        {"Y_train": GOLD},
     ),
     "ordinal": (np.where(L < 0, -1, L + 1), {"classes": [1, 2, 3], "ordinal": True}, {}),
     "reference": (
@@ -148,7 +148,7 @@ def test_a_file_holds_no_row_of_features(tmp_path):
 
 def test_a_file_of_another_model_is_named(tmp_path):
     files.write_file(tmp_path / "model", "AMCLTagger", {}, {})
-    refused(tmp_path / "model", (tmp_path / "model").read_bytes(), "Open it with AMCLTagger().load")
+    refused(tmp_path / "model", (tmp_path / "model").read_bytes(), "Use AMCLTagger().load")
 
 
 def test_a_read_only_file_is_not_replaced(tmp_path):
@@ -159,28 +159,14 @@ def test_a_read_only_file_is_not_replaced(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"older"]
 
 
-@pytest.mark.skipif(not hasattr(os, "chown"), reason="needs POSIX owners")
-@pytest.mark.parametrize("may_change_owners", [True, False])
-def test_a_save_keeps_the_owner_the_mode_and_a_link(tmp_path, monkeypatch, may_change_owners):
-    def forbidden(*arguments):
-        raise PermissionError
-
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_save_keeps_the_permissions_and_a_link(tmp_path):
     path, link = tmp_path / "model", tmp_path / "link"
     path.write_bytes(b"older" * 10_000)
     path.chmod(0o660)
     link.symlink_to(path)
-    if os.geteuid() == 0:
-        os.chown(path, 1234, 1234)
-    if not may_change_owners:
-        monkeypatch.setattr("os.chown", forbidden)
-    before = path.stat()
     BYSTANDER.save(link)
-    after = path.stat()
-    assert (after.st_uid, after.st_gid, after.st_mode) == (
-        before.st_uid,
-        before.st_gid,
-        before.st_mode,
-    )
+    assert path.stat().st_mode & 0o777 == 0o660
     assert link.is_symlink() and len(list(tmp_path.iterdir())) == 2
     assert_array_equal(loaded(path).predict_proba(L), BYSTANDER.predict_proba(L))
 

@@ -20,7 +20,7 @@ from .._data.reader import Reader
 from .._data.sampling import MOST_BUCKET_BITS, Census, gather, settle, take_census
 from .._data.scale import Scale
 from .._inputs.classes import Classes
-from .._inputs.container import as_sources
+from .._inputs.container import Sources, as_sources
 from .._inputs.inference import Words, count_labels, count_words, infer_classes
 from .._tasks.features.reader import Features
 from .._utils.arrays import Array
@@ -59,8 +59,9 @@ def lazy_layout(
     sources, words = as_sources(partitions.empty(width).L, "L_train"), None
     labels = {"Y_train": Y_train, "Y_dev": Y_dev}
     if not (classes and classes.names):
-        if count_words(sources, ordinal=ordinal):
-            words = _compute(reduced(_add_words, partitions.tasks(partial(_count_words, ordinal))))
+        count = partial(count_words, ordinal=ordinal, numbers=classes is None)
+        if count(sources):
+            words = _compute(reduced(_add_words, partitions.tasks(partial(_count_words, count))))
         labels["Y_train"] = _distinct_labels(Y_train, ordinal)
     classes = infer_classes(classes, sources, labels, words, ordinal=ordinal)
     return Layout.of(sources, classes, scale)
@@ -90,8 +91,8 @@ def lazy_evidence(layout: Layout, L: Any, Y: Any, picked: Any, sample_weight: An
     return Evidence.of(layout, sample(pick), first.labeled, census.buckets.sum())
 
 
-def _count_words(ordinal: bool, piece: Piece) -> Words:
-    return count_words(as_sources(piece.L, piece.name), ordinal=ordinal)
+def _count_words(count: Callable[[Sources], Words], piece: Piece) -> Words:
+    return count(as_sources(piece.L, piece.name))
 
 
 def _add_words(first: Words, second: Words) -> Words:

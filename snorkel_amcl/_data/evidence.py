@@ -169,7 +169,7 @@ def with_balance(evidence: Evidence, class_balance: Any) -> Evidence:
 
 def check_has_rows(evidence: Evidence) -> None:
     if not len(evidence.unlabeled) and not len(evidence.labeled):
-        raise ValueError("L_train is empty: it needs at least one row, with a weight above 0.")
+        raise ValueError("L_train is empty: it needs at least one row, with a weight above zero.")
 
 
 def split_labeled(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,25 @@ from .results import class_array, read_rows
 # How many times higher a class's odds must be on rows with no vote, for those to be trained on.
 # Rows that are like the rest only blur an end model, and a few labels can make odds seem to double.
 _TELLING = 3.0
+
+
+def filter_unlabeled(
+    X: Any, y: Any, L: Any, classes: Sequence[Hashable] | None = None
+) -> tuple[Any, Any]:
+    """Drop the rows of `X` and `y` on which every source of `L` abstains.
+
+    This is Snorkel's `filter_unlabeled_dataframe` for every form of `L`. Frames are matched by
+    index. If `L` has features, every row has a label and none is dropped. `classes` is needed only
+    if one is named "abstain", or -1 and `y` is no frame.
+
+    >>> filter_unlabeled(["a", "b", "c"], [0, -1, 1], [[0], [-1], [1]])
+    (['a', 'c'], [0, 1])
+    """
+    if not is_dask(L):
+        return _drop_silent_rows(X, y, L, classes)
+    from .._dask.predicting import lazy_filter
+
+    return lazy_filter(partial(_drop_silent_rows, classes=classes), X, y, L)
 
 
 def to_training_set(
@@ -80,7 +100,7 @@ def _silence_is_informative(probs: Array, silent: Array, prior: Array) -> bool:
     return np.abs(answer - prior).max() > TIE and own * (1 - rest) > _TELLING * rest * (1 - own)
 
 
-def drop_silent_rows(
+def _drop_silent_rows(
     X: Any, y: Any, L: Any, classes: Sequence[Hashable] | None = None
 ) -> tuple[Any, Any]:
     """`filter_unlabeled` in memory."""

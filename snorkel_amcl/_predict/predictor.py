@@ -14,6 +14,7 @@ from .._data.block import Block, as_digits, vote_entries
 from .._data.columns import OWN, SHARED
 from .._data.layout import Layout
 from .._tasks.features.weights import FeatureWeights
+from .._tasks.pairs import with_mirror_image
 from .._utils.arrays import Array, Matrix, dense, softmax
 from .._utils.threads import one_blas_thread
 
@@ -55,6 +56,8 @@ class Predictor:
         """
         if sp.issparse(weights) and weights.shape[0] * weights.shape[1] <= _DENSE_WEIGHTS:
             weights = weights.toarray()
+        if layout.mirrored:
+            weights = with_mirror_image(weights, layout)
         return cls(layout, np.rint(weights / _GRID) * _GRID, link, feature_weights)
 
     def with_voters(self, names: Sequence[Hashable]) -> Predictor:

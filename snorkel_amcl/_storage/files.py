@@ -8,6 +8,7 @@ import json
 import os
 import secrets
 import shutil
+import stat
 import struct
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -60,12 +61,12 @@ def read_file(path: FilePath, model: str, build: Callable[[Header, Arrays], Mode
     except _NONSENSE as error:
         raise _damaged(path, error) from None
     kind = f"an {found}" if found.startswith("A") else f"a {found}"
-    raise ValueError(f"{path} holds {kind}, which {model} cannot load. Open it with {found}.load.")
+    raise ValueError(f"{path} holds {kind}, which {model} cannot load. Use {found}().load.")
 
 
 def _write(target: Path, content: bytes) -> None:
     """Write beside `target` and rename, so that it is always a whole file, old or new."""
-    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+    if target.exists() and not (target.is_file() and target.stat().st_mode & stat.S_IWUSR):
         # A rename asks only the folder's permission, and would put a file in a device's place.
         raise PermissionError(errno.EACCES, "This is read-only or not a file: use another name")
     draft = target.with_name(f".{secrets.token_hex(8)}.amcl-draft")

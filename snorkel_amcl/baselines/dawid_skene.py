@@ -12,15 +12,14 @@ import scipy.sparse as sp
 from .._data.columns import OWN
 from .._data.design import FULL_GRID
 from .._data.evidence import Evidence
+from .._estimate.em import run_em
 from .._predict.predictor import Predictor
-from .._utils.arrays import Array, softmax_with_normaliser
+from .._utils.arrays import Array, softmax, softmax_with_normaliser
 from .._utils.limits import check_size
-from .._utils.progress import tick
-from ..errors import ConvergenceWarning, warn
 from .base import Baseline, check_meaningful
 
-_MOST_PASSES = 5000
-_SETTLED = 1e-7  # The change in a row's mean log likelihood at which the passes stop.
+_MOST_STEPS = 5000
+_SETTLED = 1e-5  # The mean change in a row's probabilities at which the steps stop.
 _LEAST_RATE = 1e-9
 
 
@@ -45,24 +44,30 @@ class DawidSkene(Baseline[Predictor]):
         total = rows.weights.sum() + labeled.weights.sum()
         habit = (rows.weights @ rows.matrix + known.sum(axis=1)) / total
 
-        def climb(probs: Array) -> tuple[float, Array]:
-            likelihood = -np.inf
-            for _ in range(_MOST_PASSES):
-                counts = rows.matrix.T @ (probs * rows.weights[:, None]) + known + habit[:, None]
-                weights = _log_likelihoods(counts, evidence)
-                probs, marginal = softmax_with_normaliser(rows.matrix @ weights)
-                likelihood, before = rows.weights @ marginal + np.vdot(known, weights), likelihood
-                tick("Dawid-Skene")
-                if abs(likelihood - before) < _SETTLED * total:
-                    break
-            else:
-                warn(ConvergenceWarning(f"Dawid-Skene had not settled in {_MOST_PASSES} passes."))
-            return likelihood, weights
+        def maximise(probs: Array) -> Array:
+            counts = rows.matrix.T @ (probs * rows.weights[:, None]) + known + habit[:, None]
+            return _log_likelihoods(counts, evidence)
+
+        def expect(weights: Array) -> Array:
+            return softmax(rows.matrix @ weights)
+
+        def log_likelihood(weights: Array) -> float:
+            marginal = softmax_with_normaliser(rows.matrix @ weights)[1]
+            return rows.weights @ marginal + np.vdot(known, weights)
 
         votes = (rows.matrix @ layout.meaning).toarray()
         starts = [votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-300)]
         starts += [np.zeros_like(votes)] if len(labeled) else []
-        return Predictor.of(layout, max(map(climb, starts), key=lambda found: found[0])[1])
+        if not len(rows):  # Every row has a label, so counting is enough.
+            return Predictor.of(layout, maximise(starts[0]))
+        share = rows.weights / total
+        fits = [
+            run_em(start, maximise, expect, share=share, max_steps=_MOST_STEPS, tolerance=_SETTLED)[
+                0
+            ]
+            for start in starts
+        ]
+        return Predictor.of(layout, max(fits, key=log_likelihood))
 
 
 def _log_likelihoods(counts: Array, evidence: Evidence) -> Array:

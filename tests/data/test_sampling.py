@@ -78,16 +78,22 @@ def test_order_form_and_grouping_do_not_change_a_sampled_fit():
 
 def test_a_long_stream_stays_bounded_and_unbiased(monkeypatch):
     monkeypatch.setattr(sampling, "_MOST_ROWS", 2000)
-    evidence = None
+    model = AMCLLabelModel(2)
     for batch in np.array_split(LARGE, 60):
-        evidence = gather_evidence(Classes(2), batch, earlier=evidence, streaming=True)
-        assert len(evidence.held) <= 4000
-    sparse = (as_votes(evidence.held) >= 0).sum(axis=1) <= 3  # These recur in many batches.
-    assert evidence.n_rows == len(LARGE)
-    assert evidence.held.weights.sum() == pytest.approx(len(LARGE), rel=0.1)
-    assert evidence.held.weights[sparse].sum() == pytest.approx(
-        ((LARGE >= 0).sum(1) <= 3).sum(), rel=0.2
-    )
+        held = model.partial_fit(batch)._state.batches.counted.unlabeled
+        assert len(held) <= 4000
+    sparse = (as_votes(held) >= 0).sum(axis=1) <= 3  # These recur in many batches.
+    assert held.weights.sum() == pytest.approx(len(LARGE), rel=0.1)
+    assert held.weights[sparse].sum() == pytest.approx(((LARGE >= 0).sum(1) <= 3).sum(), rel=0.2)
+
+
+def test_a_sample_of_units_fits_its_budget_whatever_their_order():
+    rng = np.random.default_rng(0)
+    keys, sizes = rng.integers(2**64, size=1000, dtype=np.uint64), rng.integers(1, 20, 1000)
+    chosen = sampling.sample_units(keys, 500, sizes)
+    assert 480 < sizes[chosen].sum() <= 500
+    assert_array_equal(999 - sampling.sample_units(keys[::-1], 500, sizes[::-1]), chosen)
+    assert sorted(sampling.sample_units(keys, 5000)) == list(range(1000))
 
 
 def test_partial_fit_goes_on_from_fit_and_keeps_labels():

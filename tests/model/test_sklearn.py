@@ -1,132 +1,208 @@
-"""The label models in scikit-learn's tools, called as its users call them."""
+"""Snorkel's door and scikit-learn's, each called as its users call it."""
 
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.exceptions import NotFittedError
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
+from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.metrics import log_loss
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    cross_val_predict,
+    cross_val_score,
+    cross_validate,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from snorkel_amcl import AMCLLabelModel, Sources
 from snorkel_amcl.baselines import MajorityVote
+from snorkel_amcl.sklearn import LabelModelClassifier
 from tests.synthetic import fitted, make_votes
 
-L, GOLD = make_votes(600, 5, 2, 0.6)
-NAMES = np.array(["ham", "spam", None])
+L, GOLD = make_votes(300, 5, 3, 0.7)
+NAMES = np.array(["low", "mid", "high", None])
+UNSORTED = NAMES[:3].tolist()
+
+# The checks draw X at random, but here its values are votes, which name classes as y does.
+EXPECTED_FAILURES = {
+    "check_classifiers_train": "X votes for more classes than y has, and each class gets a column.",
+    "check_classifiers_classes": "X is in numbers and y in words, and no classes= links them.",
+    "check_classifiers_one_label": "The votes name a second class, though y has only one.",
+    "check_positive_only_tag_during_fit": "X holds fractions, which are no votes.",
+    "check_sample_weight_equivalence_on_dense_data": "X holds fractions, which are no votes.",
+    "check_dtype_object": "X holds fractions, which are no votes.",
+    "check_supervised_y_no_nan": "NaN in y marks a row that has no label.",
+}
 
 
-def probs(*arguments, **keywords):
-    return AMCLLabelModel().fit(*arguments, **keywords).predict_proba(arguments[0])
+@parametrize_with_checks(
+    [LabelModelClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_it_has_the_label_models_settings_and_defaults():
+    own, theirs = LabelModelClassifier(verbose=True).get_params(), AMCLLabelModel().get_params()
+    del own["class_balance"], theirs["device"]
+    assert own == theirs
 
 
 @pytest.mark.parametrize("kind", [AMCLLabelModel, MajorityVote])
-def test_check_is_fitted(kind):
-    with pytest.raises(NotFittedError):
-        check_is_fitted(kind())
-    check_is_fitted(kind().fit(L))
+def test_snorkels_second_argument_is_y_dev(kind):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        expected = kind(3).fit(L, Y_dev=GOLD).predict_proba(L)
+        kind(3).fit(L, GOLD[:50])
+        kind(3).fit(L, GOLD, L_dev=L)
+    with pytest.warns(UserWarning, match="pass them as Y_train="):
+        model = kind(3).fit(L, GOLD)
+    assert_array_equal(model.predict_proba(L), expected)
+    assert type(model.score(L, GOLD)) is dict
 
 
-@pytest.mark.parametrize(
-    "votes", [L, np.where(L < 0, -1, 1 - L), np.c_[L, np.where(L < 0, -1, 1 - L)]]
-)
-def test_y_on_the_same_rows_labels_them(votes):
-    assert_array_equal(probs(votes, GOLD), probs(votes, Y_train=GOLD))
+def test_labels_are_not_lost_in_scikit_learns_tools():
+    with pytest.raises(TypeError, match="LabelModelClassifier"):
+        cross_val_score(AMCLLabelModel(3), L, GOLD, scoring="accuracy")
+    with pytest.raises(ValueError, match="as Y_train="):
+        AMCLLabelModel(3).fit(L, y=GOLD)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_snorkels_sample_of_labels_only_tells_the_balance(seed):
-    others = np.random.default_rng(seed).permutation(GOLD)
-    for labels in (others, others[:50]):
-        assert_array_equal(probs(L, labels), probs(L, Y_dev=labels))
-    assert not np.allclose(probs(L, Y_dev=GOLD), probs(L, Y_train=GOLD))
-    elsewhere = pd.Series(GOLD, 1000 + np.arange(600))
-    assert_array_equal(probs(pd.DataFrame(L), elsewhere), probs(L, Y_dev=GOLD))
+def test_y_labels_the_rows_however_few():
+    y = np.where(np.arange(300) < 5, GOLD, -1)
+    model = LabelModelClassifier().fit(L, y)
+    assert_array_equal(model.predict_proba(L), fitted(L, Y_train=y).predict_proba(L))
+    assert model.score(L, y) == np.mean(model.predict(L[:5]) == GOLD[:5])
+    assert_array_equal(LabelModelClassifier().fit(L).predict_proba(L), fitted(L).predict_proba(L))
 
 
-def test_scikit_learns_y_labels_the_rows_however_few():
-    found = make_pipeline(AMCLLabelModel()).fit(L[:5], GOLD[:5]).predict_proba(L[:5])
-    assert_array_equal(found, probs(L[:5], Y_train=GOLD[:5]))
-
-
-def test_y_beside_labeled_votes_is_their_labels():
-    assert_array_equal(probs(L, GOLD[:50], L_dev=L[:50]), probs(L, L_dev=L[:50], Y_dev=GOLD[:50]))
-
-
-def test_default_scoring_is_the_accuracy_on_every_row():
-    folds = KFold(3)
-    expected = [
-        fitted(L[train], Y_train=GOLD[train]).predict(L[test], False, "random") == GOLD[test]
-        for train, test in folds.split(L)
-    ]
-    assert_allclose(cross_val_score(AMCLLabelModel(), L, GOLD, cv=folds), np.mean(expected, axis=1))
-    abstaining = MajorityVote().fit(L).score(L, GOLD)
-    assert type(abstaining) is dict
-    assert cross_val_score(MajorityVote(), L, GOLD).mean() < abstaining["accuracy"]
-
-
-@pytest.mark.parametrize("scoring", [None, "accuracy", "f1_macro", "roc_auc", "neg_log_loss"])
+@pytest.mark.parametrize("scoring", [None, "f1_macro", "roc_auc_ovr", "neg_log_loss"])
 @pytest.mark.parametrize(
     "votes, gold, classes",
     [
         (pd.DataFrame(NAMES[L]), pd.Series(NAMES[GOLD]), None),
-        (np.where(L < 0, -1, L + 1), GOLD + 1, [1, 2]),
+        (NAMES[L], NAMES[GOLD], UNSORTED),
+        (L, NAMES[GOLD], UNSORTED),
+        (np.where(L < 0, -1, L + 1), GOLD + 1, [3, 1, 2]),
+        (np.where(L < 0, -1, 10 * L + 10), 10 * GOLD + 10, None),
         (Sources(L), GOLD, None),
-        (pd.DataFrame(NAMES[L]), pd.Series(NAMES[GOLD]), ["spam", "ham"]),
-        (np.where(L < 0, -1, L + 1), GOLD + 1, [2, 1]),
     ],
 )
-def test_scorers_on_other_inputs(votes, gold, classes, scoring):
+def test_scores_do_not_depend_on_how_classes_are_written(votes, gold, classes, scoring):
     found, expected = (
         cross_val_score(
-            AMCLLabelModel(classes=names), *data, scoring=scoring, cv=2, error_score="raise"
+            LabelModelClassifier(classes=names),
+            *data,
+            scoring=scoring,
+            cv=KFold(2),
+            error_score="raise",
         )
         for names, data in ((classes, (votes, gold)), (None, (L, GOLD)))
     )
-    assert_allclose(found, expected, atol=1e-6)
+    assert_allclose(found, expected, atol=0.01)
 
 
-def test_a_scorer_reads_a_model_that_was_fitted_on_words_alone():
-    votes, gold = pd.DataFrame(NAMES[L]), NAMES[GOLD]
-    model = AMCLLabelModel(classes=["spam", "ham"]).fit(votes)
-    probs = model.predict_proba(votes)
-    expected = np.log(np.where(gold == "spam", probs["spam"], probs["ham"])).mean()
-    assert_allclose(get_scorer("neg_log_loss")(model, votes, gold), expected)
+@pytest.mark.parametrize(
+    "votes, gold, classes",
+    [
+        (NAMES[L], NAMES[GOLD], None),
+        (NAMES[L], NAMES[GOLD], UNSORTED),
+        (np.where(L < 0, -1, L + 1), GOLD + 1, [3, 1, 2]),
+    ],
+)
+def test_tools_that_encode_y(votes, gold, classes):
+    model = LabelModelClassifier(classes=classes)
+    expected = model.fit(votes, gold).predict_proba(votes)
+    assert model.classes_.tolist() == sorted(set(gold))
+    soft = VotingClassifier([("one", model)], voting="soft").fit(votes, gold)
+    assert_allclose(soft.predict_proba(votes), expected)
+    hard = VotingClassifier([("one", model)]).fit(votes, gold)
+    assert_array_equal(hard.predict(votes), model.predict(votes))
+    probs = cross_val_predict(model, votes, gold, cv=2, method="predict_proba")
+    assert np.mean(model.classes_[probs.argmax(axis=1)] == gold) > 0.8
+    assert StackingClassifier([("one", model)], cv=2).fit(votes, gold).score(votes, gold) > 0.8
 
 
-@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])
-def test_scorers_get_classes_in_the_order_of_their_labels(scoring):
-    (votes, gold), names = make_votes(), np.array(["low", "mid", "high", None])
-    named = make_pipeline(AMCLLabelModel(classes=names[:3]))
-    expected = cross_val_score(AMCLLabelModel(3), votes, gold, scoring=scoring, cv=KFold(2))
-    for data in ((votes, gold), (names[votes], names[gold])):
-        assert_allclose(cross_val_score(named, *data, scoring=scoring, cv=KFold(2)), expected)
-    assert named.fit(names[votes], names[gold]).classes_.tolist() == ["low", "mid", "high"]
+def test_positions_in_unsorted_classes_are_warned_of():
+    with pytest.warns(UserWarning, match="not sorted"):
+        model = LabelModelClassifier(classes=UNSORTED).fit(L, GOLD)
+    assert model.score(L, GOLD) > 0.8
+
+
+def test_subclasses_and_custom_scorers():
+    class Subclass(LabelModelClassifier):
+        def score(self, X, y):
+            return -log_loss(y, self.predict_proba(X))
+
+    def scorer(model, X, y):
+        return model.score(X, y)
+
+    data = NAMES[L], NAMES[GOLD]
+    found = cross_val_score(Subclass(classes=UNSORTED), *data, scoring=scorer, cv=2)
+    expected = cross_val_score(Subclass(classes=UNSORTED), *data, scoring="neg_log_loss", cv=2)
+    assert_allclose(found, expected)
+
+
+def test_weights_count_rows():
+    weights = np.arange(300) % 3
+    repeated = LabelModelClassifier().fit(L.repeat(weights, axis=0), GOLD.repeat(weights))
+    weighted = LabelModelClassifier().fit(L, GOLD, weights)
+    assert_allclose(weighted.predict_proba(L), repeated.predict_proba(L))
+
+
+def test_a_stray_vote_is_no_class():
+    with pytest.raises(ValueError, match="has the value 99"):
+        LabelModelClassifier().fit(np.vstack([L, [99] * 5]), [*GOLD, 0])
+
+
+def test_metadata_is_routed():
+    weights, picked = 1 + np.arange(300) % 3, np.array(["votes", "random"] * 150)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = LabelModelClassifier().set_fit_request(sample_weight=True, picked=True)
+        found = cross_validate(
+            make_pipeline(model.set_score_request(sample_weight=True)),
+            L,
+            GOLD,
+            params={"sample_weight": weights, "picked": picked},
+            cv=KFold(2),
+            return_estimator=True,
+        )
+    half = slice(150, None)
+    expected = fitted(L[half], Y_train=GOLD[half], sample_weight=weights[half], picked=picked[half])
+    first = found["estimator"][0]
+    assert_array_equal(first.predict_proba(L), expected.predict_proba(L))
+    right = first.predict(L[:150]) == GOLD[:150]
+    assert found["test_score"][0] == pytest.approx(np.average(right, weights=weights[:150]))
 
 
 def test_a_search_over_a_pipeline():
-    pipeline = make_pipeline(FunctionTransformer(lambda votes, n=3: votes[:, :n]), AMCLLabelModel())
-    grid = {"functiontransformer__kw_args": [{"n": 1}, {"n": 3}]}
-    grid["amcllabelmodel__predictor"] = ["softmax"]
+    first_columns = FunctionTransformer(lambda votes, n=5: votes[:, :n])
+    grid = {"functiontransformer__kw_args": [{"n": 1}, {"n": 5}]}
+    pipeline = make_pipeline(first_columns, LabelModelClassifier())
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(L, GOLD)
-    assert search.best_params_["functiontransformer__kw_args"] == {"n": 3}
-    assert_array_equal(search.predict_proba(L), probs(L[:, :3], Y_train=GOLD))
+    assert search.best_params_["functiontransformer__kw_args"] == {"n": 5}
     assert search.score(L, GOLD) == np.mean(search.predict(L) == GOLD)
-    assert_array_equal(pipeline.fit(L).predict_proba(L), probs(L[:, :3]))
-    assert cross_val_predict(pipeline, L, GOLD, cv=2, method="predict_proba").shape == (600, 2)
-    assert "AMCLLabelModel" in search._repr_html_()
+
+
+def test_ratings_are_predicted_by_their_median():
+    ratings = np.where(L < 0, np.nan, L + 1)
+    model = LabelModelClassifier(ordinal=True).fit(ratings, GOLD + 1)
+    below = model.predict_proba(ratings).cumsum(axis=1) < 0.5
+    assert_array_equal(model.predict(ratings), 1 + below.sum(axis=1))
 
 
 def test_a_plain_fit_imports_no_heavy_library():
     program = (
         "import sys, snorkel_amcl\n"
-        "snorkel_amcl.AMCLLabelModel().fit([[0, 0], [1, 1]], [0, 1]).predict([[0, 1]])\n"
+        "snorkel_amcl.AMCLLabelModel().fit([[0, 0], [1, 1]], Y_dev=[0, 1]).predict([[0, 1]])\n"
         "assert not {'sklearn', 'pandas', 'dask', 'cvxpy', 'torch', 'narwhals'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,0 +1,229 @@
+"""`LabelModelClassifier`, the label model as a scikit-learn classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from ._inputs.classes import ABSTAIN, Classes, abstains
+from ._inputs.container import Sources, as_sources
+from ._inputs.inference import count_words, infer_classes
+from ._inputs.labels import read_labels, read_weights
+from ._inputs.tables import as_column
+from ._predict.decisions import best_classes, probabilities, reader_for
+from ._predict.results import class_array
+from ._utils.arrays import Array
+from ._utils.checks import is_number
+from ._utils.optional import backend_of, is_frame, is_series
+from .errors import warn
+from .label_model import AMCLLabelModel
+
+__all__ = ["LabelModelClassifier"]
+
+_SETTINGS = AMCLLabelModel().get_params().keys() - {"device"}
+_TWO_ORDERS = (
+    "X and y both hold positions in classes, which is not sorted. If an ensemble or "
+    "cross_val_predict made y from names, it counts in sorted order and the votes do not. Sort "
+    "classes, or leave it out and write y as the votes are written."
+)
+
+
+class LabelModelClassifier(ClassifierMixin, BaseEstimator):
+    """`AMCLLabelModel` with scikit-learn's conventions, for pipelines, searches and ensembles.
+
+    `X` holds the votes, and `y` labels some or all of its rows. The classes are sorted, results are
+    arrays, `predict` never abstains, and `score` is a number.
+
+    Parameters
+    ----------
+    class_balance
+        As for `AMCLLabelModel.fit`.
+    cardinality, classes, ordinal, predictor, constraints, intervals, reference, solver, delta, tol
+        As for `AMCLLabelModel`.
+    max_iter, lp_solver, lp_options, verbose
+        As for `AMCLLabelModel`, but that no progress bar is shown by default.
+
+    Attributes
+    ----------
+    classes_
+        The classes as `y` writes them, sorted. They are the columns of `predict_proba`.
+    model_
+        The fitted `AMCLLabelModel`, for its reports and guarantees, and to save.
+    n_features_in_, feature_names_in_
+        The number of sources and their names, unless `X` is `Sources`.
+    n_iter_
+        The rounds of the game. It is 1 if the estimate already respects the intervals.
+
+    Examples
+    --------
+    >>> X = [["spam", "spam"], ["ham", None], [None, "spam"], ["ham", "ham"]]
+    >>> LabelModelClassifier().fit(X, ["spam", None, None, "ham"]).predict(X).tolist()
+    ['spam', 'ham', 'spam', 'ham']
+    """
+
+    def __init__(
+        self,
+        cardinality: int | None = None,
+        *,
+        classes: Sequence[Hashable] | None = None,
+        class_balance: Any = None,
+        ordinal: bool = False,
+        predictor: str = "softmax",
+        constraints: str = "cells",
+        intervals: Any = "auto",
+        reference: str | None = "estimate",
+        solver: str = "auto",
+        delta: float = 0.1,
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        lp_solver: str | None = None,
+        lp_options: Mapping[str, Any] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.cardinality, self.classes, self.class_balance = cardinality, classes, class_balance
+        self.ordinal, self.predictor, self.constraints = ordinal, predictor, constraints
+        self.intervals, self.reference, self.solver = intervals, reference, solver
+        self.delta, self.tol, self.max_iter = delta, tol, max_iter
+        self.lp_solver, self.lp_options, self.verbose = lp_solver, lp_options, verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        picked: Any = None,
+        L_dev: Any = None,
+        Y_dev: Any = None,
+    ) -> Self:
+        """Fit afresh. `y` is `Y_train`, and the rest is as for `AMCLLabelModel.fit`.
+
+        If every row has a label then none was picked, and `picked` is "random" by default.
+        """
+        sources, y = self._votes(X, reset=True), self._labels(y)
+        model = AMCLLabelModel(**{name: getattr(self, name) for name in _SETTINGS})
+        numbers = _numbers_in(y)
+        if numbers and self.cardinality is None and self.classes is None and not self.ordinal:
+            model.set_params(classes=_numbered_classes(numbers, sources))
+        if picked is None and _labels_every_row(y, sources):
+            picked = {"Y_train": "random"}
+        Y_train, values = _decoded(y, numbers, sources, model) if numbers else (y, None)
+        model.fit(
+            sources,
+            Y_train=Y_train,
+            L_dev=L_dev,
+            Y_dev=Y_dev,
+            picked=picked,
+            class_balance=self.class_balance,
+            sample_weight=sample_weight,
+        )
+        values = model.classes_ if values is None else values
+        self._order = np.argsort(values)
+        self.model_, self.classes_ = model, values[self._order]
+        self.n_iter_ = max(len(model._fitted.fit.solution.gaps), 1)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability of each of `classes_`."""
+        return self._probabilities(X)[:, self._order]
+
+    def predict(self, X: Any) -> Array:
+        """Each row's most probable class, or its median rating. A tie goes to the first."""
+        probs = self._probabilities(X)
+        best = best_classes(probs, self.model_.ordinal)
+        return self.classes_[best[:, self._order].argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        predicted = np.searchsorted(self.classes_, self.predict(X))
+        _, reader = reader_for(self.model_._labeling, X, "X")
+        as_in_y = Classes(len(self.classes_), tuple(self.classes_.tolist()))
+        gold = read_labels(y, as_in_y, "y", reader)
+        weights = read_weights(sample_weight, reader)
+        weights = (gold != ABSTAIN) * (1.0 if weights is None else weights)
+        if not weights.any():
+            raise ValueError("y has no labels, so there is nothing to score. Label some rows.")
+        return float(np.average(predicted == gold, weights=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _votes(self, X: Any, *, reset: bool) -> Sources:
+        """`X` after scikit-learn's checks. `Sources` matches its own columns."""
+        if isinstance(X, Sources):
+            return X
+        if not is_frame(X) and not backend_of(X):
+            X = check_array(X, dtype=None, ensure_all_finite=False, allow_nd=True, estimator=self)
+        return as_sources(validate_data(self, X, reset=reset, skip_check_array=True), "X")
+
+    def _probabilities(self, X: Any) -> Array:
+        check_is_fitted(self, "model_")
+        return probabilities(*reader_for(self.model_._labeling, self._votes(X, reset=False), "X"))
+
+    def _labels(self, y: Any) -> Any:
+        """`y` after scikit-learn's checks. One with an index is kept, to be matched by it."""
+        if y is None or isinstance(y, Mapping) or is_series(y):
+            return y
+        column = column_or_1d(y, warn=True)
+        if column.dtype.kind == "f" and self.classes is None and not self.ordinal:
+            check_classification_targets(column[np.isfinite(column)])
+        return y.iloc[:, 0] if is_frame(y) else column
+
+
+def _numbers_in(y: Any) -> set[float]:
+    """The distinct labels, if they are all numbers."""
+    if y is None:
+        return set()
+    labels = {label for label in set(as_column(y, "y")[0].tolist()) if not abstains(label)}
+    return labels if all(map(is_number, labels)) else set()
+
+
+def _numbered_classes(labels: set[float], sources: Sources) -> list[int] | None:
+    """The whole numbers that the votes and the labels use, unless a vote may be a stray value."""
+    if not all(part.kind == "vote" and part.numeric for part in sources.parts) or sources.classes:
+        return None
+    counts = count_words(sources, numbers=True).values()
+    used = labels | {vote for votes in counts for vote in votes if not abstains(vote)}
+    if len(used) < 2 or not all(float(number).is_integer() for number in used):
+        return None
+    no_gap = max(used) - min(used) < len(used)
+    return sorted(map(int, used)) if no_gap or used == labels else None
+
+
+def _decoded(
+    y: Any, numbers: set[float], sources: Sources, model: AMCLLabelModel
+) -> tuple[Any, Array | None]:
+    """A `y` of `numbers` as `Y_train`, and the number for each class unless that is its name.
+
+    If the votes are positions, so is `y`. If they are names and `y` holds other numbers, those
+    count the sorted names, as they do when an ensemble or `cross_val_predict` has encoded `y`.
+    """
+    classes = infer_classes(model._given_classes(), sources, {"y": y}, ordinal=model.ordinal)
+    if not classes.names or numbers <= set(classes.names):
+        return y, None
+    names = class_array(classes.names)
+    ranks = np.argsort(np.argsort(names))
+    if classes.positional and all(part.numeric for part in sources.parts):
+        if (np.diff(ranks) < 0).any():
+            warn(UserWarning(_TWO_ORDERS))
+        return y, np.arange(classes.count)
+    if max(numbers) != classes.count - 1:  # Nothing says which classes the encoder saw.
+        return y, None
+    labels = np.append(np.sort(names), None)[read_labels(y, Classes(classes.count), "y")]
+    index = as_column(y, "y")[1]
+    return (labels if index is None else pd.Series(labels, index)), ranks
+
+
+def _labels_every_row(y: Any, sources: Sources) -> bool:
+    if y is None or isinstance(y, Mapping) or len(y) != len(sources):
+        return False
+    return not any(map(abstains, set(y.tolist())))
