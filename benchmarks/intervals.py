@@ -23,7 +23,7 @@ def fits(data, n_labels, seeds, **settings):
     """For each draw of the labels: a fitted model, and the other rows' votes and classes."""
     L, gold = data["L"], data["y"]
     for dev, rest in splits(len(gold), n_labels, seeds):
-        labels = {"L_dev": L[dev], "Y_dev": gold[dev]} if n_labels else {}
+        labels = {"L_dev": L[dev], "Y_dev": gold[dev], "picked": "random"} if n_labels else {}
         model = AMCLLabelModel(data["n_classes"], verbose=False, **settings)
         yield model.fit(L[rest], **labels), L[rest], gold[rest]
 

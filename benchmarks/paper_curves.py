@@ -14,6 +14,7 @@ from snorkel_amcl._predict.decisions import near_top
 from snorkel_amcl.baselines import ALL, PGMV, BestSource, DawidSkene, MajorityVote
 
 AMCL_CC = {"predictor": "convex", "constraints": "risk", "reference": None}
+RANDOM = {"picked": "random"}
 LABELS = (25, 50, 100, 200)
 N_UNLABELED = 500
 STYLES = {
@@ -89,7 +90,7 @@ def measure(X, L, gold, draws):
         record = {"labels": n_labels}
         for name, model in methods(int(gold.max()) + 1, L.shape[1], n_labels, len(rest)).items():
             inputs = [L[rest]] if isinstance(model, Labeler) else [X[rest], L[rest]]
-            model.fit(*inputs, L_dev=L[dev], Y_dev=gold[dev])
+            model.fit(*inputs, L_dev=L[dev], Y_dev=gold[dev], **({} if name == "ALL" else RANDOM))
             record[name] = accuracy(model.predict_proba(inputs[0]), gold[rest])
         records.append(record)
     return pd.DataFrame(records).groupby("labels").mean()

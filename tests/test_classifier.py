@@ -176,11 +176,11 @@ def test_against_the_estimate_it_learns_what_the_intervals_correct(solver):
     X, _, gold = make_task(400, n_classes=2)
     L = make_votes(400, 4, 2, 1, accuracy=[0.9, 0.3, 0.3, 0.3])[0]
     assert AMCLClassifier().fit(X, L).score(X, gold) < 0.3
-    labels = {"Y_train": np.where(np.arange(400) < 5, gold, -1)}
+    labels = {"Y_train": np.where(np.arange(400) < 5, gold, -1), "picked": "random"}
     for intervals, given in [
         ({0: 0.85}, {}),
         ({0: 0.85}, labels),
-        ("exact", {"L_dev": L, "Y_dev": gold}),
+        ("exact", {"L_dev": L, "Y_dev": gold, "picked": "random"}),
     ]:
         model = AMCLClassifier(intervals=intervals, reference="estimate", solver=solver)
         assert model.fit(X, L, **given).score(X, gold) > 0.9
@@ -264,12 +264,12 @@ def test_scikit_learns_tools_take_it():
             clone(pipeline[-1]).predict(X)
 
 
+TO_TOL = "It asks for 1e-7, and the solver stops at tol. test_a_weight_counts_rows checks this."
 EXPECTED_FAILURES = {
     "check_classifiers_classes": "It names a class -1, which is an abstention here.",
     "check_supervised_y_2d": "A y of one column is a table of one source, so it gets no warning.",
-    "check_sample_weight_equivalence_on_sparse_data": (
-        "It asks for 1e-7, and the solver stops at tol. test_a_weight_counts_rows checks this."
-    ),
+    "check_sample_weight_equivalence_on_dense_data": TO_TOL,
+    "check_sample_weight_equivalence_on_sparse_data": TO_TOL,
 }
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations_with_replacement, islice
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from .._utils.arrays import Array, softmax, softmax_with_normaliser
-from .._utils.descent import descend
 from .intervals.feasible import FeasibleSet
 from .options import Options
+from .solvers.descent import descend
 
 # From (rows, classes) losses: a labeling that loses much, and the most that a feasible one can.
 Reply = Callable[[Array], tuple[Array, float]]
@@ -79,8 +79,8 @@ def _smoothed_reply(feasible: FeasibleSet, losses: Array) -> tuple[Array, float]
         value = _SMOOTHING * feasible.design.share @ normaliser + centre @ multipliers
         return value, centre - feasible.measure(labeling)
 
-    steps = descend(smooth, 0 * centre, feasible.scale / _SMOOTHING + 1e-15, _AIM * radius)
-    *_, last = (here.point for here in islice(steps, _SMOOTH_STEPS))
+    curvature = feasible.scale / _SMOOTHING + 1e-15
+    last = descend(smooth, _AIM * radius, 0 * centre, curvature, _SMOOTH_STEPS)
     labeling = softmax(logits(last))
     if feasible.inside is not None:  # Go from there only as far as the intervals allow.
         start = feasible.measure(feasible.inside)

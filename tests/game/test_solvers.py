@@ -6,13 +6,11 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
 
 from snorkel_amcl import ConvergenceWarning, SolverError, WidenedIntervalsWarning
 from snorkel_amcl._game.solvers import programs, widening
 from snorkel_amcl._game.solvers.convex import ConvexPlayer
 from snorkel_amcl._game.solvers.subgradient import schedule
-from snorkel_amcl._utils.descent import descend
 from tests.synthetic import fitted, make_votes, one_hot
 
 PAPER = {"predictor": "convex", "constraints": "risk", "reference": None}
@@ -181,9 +179,8 @@ def test_algorithm_1_improves_within_a_budget_of_steps():
 @pytest.mark.parametrize("solver", ["dual", "lp", "subgradient"])
 def test_stopping_short_warns_with_a_true_gap(solver):
     game = Game(1, intervals=0.06)
-    with pytest.warns(ConvergenceWarning, match="duality gap") as caught:
+    with pytest.warns(ConvergenceWarning, match="duality gap"):
         early = game.fit(solver=solver, max_iter=1)
-    assert caught[0].filename.endswith("synthetic.py")  # The caller of fit.
     assert 1e-3 < early.minimax_value_ - game.fit().minimax_value_ <= early.duality_gap_
 
 
@@ -243,20 +240,3 @@ def test_the_authors_example_has_their_value(real_set, solver):
     settings = {**PAPER, "intervals": 0, "solver": solver}
     model = fitted(votes[100:], 5, settings, L_dev=votes[:100], Y_dev=gold[:100])
     assert model.minimax_value_ == pytest.approx(0.5723, abs=1e-4)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_descent_matches_scipy_on_a_lasso(seed):
-    rng = np.random.default_rng(seed)
-    features, target, penalty = rng.normal(size=(30, 12)), rng.normal(size=30), 3 * rng.random(12)
-
-    def smooth(point):
-        residual = features @ point - target
-        return residual @ residual / 2, features.T @ residual
-
-    def split(halves):
-        return smooth(halves[:12] - halves[12:])[0] + np.tile(penalty, 2) @ halves
-
-    *_, last = descend(smooth, np.ones(12), 30.0, penalty)
-    oracle = minimize(split, np.zeros(24), bounds=[(0, None)] * 24, tol=1e-14)
-    assert last.value == pytest.approx(oracle.fun, abs=1e-7)

@@ -57,7 +57,8 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
     estimate = inside if options.regret else None
     if estimate is not None:
         fixed[: len(at)] = (1 - own.freedom) * estimate
-        feasible = _free_part(feasible, distinct, own.freedom)
+    if options.regret or options.estimated:
+        feasible = _free_part(feasible, distinct, own.freedom if options.regret else 1.0)
 
     share = weights / weights.sum()
     centring = Centring.of(matrix, share, own.intercept)

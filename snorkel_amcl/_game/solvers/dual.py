@@ -11,14 +11,13 @@ With no estimate, log q is 0: the regret is the log loss, and the lower bound is
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from ..._utils.arrays import Array, entropy, softmax, softmax_with_normaliser
-from ..._utils.descent import Iterate, descend
 from ..intervals.feasible import FeasibleSet
+from .descent import Iterate, descend
 from .solution import Bounds, Infeasible, Solution
 
 _MAX_STEPS = 2000
@@ -36,7 +35,7 @@ def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solut
         )
     bounds = Bounds(feasible.on_cells(start), "dual", known)
 
-    for here in itertools.islice(descend_dual(feasible, start), (max_iter or _MAX_STEPS) + 1):
+    def is_done(here: Iterate) -> bool:
         if here.value < feasible.least_value - 1e-9:  # The intervals contradict each other.
             raise Infeasible
         # Minus the divergence of the predictor's own labeling. It is concave in the labeling, so
@@ -44,16 +43,18 @@ def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solut
         own = here.value - feasible.radius @ np.abs(here.point) - here.gradient @ here.point
         mixed, charge = feasible.repair(here.gradient + feasible.centre, here.point, tol)
         lower = own + mixed * (known - own) - charge
-        if bounds.record(feasible.on_cells(here.point), here.value, lower) <= tol:
-            break
-    else:
-        if inside is None and max_iter is None:
-            raise Infeasible
+        return bounds.record(feasible.on_cells(here.point), here.value, lower) <= tol
+
+    descend_dual(feasible, start, max_iter or _MAX_STEPS, is_done)
+    if bounds.gaps[-1] > tol and inside is None and max_iter is None:
+        raise Infeasible
     return bounds.solution()
 
 
-def descend_dual(feasible: FeasibleSet, start: Array) -> Iterator[Iterate]:
-    """Ever better multipliers."""
+def descend_dual(
+    feasible: FeasibleSet, start: Array, max_steps: int, is_done: Callable[[Iterate], bool]
+) -> Array:
+    """Better multipliers than `start`."""
     design, centre = feasible.design, feasible.centre
 
     def smooth(multipliers: Array) -> tuple[float, Array]:
@@ -66,4 +67,4 @@ def descend_dual(feasible: FeasibleSet, start: Array) -> Iterator[Iterate]:
         near = softmax(feasible.log_estimate)
     # All of a row's columns move its logits at once.
     curvature = feasible.curvature(near, 1e-6) * design.mass.sum()
-    return descend(smooth, start, curvature, feasible.radius)
+    return descend(smooth, feasible.radius, start, curvature, max_steps, is_done)

@@ -10,15 +10,13 @@ solution at any temperature. Limits on W are treated in the same way, with a qua
 
 from __future__ import annotations
 
-import itertools
 from functools import partial
 
 import numpy as np
 
 from ..._utils.arrays import Array, by_column, softmax_with_normaliser
-from ..._utils.descent import descend
-from ..._utils.progress import tick
 from ..intervals.feasible import FeasibleSet
+from .descent import descend
 from .players import RoundsPlayer
 from .solution import Bounds, Solution
 
@@ -34,7 +32,7 @@ def solve_in_rounds(
     game = _SmoothedGame(player, feasible)
     bounds = Bounds(player.start, "dual", feasible.least_value)
     for done in range(max_iter or _MAX_ROUNDS):
-        parameters, multipliers, labeling = game.play_round(_STEPS + _MORE_STEPS * done, bounds)
+        parameters, multipliers, labeling = game.play_round(_STEPS + _MORE_STEPS * done)
         allowed = player.project(parameters)
         upper = feasible.bound(player.losses(allowed), multipliers)
         mixed, charge = feasible.repair(feasible.measure(labeling), multipliers, tol)
@@ -59,17 +57,13 @@ class _SmoothedGame:
         self.labeling = even if feasible.inside is None else feasible.inside
         self.push = np.zeros(self.count)  # The multiplier of the limits on the parameters.
 
-    def play_round(self, n_steps: int, bounds: Bounds) -> tuple[Array, Array, Array]:
+    def play_round(self, n_steps: int) -> tuple[Array, Array, Array]:
         """Minimise roughly. Return the parameters, the multipliers and the adversary's reply."""
         anchor = by_column(np.log(self.labeling + _LEAST_CHANCE))
         objective = partial(self._evaluate, anchor, self.push)
         curvature = self.feasible.curvature(self.labeling, 1e-3) / self.scaling.temperature
-        steps = descend(
-            objective, self.point, np.append(np.ones(self.count), curvature), self.penalty
-        )
-        for here in itertools.islice(steps, n_steps + 1):
-            self.point = here.point
-            tick(bounds.stage, bounds.gaps[-1] if bounds.gaps else None)
+        curvature = np.append(np.ones(self.count), curvature)
+        self.point = descend(objective, self.penalty, self.point, curvature, n_steps)
         objective(self.point)  # A failed line search may have left another point's reply.
         return *self._split(self.point), self.labeling
 

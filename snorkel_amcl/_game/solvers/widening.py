@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -59,18 +58,18 @@ def _by_bisection(feasible: FeasibleSet) -> tuple[float, Array]:
     least, enough = 0.0, feasible.miss(inside)
     for _ in range(_MOST_TRIES):
         amount = (least + enough) / 2
-        for here in islice(descend_dual(feasible.widened(amount, inside), start), _STEPS):
-            tick("widening")
-            if here.value < 0:  # No entropy is negative, so the set is still empty.
-                break
-        labeling = softmax(feasible.spread(here.point))
+        tick("widening")
+        # No entropy is negative, so a negative value shows that the set is still empty.
+        wider = feasible.widened(amount, inside)
+        multipliers = descend_dual(wider, start, _STEPS, lambda here: here.value < 0)
+        labeling = softmax(feasible.spread(multipliers))
         misses = feasible.misses(labeling)
         if misses.max() < enough and misses[rigid].max(initial=0) <= _RESIDUAL:
             enough, inside = float(misses.max()), labeling
         if enough > (1 + _CLOSE / 2) * amount:  # Too little, or too near the least to be of use.
             least = amount
         else:
-            start = here.point
+            start = multipliers
         if enough <= (1 + _CLOSE) * least + _RESIDUAL:
             break
     return (1 + _CLOSE) * enough, inside

@@ -1,0 +1,97 @@
+"""The table of sources that `summary` gives, for every task. A task supplies its counts."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc, betaincinv
+
+from .._inputs.frames import Form
+from .._utils.arrays import Array
+from .frames import source_frame, storable
+
+LEVEL = 0.9  # How often a range is meant to hold the true rate.
+# The model's own figure is worth this many labeled cases, however many unlabeled ones it saw:
+# sources can err together in ways that votes do not reveal. `benchmarks.reports` checks it.
+MODEL_WORTH = 5.0
+_SURE_ENOUGH = 0.8  # The probability from which a source is called worse than chance.
+
+
+@dataclass(frozen=True, eq=False)
+class Rate:
+    """How often each source is right, such as its accuracy or its precision, from its counts."""
+
+    cases: Array  # How many times it could be right.
+    expected: Array  # On how many of those the model expects it to be.
+    labeled: Array  # How many of those cases have a gold label,
+    surplus: Array  # and how many more of them are right than the model expects.
+    chance: Array | None = None  # The rate of a source that knows nothing.
+    worth: Array | float = MODEL_WORTH
+
+    @cached_property
+    def estimate(self) -> Array:
+        """The model's figure, corrected by its mistakes on the labeled cases. NaN with no case.
+
+        Unlike a plain count of the labeled cases, this is little misled if they are hard ones.
+        """
+        by_model = self.expected / np.where(self.cases > 0, self.cases, np.nan)
+        return np.clip(by_model + self.surplus / (self.worth + self.labeled), 0, 1)
+
+    @property
+    def _right_and_wrong(self) -> tuple[Array, Array]:
+        trials = self.worth + self.labeled
+        return self.estimate * trials, (1 - self.estimate) * trials
+
+    def ends(self) -> tuple[Array, Array]:
+        """Clopper and Pearson's range."""
+        (right, wrong), tail = self._right_and_wrong, (1 - LEVEL) / 2
+        lower = np.where(right < 1, 0, betaincinv(right, wrong + 1, tail))
+        return lower, np.where(wrong < 1, 1, betaincinv(right + 1, wrong, 1 - tail))
+
+    def worse_than_chance(self) -> Array:
+        """Whether it is probably both below chance and wrong more often than right."""
+        if self.chance is None:
+            return np.zeros(len(self.cases), bool)
+        right, wrong = self._right_and_wrong
+        probable = betainc(right + 0.5, wrong + 0.5, np.minimum(self.chance, 0.5)) > _SURE_ENOUGH
+        return probable & (self.estimate < self.chance - 0.01)  # A constant source is at chance.
+
+
+def summary_columns(
+    columns: Mapping[str, Any], flags: Mapping[str, Array] | None = None
+) -> dict[str, Any]:
+    """The `columns` in their order, with each `Rate` and its range, and then `flag` and `keep`.
+
+    A single rate's range is `lower` and `upper`, and those of several carry their names. A source
+    is "dead" if its `coverage` is 0, and "worse than chance" by the first rate. `flags` adds masks
+    or replaces those. Sources that are "dead" or "redundant" are not worth keeping.
+    """
+    rates = [column for column in columns.values() if isinstance(column, Rate)]
+    table: dict[str, Any] = {}
+    for name, column in columns.items():
+        if isinstance(column, Rate):
+            prefix = f"{name}_" if len(rates) > 1 else ""
+            table[name] = column.estimate
+            table[f"{prefix}lower"], table[f"{prefix}upper"] = column.ends()
+        else:
+            table[name] = column
+    masks = {"dead": table["coverage"] == 0, "worse than chance": rates[0].worse_than_chance()}
+    masks |= flags or {}
+    table["flag"] = [", ".join(compress(masks, own)) for own in zip(*masks.values(), strict=True)]
+    table["keep"] = ~(masks["dead"] | masks.get("redundant", False))
+    return table
+
+
+def summary_table(
+    names: Sequence[Hashable],
+    columns: Mapping[str, Any],
+    like: Form,
+    flags: Mapping[str, Array] | None = None,
+) -> Any:
+    """`summary_columns` as a frame with a row for each source, in the library of `like`."""
+    return source_frame(storable(names, like), summary_columns(columns, flags), like)
