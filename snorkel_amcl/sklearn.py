@@ -189,11 +189,11 @@ def _numbers_in(y: Any) -> set[float]:
 
 def _numbered_classes(labels: set[float], sources: Sources) -> list[int] | None:
     """The whole numbers that the votes and the labels use, unless a vote may be a stray value."""
-    if not all(part.kind == "vote" and part.numeric for part in sources.parts) or sources.classes:
+    if not all(part.kind == "vote" for part in sources.parts) or sources.classes:
         return None
     counts = count_words(sources, numbers=True).values()
     used = labels | {vote for votes in counts for vote in votes if not abstains(vote)}
-    if len(used) < 2 or not all(float(number).is_integer() for number in used):
+    if len(used) < 2 or not all(is_number(value) and value % 1 == 0 for value in used):
         return None
     no_gap = max(used) - min(used) < len(used)
     return sorted(map(int, used)) if no_gap or used == labels else None
