@@ -24,7 +24,7 @@ from .columns import SHARED
 from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows, group, rows_at
 from .reader import Reader
 
-SAMPLE_ROWS = 5000  # Up to this many distinct rows, nothing is sampled.
+SAMPLE_ROWS = 3000  # Up to this many distinct rows, nothing is sampled.
 _FEATURE_ROWS = 30_000  # The same with features, which have more weights to learn...
 _FEATURE_VALUES = 1 << 23  # ...unless they are dense and (rows, features) would pass this.
 _ROWS_PER_COLUMN = 250  # What an output keeps at least, if it has that many.

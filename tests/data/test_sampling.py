@@ -50,8 +50,11 @@ def test_the_sample_is_bounded_and_stands_for_the_data():
     assert_allclose(
         np.average(as_votes(rows) == 1, 0, rows.weights), (LARGE == 1).mean(0), atol=0.02
     )
-    commonest = rows.weights.argmax()
-    assert rows.weights[commonest] == (as_votes(rows)[commonest] == LARGE).all(axis=1).sum()
+
+
+def test_a_frequent_row_is_counted_exactly():
+    rows = sample(np.vstack([LARGE, np.ones((500, 16), int)]))
+    assert rows.weights[(as_votes(rows) == 1).all(axis=1)].tolist() == [500]
 
 
 def test_a_rare_source_is_kept_whole():
