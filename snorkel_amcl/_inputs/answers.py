@@ -70,6 +70,8 @@ class AnswerReader:
             return bool(spelled) and self.names.find(second) is None
         if isinstance(second, float) and 0 < second <= 1 and is_number(answer):
             return isinstance(answer, int) or self.names.find(second) is None
+        if isinstance(second, bool):
+            return isinstance(answer, str) and self.names.find(second) is None
         return is_number(second) and isinstance(answer, str | bool)
 
     def _of_record(self, record: Mapping[Any, Any]) -> Vote:
@@ -120,17 +122,20 @@ class AnswerReader:
         position, start = self.verdicts.of_text(text := "".join(pieces))
         if self._counted(position, text) == ABSTAIN or position is None:
             return ABSTAIN
+        # The verdict's first token may have a `lead`, such as a colon, that its rivals share.
+        starts = list(accumulate(map(len, pieces), initial=0))
+        first = starts.index(starts[bisect_right(starts, start) - 1])
+        lead = text[starts[first] : start]
         # Classes may begin alike, as "very good" and "very bad" do. So follow the verdict's tokens
         # until it stands alone, and give each rival on the way its probability by the chain rule.
-        first = bisect_right(list(accumulate(map(len, pieces))), start)
         shares, said, reached = [0.0] * self.n_classes, "", 1.0
         for token, piece in zip(tokens[first:], pieces[first:], strict=True):
             for rival, logprob in filter(None, map(_as_rival, _top_of(token))):
-                named = None if rival == token["token"] else self.names.of_token(said + rival)
-                if named is not None:
+                named = self.names.of_token((said + rival).removeprefix(lead))
+                if named is not None and rival != token["token"]:
                     shares[named] += reached * math.exp(logprob)
             said, reached = said + piece, reached * math.exp(token["logprob"])
-            if len(self.names.starting_with(said)) <= 1:
+            if len(self.names.starting_with(said.removeprefix(lead))) <= 1:
                 break
         if len(_top_of(tokens[first])) < 2 and not any(shares):  # No rivals were asked for.
             return self._with_confidence(position, min(reached, 1.0))

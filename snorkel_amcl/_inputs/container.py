@@ -23,6 +23,8 @@ from .tables import as_table, by_item
 from .values import NameIndex, as_list, listed
 from .votes import Votes, check_sorted_items, is_long, vote_part
 
+_TABLES = "votes", "soft", "attributes", "excluded", "sets", "features"
+
 
 class Sources:
     """The outputs of any mix of sources, to pass wherever a label matrix goes.
@@ -64,24 +66,13 @@ class Sources:
 
     unparsed: Counter[Any]  # The answers that `from_text` could not read.
 
-    def __new__(
-        cls,
-        votes: Any = None,
-        soft: Any = None,
-        attributes: Any = None,
-        signatures: Any = None,
-        *,
-        excluded: Any = None,
-        sets: Any = None,
-        features: Any = None,
-        abstain: Any = None,
-    ) -> Any:
-        tables = {"votes": votes, "soft": soft, "attributes": attributes}
-        tables |= {"excluded": excluded, "sets": sets, "features": features}
-        tables = {name: table for name, table in tables.items() if table is not None}
-        if not any(map(is_dask, tables.values())):
-            return super().__new__(cls)
-        return LazySources(tables, {"signatures": signatures, "abstain": abstain})
+    def __new__(cls, *given: Any, **named: Any) -> Any:
+        arguments = dict(zip(("votes", "soft", "attributes", "signatures"), given, strict=False))
+        arguments |= named
+        tables = {name: arguments[name] for name in _TABLES if arguments.get(name) is not None}
+        settings = {name: arguments.get(name) for name in ("signatures", "abstain")}
+        lazy = any(map(is_dask, tables.values()))
+        return LazySources(tables, settings) if lazy else super().__new__(cls)
 
     def __init__(
         self,

@@ -31,7 +31,7 @@ _REST_OF_SENTENCE = r"[*_\s]*(.*?)(?=[.!][*_]*\s|。|$)"
 _BRACKETS = [
     r"\[\[([^\[\]]*)\]\]",
     r"\\boxed\{(?:\\text\w*\{)?([^{}]*)\}",
-    r"\A\s*(.+)\n\W*(?:explanation|reason|reasoning|rationale)\**:",
+    r"\A\s*+(.+)\n\W*(?:explanation|reason|reasoning|rationale)\**:",
 ]
 
 
@@ -45,7 +45,7 @@ class Names:
 
     def __init__(self, classes: Classes, aliases: Mapping[Any, Any]) -> None:
         self.classes = classes
-        self.starting_with = cache(self._starting_with)
+        self.of_token, self.starting_with = cache(self._of_token), cache(self._starting_with)
         self._positions: dict[str, int | None] = {}
         for position, label in enumerate(classes.labels):
             self._positions[bare(label)] = None if bare(label) in self._positions else position
@@ -70,7 +70,7 @@ class Names:
             name = bare(self._out_of_top.sub("", name))  # "4/5" is 4 on a scale that ends at 5.
         return self._positions.get(name, ABSTAIN if abstains(value) else None)
 
-    def of_token(self, token: str) -> int | None:
+    def _of_token(self, token: str) -> int | None:
         """The class that a token names, or that alone starts with it."""
         if (found := self.find(token)) is not None:
             return None if found == ABSTAIN else found

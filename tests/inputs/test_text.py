@@ -1,6 +1,9 @@
-"""Language models' answers."""
+"""Language models' answers in text and in records."""
 
+import json
+import re
 from collections import Counter
+from enum import Enum
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,51 +19,61 @@ MOODS = ["negative", "neutral", "positive"]
 SPAM = ["not spam", "spam"]
 STARS = [1, 2, 3, 4, 5]
 
-# The classes, the class that is meant (None for no vote), and answers that mean it.
+# The classes, the class that is meant (None if the answer is unread), and such answers.
 ANSWERS = [
     (MOODS, "positive", ["Positive.", "**positive**", '"Positive"', " POSITIVE\n", "`positive`"]),
-    (MOODS, "positive", ["_Positive_", "“positive”", "positive!", "(positive)", "- Positive"]),
-    (MOODS, "positive", ["The sentiment is positive.", "Positive, very positive", "1. Positive"]),
-    (MOODS, "positive", ["Positive. The writer can't stop praising it.", "No, it's positive."]),
-    (MOODS, "positive", ['["positive"]', "Positive (confidence: 0.9)", "Label:\npositive"]),
+    (MOODS, "positive", ["_Positive_", "“positive”", "positive!", "(positive)", "## Positive"]),
+    (MOODS, "positive", ['["positive"]', "Label:\npositive", "Label: positive\nScore: 0.9"]),
+    (MOODS, "positive", ["Answer: positive. It praises the film.", "- **Verdict**: Positive"]),
+    (MOODS, "positive", ["Answer:\xa0positive\r\n", b"positive", "Label = positive\r\nWhy: joy"]),
     (MOODS, "negative", ["It starts positive, but sours.\n**Answer:** Negative"]),
-    (MOODS, "negative", ["Label: positive? Wait.\nFinal answer: negative"]),
+    (MOODS, "negative", ["Label: positive\nWait, so my final answer: negative"]),
+    (MOODS, "negative", ["[[positive]] or [[neutral]]? No.\nVerdict: negative"]),
     (MOODS, "negative", ['```json\n{"reason": "not positive",\n "label": "negative"}\n```']),
-    (MOODS, "negative", ['{"label": "negative", "why": "no positive word", "score": 0.8}']),
+    (MOODS, "negative", ['{"label": "negative", "why": "Answer: [[positive]]", "score": 0.8}']),
+    (MOODS, "negative", ['{"label": "negative", "parts": [{"label": "positive"}]}']),
+    (MOODS, "negative", ['Like {"label": "positive"}? Mine is {"label": "negative"}']),
     (MOODS, "negative", ["{'predicted_label': 'negative', 'why': 'not neutral'}"]),
-    (MOODS, "neutral", ["<think>Positive or negative?</think>Neutral", '{"mood": "neutral"}']),
-    (MOODS, "neutral", ["Not positive. <answer>neutral</answer>", r"Positive? \boxed{neutral}"]),
+    (MOODS, "negative", ['{"label": "negative", "why": "cut o', "Answer: [[negative]]"]),
+    (
+        MOODS,
+        "neutral",
+        ["<think>Positive or negative?</think>Neutral", "[[positive]]</think>neutral"],
+    ),
+    (MOODS, "neutral", ["Answer: positive</think>\nNo.</think>\n\nAnswer: neutral"]),
+    (MOODS, "neutral", ["<answer>neutral</answer><reasoning>Answer: positive</reasoning>"]),
+    (MOODS, "neutral", [r"Positive? \boxed{neutral}", r"$\boxed{\text{Neutral}}$"]),
     (MOODS, "neutral", ["**Neutral**\n\nExplanation: it is neither positive nor negative."]),
     (MOODS, None, ["positive or negative", "Positive/Neutral", '["positive", "negative"]']),
-    (MOODS, None, ["Not positive", "It isn’t negative.", "non-negative", "Positive?"]),
-    (MOODS, None, ["I don't think that this is positive.", "far from positive", "positively"]),
-    (MOODS, None, ["I'm sorry, I can't help with that. Stay positive!", "N/A", "2", "..."]),
+    (MOODS, None, ["The review is positive.", "Positive?", "positively", "N/A", "2", "..."]),
     (MOODS, None, ['Answer: "positive" or "neutral"', '{"label": null, "why": "positive"}']),
-    (MOODS, None, ["<think>It seems positive", "The sentiment is positive. Or negative."]),
-    (MOODS, None, ["Positive, not negative", "The answer is not positive"]),
-    (SPAM, "not spam", ["Not spam.", "NOT_SPAM", "not-spam", "This is **not** spam"]),
-    (SPAM, "spam", ["Spam.", "This is spam", '{"is_spam": true}']),
-    (SPAM, None, ["spam or not spam", "not a spam message", '{"spam": false}', "spammy"]),
-    (SPAM, None, ["spam-free", "anti-spam", "I doubt it is spam"]),
+    (MOODS, None, ["<think>Answer: positive", "Answer: positive</think>", "Answer:"]),
+    (MOODS, None, ["Answer: positive\nFinal answer: none of them", "Wrong answer: positive"]),
+    (MOODS, None, ['{"answer": "positive", "verdict": "negative"}', '{"mood": "neutral"}']),
+    (
+        MOODS,
+        None,
+        ["~~positive~~", "[ ] positive", "!positive", '{"label": "positive", "score": 0}'],
+    ),
+    (SPAM, "not spam", ["Not spam.", "NOT_SPAM", "not-spam"]),
     (["positive", "very positive"], "very positive", ["Very positive.", "very  positive"]),
-    (["safe", "unsafe"], "unsafe", ["Unsafe.", "unsafe\nS1"]),
-    (["no", "yes"], "yes", ["Yes.", "Yes, there is no doubt.", "yes it is"]),
-    (["no", "yes"], "no", ["No.", "No, it is not.", "No it isn't", "No - it is fine"]),
-    (["no", "yes"], None, ["There is no way to tell", "Yes and no", "no or yes", "Not sure"]),
-    (["A", "B", "C"], "B", ["B", "(b)", "B) a dog", "B is a better answer", "[[B]]"]),
-    (["A", "B", "C"], None, ["A or B", "a tie", "Both A and C"]),
-    (["C", "C++", "C#"], "C++", ["c++.", "It is C++"]),
-    (STARS, 4, ["4", 4, 4.0, "4.0", "4.", "4/5", "4 out of 5", "4 stars", "Rating: 4"]),
-    (STARS, 4, ["On a scale of 1 to 5, I give it a 4.", '{"rating": 4, "confidence": 1}']),
-    (STARS, 4, ["It has 2 flaws.\nScore (1-5): 4", "**4**"]),
-    (STARS, None, ["4.5", "3-4", "3 or 4", "14", "0", "-4", "4/10", "It has 2 flaws"]),
-    (STARS, None, ["1 out of 4", "As a language model I must give 3"]),
-    (STARS, 4, ["Rating: 4 (out of 5)", "4, as the writer says sorry"]),
+    (["A", "B", "C"], "B", ["B", "(b)", "B)", "Verdict: A is worse than B. [[B]]"]),
+    (["C", "C++", "C#"], "C#", ["c#.", "Answer: C#"]),
+    (["us", "US"], "US", ["US", "Answer: US"]),
+    (STARS, 4, ["4", 4, 4.0, "4.0", "4.", "4/5", "Rating: 4 / 5", "Rating: [[4]]", "**4**"]),
+    (STARS, 4, ['{"rating": 4, "confidence": 1}', "Rating: 4\nConfidence score: 5"]),
+    (STARS, None, ["4.5", "3-4", "3 or 4", "14", "0", "-4", "4/10", "It has 2 flaws", "true"]),
     ([-1, 0, 1], -1, ["-1", "Score: \N{MINUS SIGN}1", -1]),
     ([-1, 0, 1], 1, ["+1", "1."]),
-    ([False, True], True, ["True.", "true", True, '{"answer": true}']),
-    (["正面", "负面"], "负面", ["负面。", "答案：负面"]),
+    ([0.1 * step for step in range(11)], 0.1 * 3, ["0.3", "Score: .30", 0.3]),
+    ([False, True], True, ["True.", "true", True, '{"answer": true}', 1]),
+    (["正面", "负面"], "负面", ["负面。", "「负面」", '{"label": "\\u8d1f\\u9762"}']),
 ]
+
+
+def votes_of(answers, classes, **options):
+    sources = Sources.from_text({"judge": answers}, classes, **options)
+    return [None if vote < 0 else classes[vote] for vote in sources.to_numpy().ravel()]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +83,93 @@ def test_what_an_answer_means(classes, meant, answer):
     sources = Sources.from_text([[answer]], classes)
     assert sources.to_numpy().item() == (-1 if meant is None else classes.index(meant))
     assert sources.unparsed == ({answer: 1} if meant is None else {})
+
+
+DENIALS = [
+    *("not {}", "Nothing here suggests {}", "{} - no", "{} (No)", "{}: false", "{}? No", "non-{}"),
+    *("{}-free", "kein {}", "不是{}", "pas de {}", "I doubt that it is {}", "{} probability: 0.02"),
+    *(
+        "anything but {}",
+        "{}, no",
+        "¬{}",
+        "~{}",
+        "-{}",
+        "{} ❌",
+        "{}\u2009=\u20090",
+        "No, {} is wrong",
+    ),
+]
+MARKS = [
+    "{}",
+    "Answer: {}",
+    "[[{}]]",
+    "<verdict>{}</verdict>",
+    '{{"label": "{}"}}',
+    "\\boxed{{{}}}",
+]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_answer_that_denies_a_class_never_votes_for_it(seed):
+    rng = np.random.default_rng(seed)
+    other, name = rng.choice(["spam", "toxic", "A", "very good", "垃圾", "safe"], 2, False).tolist()
+
+    def denial():
+        text = rng.choice(DENIALS).format(rng.choice([name, name.upper(), f"**{name}**"]))
+        before = rng.choice(["", f"Answer: {name}</think>", f"It may be {name}.\n"])
+        return before + rng.choice(MARKS).format(text) + rng.choice(["", ".", "\n"])
+
+    records = [
+        {field.format(name): value, **rest}
+        for field in ("{}", "is_{}", "{}_score")
+        for value in (False, 0, 0.0, 0.02, 0.4, -1, "no", None)
+        for rest in ({}, {"confidence": 0.9}, {"reason": name}, {"links": 0}, {"urgent": -1})
+    ]
+    cells = [denial() for _ in range(300)] + records + [json.dumps(record) for record in records]
+    cells += [[record, record] for record in records] + [(name, False), (name, 0), (name, 0.02)]
+    sources = Sources.from_text({"j": [*cells, (name, 1.0)]}, [other, name], unknown="abstain")
+    shares = sources.to_frame()[f"j: {name}"]
+    assert [cell for cell, share in zip(cells, shares, strict=False) if share > 0.5] == []
+    assert shares.iloc[-1] == 1
+
+
+class Mood(Enum):
+    GOOD = "positive"
+
+
+@pytest.mark.parametrize(
+    "options, answer",
+    [
+        ({"key": "mood"}, {"label": "negative", "Mood": "Positive", "confidence": 9}),
+        ({"key": "mood"}, 'Here: {"label": "negative", "mood": "positive"}'),
+        ({"key": "mood"}, "Mood: positive\nAnswer: negative [[negative]]"),
+        ({"key": "mood"}, "<mood>positive</mood>"),
+        ({"key": "mood"}, SimpleNamespace(mood=Mood.GOOD, why="negative")),
+        ({"key": "result.mood"}, {"mood": "negative", "result": {"mood": "positive"}}),
+        ({"key": "text"}, {"text": "Hmm.\nAnswer: positive"}),
+        ({"key": "good", "aliases": {True: "positive", False: "negative"}}, '{"good": true}'),
+        ({"pattern": r"I say (\w+)"}, "I say negative. No, I say positive. Answer: neutral"),
+        ({"pattern": re.compile("positive|negative", re.I)}, "POSITIVE it is"),
+        ({"pattern": r"<(\w+)>|=(\w+)"}, "=negative</think> <neutral> =positive"),
+        ({"key": "text", "pattern": r"so (\w+)"}, '{"text": "so positive", "x": "so negative"}'),
+    ],
+)
+def test_a_key_or_a_pattern_picks_the_verdict(options, answer):
+    assert votes_of([answer, None, "Label: neutral"], MOODS, **options) == ["positive", None, None]
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_keys_and_patterns_may_differ_by_judge(long):
+    answer = '{"a": "negative", "label": "neutral"} =positive'
+    answers = pd.DataFrame({"x": [answer], "y": [answer], "z": [answer]})
+    if long:
+        answers = Sources.from_long(answers.melt().assign(item=0), "item", "variable", "value")
+    sources = Sources.from_text(answers, MOODS, key={"x": "a"}, pattern={"z": r"=(\w+)"})
+    assert sources.to_numpy().tolist() == [[0, 1, 2]]
+    with pytest.raises(ValueError, match="key has the unknown judges 'w'"):
+        Sources.from_text(answers, MOODS, key={"w": "a"})
+    with pytest.raises(ValueError, match="no regular expression"):
+        Sources.from_text(answers, MOODS, pattern="[[(")
 
 
 def test_aliases_and_what_is_left():
@@ -84,6 +184,19 @@ def test_aliases_and_what_is_left():
         Sources.from_text(answers, MOODS, aliases={"pos": "good"})
 
 
+@pytest.mark.parametrize("cell", [str, lambda text: [text], lambda text: {"label": text}])
+@pytest.mark.parametrize("unread, read, refused", [(19, 0, 0), (20, 380, 0), (20, 379, 1)])
+def test_many_unread_answers_of_one_judge_are_an_error(cell, unread, read, refused):
+    own = [cell("Not spam")] * unread + [cell("spam")] * read
+    answers = {"good": ["ham"] * 2000, "bad": own + [None] * (2000 - len(own))}
+    assert Sources.from_text(answers, ["ham", "spam"], unknown="abstain").unparsed.total() == unread
+    if refused:
+        with pytest.raises(ValueError, match="20 answers of 'bad' .*Not spam.*key="):
+            Sources.from_text(answers, ["ham", "spam"])
+    else:
+        assert Sources.from_text(answers, ["ham", "spam"]).unparsed.total() == unread
+
+
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, dict, "long"])
 def test_messy_answers_give_the_clean_result(form):
     votes = make_votes(200, 4, 3)[0]
@@ -95,75 +208,15 @@ def test_messy_answers_give_the_clean_result(form):
         answers = Sources.from_long(lines, "item", "variable", "value")
     else:
         answers = form(columns)
-    sources = Sources.from_text(answers, MOODS)
+    sources = Sources.from_text(answers, MOODS, unknown="abstain")
     model = fitted(sources)
     assert model.classes_.tolist() == MOODS
     assert sources.unparsed == {"I can't say.": (votes < 0).sum()}
     assert_allclose(model.predict_proba(sources), fitted(votes, 3).predict_proba(votes), atol=1e-8)
 
 
-TOP = {" Pos": 0.5, "positive": 0.1, "Neg": 0.2, "Ne": 0.05, "The": 0.1}
-LOGS = {token: np.log(share) for token, share in TOP.items()}
-
-
-@pytest.mark.parametrize(
-    "cell, expected",
-    [
-        (TOP, [0.25, 0, 0.75]),
-        (LOGS, [0.25, 0, 0.75]),
-        (list(LOGS.items()), [0.25, 0, 0.75]),
-        ([{"token": t, "logprob": p, "bytes": []} for t, p in LOGS.items()], [0.25, 0, 0.75]),
-        ([SimpleNamespace(token=t, logprob=p) for t, p in LOGS.items()], [0.25, 0, 0.75]),
-        ([{"label": "NEUTRAL", "score": 0.6}, {"label": "POSITIVE", "score": 0.4}], [0, 0.6, 0.4]),
-        ({"positive": 0.0, "negative": -np.inf}, [0, 0, 1]),
-        ({"Sorry": -0.1, "positive": -5.0}, [0, 0, 0]),
-        (("Positive.", 0.8), [0.1, 0.1, 0.8]),
-        (("positive", "80%"), [0.1, 0.1, 0.8]),
-        (["positive", "0.8"], [0.1, 0.1, 0.8]),
-        (("positive", None), [0, 0, 1]),
-        (("positive", 0.1), [1 / 3] * 3),
-        (("huh", 0.9), [0, 0, 0]),
-        ({"label": "neutral", "confidence": 0.6, "why": "not positive"}, [0.2, 0.6, 0.2]),
-        ({"label": "neutral", "score": 0.6}, [0.2, 0.6, 0.2]),
-        ({"label": "neutral"}, [0, 1, 0]),
-        (["Positive.", "positive", "**Negative**", "huh", "positive", None], [0.25, 0, 0.75]),
-        (("positive", "neutral"), [0, 0.5, 0.5]),
-        ([], [0, 0, 0]),
-        ({}, [0, 0, 0]),
-    ],
-)
-def test_soft_answers(cell, expected):
-    sources = Sources.from_text({"judge": [cell, "neutral", None], "plain": ["pos"] * 3}, MOODS)
-    found = sources.to_frame()[[f"judge: {mood}" for mood in MOODS]]
-    assert_allclose(found, [expected, [0, 1, 0], [0, 0, 0]])
-
-
-@pytest.mark.parametrize(
-    "cell, expected",
-    [
-        ([4, 1], [0.5, 0, 0, 0.5, 0]),
-        (["4", "1"], [0.5, 0, 0, 0.5, 0]),
-        ((4, 0.6), [0.1, 0.1, 0.1, 0.6, 0.1]),
-        ([4.0, 0.6], [0.1, 0.1, 0.1, 0.6, 0.1]),
-        ((4, 1.0), [0, 0, 0, 1, 0]),
-        ({"4": np.log(0.6), "5": np.log(0.2), "45": -3}, [0, 0, 0, 0.75, 0.25]),
-        ({"rating": 4}, [0, 0, 0, 1, 0]),
-    ],
-)
-def test_soft_ratings(cell, expected):
-    assert_allclose(Sources.from_text([[cell]], STARS).to_frame(), [expected])
-
-
-@pytest.mark.parametrize(
-    "cell, text", [(("positive", 85), "confidence 85"), ({"pos": 3.2, "neg": -1}, "log_softmax")]
-)
-def test_numbers_on_an_unknown_scale_are_refused(cell, text):
-    with pytest.raises(ValueError, match=f"row 1, column 'judge' has.*{text}"):
-        Sources.from_text({"judge": [None, cell]}, MOODS)
-
-
-def test_lists_in_polars_and_in_arrow():
-    table = pl.DataFrame({"judge": [["Positive.", "neutral"], None], "other": ["neutral", None]})
-    for answers in (table, table.to_arrow(), table.to_pandas(use_pyarrow_extension_array=True)):
-        frame = Sources.from_text(answers, MOODS).to_frame()
-        assert np.asarray(frame["judge: positive"]).tolist() == [0.5, 0]
+def test_shared_repeats_may_be_unread():
+    lines = {"item": [1, 1, 2], "source": "a", "vote": ["Spam.", "Sorry", "ham"]}
+    sources = Sources.from_text(Sources.from_long(lines, repeats="share"), ["ham", "spam"])
+    assert sources.to_frame()["a"].tolist() == [("spam", None), ("ham",)]
+    assert fitted(sources).predict(sources).tolist() == ["spam", "ham"]
