@@ -154,7 +154,10 @@ def _unwrapped(record: Mapping[Any, Any]) -> Any:
         return [record]
     if isinstance(choices := record.get("choices"), LISTS) and all(map(fields_of, choices)):
         return choices[0] if len(choices) == 1 else choices
-    content = (fields_of(record.get("logprobs")) or record).get("content")
+    logprobs = record.get("logprobs")
+    content = (
+        logprobs if isinstance(logprobs, LISTS) else (fields_of(logprobs) or record).get("content")
+    )
     if isinstance(content, LISTS) and len(content) and _is_generated_token(content[0]):
         return content
     message = fields_of(record.get("message")) or record

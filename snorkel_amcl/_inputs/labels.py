@@ -56,6 +56,11 @@ def read_labels(
         wanted = rows.index
         if isinstance(Y, Mapping) and wanted is None:  # The keys are positions.
             wanted = type(index)(range(rows.n_rows))
+            if len(stray := index[~index.isin(wanted)]):
+                raise ValueError(
+                    f"{argument} has the keys {listed(stray[:3])}, but {rows.argument} has no "
+                    f"index, so they must be positions from 0 to {rows.n_rows - 1}."
+                )
         labels, index = _by_line(Y, labels, index, rows.sources)
         if index is not None and wanted is not None and not index.equals(wanted):
             labels, index = _once_each(labels, index, classes, argument)

@@ -46,11 +46,10 @@ class Pairs(Scores):
                 f"The verdicts in {argument} have the classes {listed(self.classes.labels)}, but "
                 f"the model has {listed(classes.labels)}. Give both the same, in the same order."
             )
-        block = self.values[rows]
-        votes = np.add(block[:, :, 0], block[:, :, 1, MIRROR], dtype=float, order="C")
-        if classes.count == 2:  # A tie is half a vote for each answer.
-            votes = votes[..., :TIE] + votes[..., TIE:] / 2
-        normalise(votes.reshape(-1, classes.count))
+        # Where there are two classes, a tie is half a vote for each answer.
+        meaning = np.eye(3) if classes.count == 3 else np.array([[1, 0], [0, 1], [0.5, 0.5]])
+        votes = self.values[rows].reshape(-1, 6) @ np.vstack([meaning, meaning[MIRROR]])
+        normalise(votes)
         return votes.reshape(-1, self.n_sources * classes.count)
 
     def shown(self) -> Iterator[tuple[Hashable | None, Any]]:
@@ -146,7 +145,7 @@ def _of_part(part: Part, classes: Classes, argument: str) -> Array:
         table = part.shares(slice(None), classes, argument, lambda shares: shares).toarray()
     elif isinstance(part, Votes):
         codes = dense(part.read(slice(None), classes, argument))
-        return codes.T[:, :, None] == np.arange(1, 4)
+        return np.eye(4, 3, -1, bool).take(codes.T, axis=0)
     else:
         table = part.read(slice(None), classes, argument)
     table = table.reshape(len(table), part.n_sources, part.n_outputs or classes.count)

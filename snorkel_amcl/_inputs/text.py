@@ -73,6 +73,8 @@ def text_parts(
             f"aliases is a {type(aliases).__name__}, but it must be a dict from each other name to "
             "its class, such as {'pos': 'positive'}."
         )
+    if isinstance(answers, list) and isinstance(key, str) and _hold_the_key(answers, key):
+        answers = np.fromiter(answers, object)  # One judge's records, and not a row in each.
     given = getattr(answers, "parts", None) or _split(answers)
     judges = _judges(names_of(given), Names(classes, aliases or {}), key, pattern)
     parts, first = [], 0
@@ -118,6 +120,10 @@ def _for_each(judges: list[Hashable], given: Any, argument: str, types: Any) -> 
                 "to texts."
             )
     return values
+
+
+def _hold_the_key(rows: list[Any], key: str) -> bool:
+    return any(isinstance(row, Mapping) and key in row for row in rows)
 
 
 def _split(answers: Any) -> list[Part]:

@@ -26,8 +26,10 @@ _SKIPPED = re.compile(
     re.S | re.I,
 )
 _OPENING, _CLOSING = "\n\r\t *_`\"'“‘«「([{$#", "\n\r\t *_`\"'”’»」)]}$.!。"
-_SENTENCE_START = r"(?:^|[.!?]\s|。|\b(?=final))[-#>*_ \t]{0,12}"
-_REST_OF_SENTENCE = r"[*_\s]*(.*?)(?=[.!][*_]*\s|。|$)"
+# A field opens a line or a clause, since "Wrong answer: spam" is no verdict.
+_FIELD_START = r"(?:^|[.!?,;]\s|。|\b(?=final))[-#>*_ \t]{0,12}(?:(?:my|the) )?"
+_FIELD_VALUE = r"[*_ ]*[:：=][*_\s]*(.*?)(?=[.!][*_]*\s|。|$)"  # To the end of its sentence.
+_MOST_MARKUP = 200  # Characters around a bare name. A longer text is not even looked at as one.
 _BRACKETS = [
     r"\[\[([^\[\]]*)\]\]",
     r"\\boxed\{(?:\\text\w*\{)?([^{}]*)\}",
@@ -57,14 +59,18 @@ class Names:
                 raise classes.refusal(name, f"The alias {alias!r}")
             self._positions[bare(alias)] = named
         self._positions.pop("", None)
+        self._longest = max(map(len, self._positions), default=0)
         numbers = [n for n in map(as_number, self._positions) if n is not None]
         self.numeric = bool(numbers)
         self._out_of_top = re.compile(rf"(?<=\d) ?/ ?{max(numbers, default=math.nan):g}$")
 
     def find(self, value: Any) -> int | None:
         """The class that the whole value names, ABSTAIN, or None."""
-        if isinstance(value, str) and (found := self.classes.index.find(value)) is not None:
-            return found
+        if isinstance(value, str):
+            if len(value.strip()) > self._longest + _MOST_MARKUP:
+                return None
+            if (found := self.classes.index.find(value)) is not None:
+                return found
         name = bare(value)
         if name not in self._positions:
             name = bare(self._out_of_top.sub("", name))  # "4/5" is 4 on a scale that ends at 5.
@@ -94,11 +100,11 @@ class VerdictReader:
         marks = [
             rf"<{field}>([^<]*)</",
             rf"""["']{field}["']\s*:\s*("[^"]*"|'[^']*'|[^,}}\n]*)""",  # A dict that was printed.
-            # A field opens a line or a sentence, since "Wrong answer: spam" is no verdict.
-            rf"{_SENTENCE_START}{field}[*_ ]*[:：=]{_REST_OF_SENTENCE}",
+            _FIELD_START + field + _FIELD_VALUE,
             *(_BRACKETS if key is None else []),
         ]
         self._marks = [re.compile(mark, re.I | re.M) for mark in marks]
+        self._any_field = re.compile(field + _FIELD_VALUE, re.I | re.M)
 
     def of_value(self, value: Any) -> int | None:
         """The class of a text, a number or a flag."""
@@ -137,19 +143,24 @@ class VerdictReader:
         if text != answer and text.strip() and (position := self.names.find(text)) is not None:
             return Verdict(position, _opening(text))
         if self.pattern and self.key is None:
-            found = [self._of_match(match) for match in self.pattern.finditer(text)]
-        else:
-            found = list(self._marked(text))
-        return max(found, key=lambda verdict: verdict.start, default=Verdict(None))
+            matches = list(self.pattern.finditer(text))
+            return self._of_match(matches[-1]) if matches else Verdict(None)
+        records = list(_json_objects(text))
+        found = [verdict for record in records for verdict in self._in_json(text, *record)]
+        for start, end, _ in records:
+            text = text[:start] + _blank(end - start) + text[end:]
+        last = max([*found, *self._marked(text)], key=lambda v: v.start, default=Verdict(None))
+        # "Revised answer: ham" is no mark, but it leaves an earlier "Answer: spam" in doubt.
+        later = {self._of_match(m).position for m in self._any_field.finditer(text, last.start)}
+        return last if later <= {None, last.position} else Verdict(None)
+
+    def _in_json(self, text: str, start: int, end: int, record: Any) -> Iterator[Verdict]:
+        for name, value in self._fields(record).items():
+            doubted = self.key is None and _below_chance(record, self.names.classes.count)
+            position = None if doubted else self.of_record(record)
+            yield Verdict(position, start + _value_start(text[start:end], name, value))
 
     def _marked(self, text: str) -> Iterator[Verdict]:
-        """The verdict of each JSON object, and of each mark outside those."""
-        for start, end, record in list(_json_objects(text)):
-            for name, value in self._fields(record).items():
-                doubted = self.key is None and _below_chance(record, self.names.classes.count)
-                position = None if doubted else self.of_record(record)
-                yield Verdict(position, start + _value_start(text[start:end], name, value))
-            text = text[:start] + _blank(end - start) + text[end:]
         for mark in self._marks:
             for match in mark.finditer(text):
                 if self.pattern:

@@ -156,6 +156,8 @@ def test_gold_may_overlap_the_rows_in_part():
 def test_labels_in_a_mapping():
     expected = fitted(L, Y_train=np.where(np.arange(200) < 2, GOLD, -1)).predict_proba(L)
     assert_allclose(fitted(L, Y_train={1: GOLD[1], 0: GOLD[0]}).predict_proba(L), expected)
+    with pytest.raises(ValueError, match="keys 200"):
+        fitted(L, Y_train={1: 0, 200: 1})
 
 
 def test_the_classifier_matches_labels_to_the_features_index():

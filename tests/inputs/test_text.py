@@ -49,6 +49,7 @@ ANSWERS = [
     (MOODS, None, ['Answer: "positive" or "neutral"', '{"label": null, "why": "positive"}']),
     (MOODS, None, ["<think>Answer: positive", "Answer: positive</think>", "Answer:"]),
     (MOODS, None, ["Answer: positive\nFinal answer: none of them", "Wrong answer: positive"]),
+    (MOODS, None, ["Answer: positive\nRevised answer: negative"]),
     (MOODS, None, ['{"answer": "positive", "verdict": "negative"}', '{"mood": "neutral"}']),
     (
         MOODS,
@@ -61,7 +62,7 @@ ANSWERS = [
     (["C", "C++", "C#"], "C#", ["c#.", "Answer: C#"]),
     (["us", "US"], "US", ["US", "Answer: US"]),
     (STARS, 4, ["4", 4, 4.0, "4.0", "4.", "4/5", "Rating: 4 / 5", "Rating: [[4]]", "**4**"]),
-    (STARS, 4, ['{"rating": 4, "confidence": 1}', "Rating: 4\nConfidence score: 5"]),
+    (STARS, 4, ['{"rating": 4, "confidence": 1}', "Two flaws, so-so. My rating: 4"]),
     (STARS, None, ["4.5", "3-4", "3 or 4", "14", "0", "-4", "4/10", "It has 2 flaws", "true"]),
     ([-1, 0, 1], -1, ["-1", "Score: \N{MINUS SIGN}1", -1]),
     ([-1, 0, 1], 1, ["+1", "1."]),
@@ -170,6 +171,11 @@ def test_keys_and_patterns_may_differ_by_judge(long):
         Sources.from_text(answers, MOODS, key={"w": "a"})
     with pytest.raises(ValueError, match="no regular expression"):
         Sources.from_text(answers, MOODS, pattern="[[(")
+
+
+def test_a_list_of_records_with_the_key_is_one_judge():
+    records = [{"why": "neutral", "mood": "positive"}, {"error": 429}]
+    assert Sources.from_text(records, MOODS, key="mood").to_numpy().tolist() == [[2], [-1]]
 
 
 def test_aliases_and_what_is_left():
