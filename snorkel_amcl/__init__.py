@@ -11,12 +11,13 @@ from .label_model import AMCLLabelModel
 if TYPE_CHECKING:
     from ._game.theorem8 import RiskTerms
     from ._guarantees.certificate import Certificate
-    from ._guarantees.losses import LossCertificate
     from ._guarantees.triage import Triage
     from ._inputs.applier import SourceApplier
     from ._reports.agreement import Agreement, agreement
     from ._tasks.multilabel.label_sets import LabelSets
     from ._tasks.tags.spans import Spans
+    from .audit import Audit
+    from .cascade import Cascade
     from .classifier import AMCLClassifier
     from .multilabel import AMCLMultiLabelModel
     from .tagger import AMCLTagger
@@ -28,10 +29,11 @@ __all__ = [
     "AMCLMultiLabelModel",
     "AMCLTagger",
     "Agreement",
+    "Audit",
+    "Cascade",
     "Certificate",
     "ConvergenceWarning",
     "LabelSets",
-    "LossCertificate",
     "NotFittedError",
     "RiskTerms",
     "SolverError",
@@ -51,9 +53,10 @@ _ON_FIRST_USE = {
     "AMCLMultiLabelModel": ".multilabel",
     "AMCLTagger": ".tagger",
     "Agreement": "._reports.agreement",
+    "Audit": ".audit",
+    "Cascade": ".cascade",
     "Certificate": "._guarantees.certificate",
     "LabelSets": "._tasks.multilabel.label_sets",
-    "LossCertificate": "._guarantees.losses",
     "RiskTerms": "._game.theorem8",
     "SourceApplier": "._inputs.applier",
     "Spans": "._tasks.tags.spans",

@@ -9,16 +9,42 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .._game.options import Options
 from .._model.fitting import Fit
-from .._model.state import HasState
+from .._model.state import HasState, State
+from .._predict.decisions import probabilities
+from .._predict.results import read_rows
 from .._utils.checks import check_between
 
 if TYPE_CHECKING:
+    from ..audit import Audit
     from .certificate import Certificate
     from .pool import Pool
     from .triage import Triage
 
 
 class GuaranteeMethods(HasState):
+    def audit(
+        self,
+        L: Any,
+        n: int = 200,
+        *,
+        Y: Any = None,
+        by: Any = None,
+        focus: str = "error",
+        seed: int = 0,
+    ) -> Audit:
+        """An `Audit` of `predict(L, Y=Y)`, which draws `n` rows for people to label.
+
+        Rows with a label in `Y` count as right, and are not drawn.
+        """
+        from .._tasks.classes.units import ClassUnits
+        from ..audit import Audit
+        from .pool import fitted_labels
+
+        labeling, reader, known = read_rows(self._labeling, L, Y)
+        units = ClassUnits.predicted(reader.classes, probabilities(labeling, reader, known), reader)
+        units = units if known is None else replace(units, known=known >= 0)
+        return Audit._of(units, n, by, focus, seed, fitted_labels(self._fitted))
+
     def certify(
         self,
         L: Any,
@@ -28,26 +54,28 @@ class GuaranteeMethods(HasState):
         *,
         Y: Any = None,
         confidence: float | None = None,
+        picked: Any = None,
         held_out: bool = False,
         sample_weight: Any = None,
     ) -> Certificate:
         """Bound the share of the unlabeled rows of `L` that are wrong, with probability 1 - delta.
 
         The labeled rows come as `L_dev` with `Y_dev`, or as `Y` on some rows of `L`. They may be
-        those used in `fit`. They must be a random sample, and the sources must not have been
-        written from them. A row of `L_dev` without a label counts as a mistake. `sample_weight`
-        says how many rows each row of `L` stands for.
+        those used in `fit`. Only those that `picked` does not rule out are tested. They must be a
+        random sample, and neither the sources nor the features may have been made from them. A row
+        of `L_dev` without a label counts as a mistake. `sample_weight` says how many rows each row
+        of `L` stands for.
 
         A model cannot be tested on labels that it has seen, so a refit on part of them is tested on
         the rest. The bounds are for the result's `model` and `labels`, and `own_error_bound` is for
         this model. `held_out=True` states that no fit has seen these labels, and tests this model.
         With `confidence`, the rows at least that sure get a bound of their own.
         """
-        from .certificate import certify
+        from .refit import certify
 
         if confidence is not None:
             check_between("confidence", confidence, 0, 1)
-        pool = self._pool(L, L_dev, Y_dev, Y, sample_weight, delta, held_out)
+        pool = self._pool(delta, L, L_dev, Y_dev, Y, picked, sample_weight, held_out)
         return certify(pool, delta, confidence, Options.of(self), self._with_fit)
 
     def triage(
@@ -60,6 +88,7 @@ class GuaranteeMethods(HasState):
         *,
         Y: Any = None,
         label: Hashable | None = None,
+        picked: Any = None,
         held_out: bool = False,
         sample_weight: Any = None,
     ) -> Triage:
@@ -69,10 +98,9 @@ class GuaranteeMethods(HasState):
         `accepted` rows. With `label`, only rows of that class are accepted. The other arguments
         are as for `certify`.
         """
-        from .triage import triage
+        from .refit import triage
 
-        check_between("precision", precision, 0, 1)
-        pool = self._pool(L, L_dev, Y_dev, Y, sample_weight, delta, held_out)
+        pool = self._pool(delta, L, L_dev, Y_dev, Y, picked, sample_weight, held_out)
         return triage(pool, precision, delta, label)
 
     def class_shares(
@@ -83,6 +111,7 @@ class GuaranteeMethods(HasState):
         delta: float = 0.1,
         *,
         Y: Any = None,
+        picked: Any = None,
         held_out: bool = False,
         sample_weight: Any = None,
     ) -> Any:
@@ -90,9 +119,11 @@ class GuaranteeMethods(HasState):
 
         Each interval holds with probability 1 - delta. The arguments are as for `certify`.
         """
-        from .by_class import class_shares
+        from .refit import class_shares
 
-        return class_shares(self._pool(L, L_dev, Y_dev, Y, sample_weight, delta, held_out), delta)
+        return class_shares(
+            self._pool(delta, L, L_dev, Y_dev, Y, picked, sample_weight, held_out), delta
+        )
 
     def class_report(
         self,
@@ -102,6 +133,7 @@ class GuaranteeMethods(HasState):
         delta: float = 0.1,
         *,
         Y: Any = None,
+        picked: Any = None,
         held_out: bool = False,
         sample_weight: Any = None,
     ) -> Any:
@@ -109,17 +141,37 @@ class GuaranteeMethods(HasState):
 
         Each interval holds with probability 1 - delta. The arguments are as for `certify`.
         """
-        from .by_class import class_report
+        from .refit import class_report
 
-        return class_report(self._pool(L, L_dev, Y_dev, Y, sample_weight, delta, held_out), delta)
+        return class_report(
+            self._pool(delta, L, L_dev, Y_dev, Y, picked, sample_weight, held_out), delta
+        )
 
-    def _pool(self, *arguments: Any) -> Pool:
-        from .pool import read_pool
+    def win_rates(
+        self, L: Any, first: Any, second: Any, *, Y: Any, delta: float = 0.1, picked: Any = None
+    ) -> Any:
+        """A frame of each system's win rate on the pairs of `L`, with an interval and its ranks.
 
-        return read_pool(self._fitted, *arguments)
+        `first` and `second` name each pair's systems. The classes are, in order, a win for the
+        first, a win for the second, and any tie, which is half a win. `Y` has people's verdicts on
+        a random sample of the pairs. Each interval holds with probability 1 - delta.
+        """
+        from .win_rates import win_rates
+
+        return win_rates(
+            self._pool(delta, L, None, None, Y, picked, None, False), first, second, delta
+        )
+
+    def _pool(self, delta: float, *arguments: Any) -> Pool:
+        from .pool import Pool
+
+        check_between("delta", delta, 0, 1)
+        return Pool.read(self._fitted, self._given_classes() is not None, *arguments)
 
     def _with_fit(self, fit: Fit) -> Self:
         """A copy of this model that holds `fit`. A refit has the default settings."""
         twin, state = copy.copy(self), self._fitted
-        twin._state = replace(state, fit=fit, evidence=None)
-        return twin if fit is state.fit else twin.set_params(**asdict(Options()))
+        if fit is state.fit:
+            return twin
+        twin._state = State(fit, state.mu_eps)
+        return twin.set_params(**asdict(Options()))

@@ -1,186 +1,258 @@
-"""The sampled and the unlabeled rows together, and the refit that the sample can test."""
+"""The labeled and the unlabeled rows of a call to the label model, and the refit that they test."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from .._data.block import Block
-from .._data.distinct import Rows, distinct_rows, label_keys, merge, row_keys
-from .._data.evidence import Evidence
+from .._data.columns import OWN
+from .._data.distinct import Rows, distinct_rows, group, label_keys, merge, read_matrix, row_keys
+from .._data.evidence import Evidence, picked_on
 from .._data.layout import Layout
 from .._data.reader import Reader, new_workers
-from .._data.sampling import (
-    MOST_BUCKET_BITS,
-    gather,
-    sample_rows,
-    sample_size,
-    settle,
-    take_census,
-)
+from .._data.sampling import MOST_BUCKET_BITS, gather, sample_rows, sample_size, settle, take_census
 from .._game.options import Options
 from .._inputs.container import as_sources
 from .._inputs.labels import read_labels, read_weights
 from .._model.fitting import Fit, fit_game
 from .._model.state import State
+from .._predict.decisions import probabilities
+from .._predict.outputs import labels_like
 from .._predict.predictor import Predictor
-from .._utils.arrays import Array
+from .._tasks.classes.units import ClassUnits
+from .._utils.arrays import Array, dense
 from .._utils.limits import MAX_LABELED, check_size
-from ..errors import warn
-from .randomness import check_randomness
-from .split import Split, split_sample
-from .wording import check_promise
+from .assumptions import FittedLabels, Traits, units_to_compare
+from .sample import Sample
+from .split import Labeled, check_form, sample_of
+from .units import Checked
 
 _MOST_ROWS = 10**11  # Past this, rounding would spoil the hypergeometric probabilities.
+_MOST_TRAITS = 60  # Of each kind: the commonest classes, sources and outputs.
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """The rows of `L`, and then the labeled ones, which may be rows of `L` too."""
+
+    reader: Reader  # Of `L`.
+    counts: Array  # How many unlabeled rows each row of `L` stands for.
+    labeled_reader: Reader  # Of `L_dev`, or `reader` itself.
+    places: Array  # The labeled rows' positions there. A row that stands for several is repeated.
+
+    def on(self, layout: Layout) -> Tables:
+        readers = dict.fromkeys((self.reader, self.labeled_reader))
+        again = [Reader(reader.sources, layout, reader.argument) for reader in readers]
+        return replace(self, reader=again[0], labeled_reader=again[-1])
+
+    def probabilities(self, predictor: Predictor) -> Array:
+        probs = labeled = probabilities(predictor, self.reader)
+        if self.labeled_reader is not self.reader:
+            labeled = probabilities(predictor, self.labeled_reader)
+        return np.vstack([probs, labeled[self.places]])
+
+    def voted(self) -> Array:
+        return np.append(self.reader.voted(), self.labeled_reader.voted()[self.places])
+
+    def rows(self) -> Rows:
+        """All the rows as a fit sees them. This depends on their content, not on their labels."""
+        labeled = np.bincount(self.places, minlength=self.labeled_reader.n_rows)
+        if self.labeled_reader is self.reader:
+            return sample_rows(self.reader, self.counts + labeled)
+        parts = [(self.reader, None if (self.counts == 1).all() else self.counts)]
+        parts.append((self.labeled_reader, None))
+        if (n_rows := self.reader.n_rows + len(labeled)) <= sample_size(self.reader):
+            return merge([distinct_rows(reader, None, counts) for reader, counts in parts])
+        bits = min(n_rows.bit_length(), MOST_BUCKET_BITS)
+        censuses, keys = zip(*(take_census(*part, bits) for part in parts), strict=True)
+        census = reduce(add, censuses)
+        gathered = [gather(*part, census, own) for part, own in zip(parts, keys, strict=True)]
+        return settle(merge(gathered), census, self.reader.classes.count)
+
+    def evidence(self, rows: Rows, gold: Array, picked: Array) -> Evidence:
+        """Unlabeled `rows`, with the labeled ones whose `gold` is not -1."""
+        at, layout = np.flatnonzero(gold >= 0), self.reader.layout
+        labeled = Rows.none(layout.n_columns)
+        if len(at):
+            labeled = distinct_rows(
+                self.labeled_reader, self.places[at], labels=gold[at], picked=picked[at]
+            )
+        return Evidence.of(layout, rows, labeled, self.counts.sum() + len(gold) - len(at))
+
+    def traits(self, at: Array) -> Traits:
+        """What the votes show of the labeled rows `at`, and of some unlabeled ones."""
+        at, others = units_to_compare(at, self.counts)
+        parts = (self.labeled_reader, self.places[at]), (self.reader, others)
+        matrix, layout = sp.vstack([read_matrix(*part) for part in parts]), self.reader.layout
+        pattern = group(np.concatenate([row_keys(*part) for part in parts]))[1]
+        ends = np.arange(layout.n_columns + 1)
+        voters = (matrix @ sp.csr_array((np.ones(layout.n_columns), layout.source, ends)))[:, OWN]
+        votes, n_votes = dense(matrix @ layout.meaning), (voters > 0).sum(axis=1)
+        second, first = np.partition(votes, -2, axis=1)[:, -2:].T
+        traits = {
+            "the leading class's margin of votes": first - second,
+            "the number of votes": n_votes,
+            "the number of rows with the same votes": np.bincount(pattern)[pattern],
+        }
+        for label, column in _commonest(votes / np.maximum(n_votes, 1)[:, None]):
+            traits[f"the share of votes for {layout.classes.labels[label]!r}"] = column
+        for source, column in _commonest(voters > 0):
+            traits[f"the share with a vote from the source {layout.names[source]!r}"] = column
+        for place, column in _commonest(matrix[:, OWN]):
+            source = layout.source[place]
+            output = layout.outputs(source)[place - layout.starts[source]]
+            traits[f"the output {output!r} of the source {layout.names[source]!r}"] = column
+        table = np.column_stack(list(traits.values()))
+        return Traits(table[: len(at)], table[len(at) :], list(traits))
+
+
+def _commonest(table: Any) -> list[tuple[int, Array]]:
+    columns = np.argsort(-table.sum(axis=0), kind="stable")[:_MOST_TRAITS]
+    return list(zip(columns.tolist(), dense(table[:, columns]).T, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A predictor, and the sampled rows that it has not seen."""
+    """A fit, how it does on the pool, and the sample that it has not seen."""
 
     fit: Fit
-    predictor: Predictor
-    split: Split
+    units: ClassUnits
+    checked: Checked
+    tested: Array  # Among the labeled rows.
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
     fit: Fit  # The user's.
     predictor: Predictor  # The same, knowing any new workers.
-    held_out: bool
-    reader: Reader  # Of `L`.
-    counts: Array  # How many unlabeled rows each row of `L` stands for.
-    sample_reader: Reader  # Of `L_dev`, or `reader` itself.
-    sampled: Array  # Positions there. A row that stands for several is repeated.
-    gold: Array  # Their labels; -1 if the labeler gave none.
+    classes_stated: bool
+    tables: Tables
+    gold: Array  # For the labeled rows; -1 if the labeler gave none.
+    labeled: Labeled
+
+    @classmethod
+    def read(
+        cls,
+        state: State,
+        classes_stated: bool,
+        L: Any,
+        L_dev: Any,
+        Y_dev: Any,
+        Y: Any,
+        picked: Any,
+        sample_weight: Any,
+        held_out: bool,
+    ) -> Pool:
+        """Read and check the arguments that all these guarantees take."""
+        check_form(L_dev, Y_dev, Y)
+        given = {"L": L} if L_dev is None else {"L": L, "L_dev": L_dev}
+        given, predictor = (
+            {name: as_sources(x, name) for name, x in given.items()},
+            state.fit.predictor,
+        )
+        for name, sources in given.items():
+            if not sources.parts and not held_out:
+                raise ValueError(
+                    f"{name} has features but no sources, so no model can be refitted on it. Pass "
+                    "the votes too, or call audit."
+                )
+            if new := new_workers(sources, predictor.layout):
+                predictor = predictor.with_voters(new)
+        readers = [Reader(sources, predictor.layout, name) for name, sources in given.items()]
+        reader, counts = readers[-1], _read_counts(sample_weight, readers[0])
+        if Y is None:
+            gold = read_labels(Y_dev, reader.classes, "Y_dev", reader)
+            places = np.arange(len(gold))
+        else:
+            gold = read_labels(Y, reader.classes, "Y", reader)
+            known = np.flatnonzero(gold >= 0)
+            check_size(counts[known].sum(), MAX_LABELED, "labeled rows", "Pass a random part.")
+            places, counts = np.repeat(known, counts[known].astype(int)), counts * (gold < 0)
+        gold, picked = gold[places], picked_on(reader, picked, Y_dev if Y is None else Y)[places]
+        tables, keys = Tables(readers[0], counts, reader, places), row_keys(reader, places)
+        checks = gold < 0, tables.traits, counts.sum(), fitted_labels(state), held_out
+        labeled = Labeled.of(keys + label_keys(gold), picked, *checks)
+        return cls(state.fit, predictor, classes_stated, tables, gold, labeled)
 
     @property
-    def layout(self) -> Layout:
-        return self.predictor.layout
-
-    @cached_property
     def n_unlabeled(self) -> int:
-        return int(self.counts.sum())
+        return int(self.tables.counts.sum())
 
-    @property
-    def sample_facts(self) -> tuple[int, int, bool]:
-        """The sample's size, its rows without a label, and whether it was held out."""
-        return len(self.gold), int((self.gold < 0).sum()), self.held_out
+    def own_units(self) -> ClassUnits:
+        """The labels of the user's model."""
+        probs = self.tables.probabilities(self.predictor)
+        return ClassUnits.predicted(self.predictor.layout.classes, probs)
 
     def trial(self, training_share: float) -> Trial:
-        """Refit the default model on the pool's votes and on this share of the labels."""
-        keys = row_keys(self.sample_reader, self.sampled) + label_keys(self.gold)
-        if self.held_out:
-            return Trial(self.fit, self.predictor, split_sample(keys, 0))
-        split = split_sample(keys, training_share)
-        fit = fit_game(self.evidence(self.rows, split.training), Options(), check_alignment=False)
-        return Trial(fit, fit.predictor, split)
+        """Refit the default model on all the votes, and on this share of the random labels."""
+        tested = self.labeled.tested(training_share)
+        if self.labeled.held_out:
+            fit, units = self.fit, self.own_units()
+        else:
+            fit, probs = self._refit(np.where(tested, -1, self.gold))
+            units = ClassUnits.predicted(self.predictor.layout.classes, probs)
+        rows = len(self.tables.counts) + np.arange(len(self.gold))
+        return Trial(fit, units, Checked(units, rows, units.compare(self.gold, rows)), tested)
 
-    def evidence(self, rows: Rows, at: Array, balance: Array | None = None) -> Evidence:
-        """Unlabeled `rows`, with the labels at these positions in the sample."""
-        at, labeled = at[self.gold[at] >= 0], Rows.none(self.layout.n_columns)
-        if len(at):
-            labeled = distinct_rows(self.sample_reader, self.sampled[at], labels=self.gold[at])
-        n_rows = float(self.n_unlabeled + len(self.gold))
-        loose = np.zeros(self.layout.classes.count)
-        return Evidence(self.layout, rows, labeled, loose, balance, n_rows)
-
-    @cached_property
-    def rows(self) -> Rows:
-        """The pool as a fit sees it. This depends on its content, and not on what was sampled."""
-        drawn = np.bincount(self.sampled, minlength=self.sample_reader.n_rows)
-        if self.sample_reader is self.reader:
-            return sample_rows(self.reader, self.counts + drawn)
-        parts = [(self.reader, None if (self.counts == 1).all() else self.counts)]
-        parts.append((self.sample_reader, None))
-        if (n_rows := self.reader.n_rows + len(drawn)) <= sample_size(self.reader):
-            return merge([distinct_rows(reader, None, counts) for reader, counts in parts])
-        bits = min(n_rows.bit_length(), MOST_BUCKET_BITS)
-        censuses, keys = zip(*(take_census(*part, bits) for part in parts), strict=True)
-        census = reduce(add, censuses)
-        gathered = [gather(*part, census, own) for part, own in zip(parts, keys, strict=True)]
-        return settle(merge(gathered), census, self.layout.classes.count)
-
-    def scan(self, work: Callable[[Block], tuple[Array, ...]]) -> tuple[list[Array], list[Array]]:
-        """The arrays that `work` gives, an entry a row: for the rows of `L`, and for the sample."""
-
-        def by_table(block: Block, _: slice) -> tuple[Array, ...]:
-            if every := block.possible_rows(block.n_rows):
-                numbers = block.numbers()
-                return tuple(values.take(numbers) for values in work(every))
-            return work(block)
-
-        def joined(reader: Reader, rows: Array | None) -> list[Array]:
-            return list(map(np.concatenate, zip(*reader.map(by_table, rows), strict=True)))
-
-        return joined(self.reader, None), joined(self.sample_reader, self.sampled)
-
-    def with_gold(self, labels: Array) -> Array:
-        """Labels for the rows of `L`, where those that were given stay as they are."""
-        if self.sample_reader is self.reader:
-            labels = labels.copy()
-            labels[self.sampled] = self.gold
-        return labels
-
-
-def read_pool(
-    state: State,
-    L: Any,
-    L_dev: Any,
-    Y_dev: Any,
-    Y: Any,
-    sample_weight: Any,
-    delta: float,
-    held_out: bool,
-) -> Pool:
-    """Read and check the arguments that all the guarantees take."""
-    _check_form(L_dev, Y_dev, Y)
-    given = {"L": L} if L_dev is None else {"L": L, "L_dev": L_dev}
-    tables, predictor = (
-        {name: as_sources(x, name) for name, x in given.items()},
-        state.fit.predictor,
-    )
-    for name, sources in tables.items():
-        if not sources.parts and not held_out:
-            raise ValueError(
-                f"{name} has features but no sources, so no model can be refitted on it. Pass the "
-                "votes too, or label fresh rows and pass held_out=True."
+    def _refit(self, gold: Array) -> tuple[Fit, Array]:
+        """The fit, and its probabilities of the user's classes."""
+        tables, classes, rows = self.tables, self.predictor.layout.classes, self.tables.rows()
+        kept = self._classes_to_fit(rows, gold)
+        if len(kept) < classes.count:
+            names = classes.names and tuple(classes.names[label] for label in kept)
+            layout = Layout.of(
+                tables.reader.sources, replace(classes, count=len(kept), names=names)
             )
-        if new := new_workers(sources, predictor.layout):
-            predictor = predictor.with_voters(new)
-    readers = [Reader(sources, predictor.layout, name) for name, sources in tables.items()]
-    reader, sample_reader = readers[0], readers[-1]
-    counts, classes = _read_counts(sample_weight, reader), predictor.layout.classes
-    if Y is None:
-        gold = read_labels(Y_dev, classes, "Y_dev", sample_reader)
-        sampled = np.arange(len(gold))
-    else:
-        labels = read_labels(Y, classes, "Y", reader)
-        known = np.flatnonzero(labels >= 0)
-        check_size(counts[known].sum(), MAX_LABELED, "labeled rows", "Pass a random part of them.")
-        sampled = np.repeat(known, counts[known].astype(int))
-        gold, counts = labels[sampled], counts * (labels < 0)
-    check_promise(delta, held_out, int((gold >= 0).sum()), counts.sum())
-    check_randomness(reader, counts, sample_reader, sampled, gold)
-    pool = Pool(state.fit, predictor, bool(held_out), reader, counts, sample_reader, sampled, gold)
-    if held_out and state.evidence and len(state.evidence.labeled):
-        _warn_if_same(state.evidence.labeled, pool)
-    return pool
+            tables = tables.on(
+                layout.with_voters(new_workers(tables.labeled_reader.sources, layout))
+            )
+            rows, gold = tables.rows(), np.where(gold < 0, -1, np.searchsorted(kept, gold))
+        evidence = tables.evidence(rows, gold, self.labeled.picked)
+        fit = fit_game(evidence, Options(), check_alignment=False)
+        probs = np.zeros((len(tables.counts) + len(gold), classes.count), order="F")
+        probs[:, kept] = tables.probabilities(fit.predictor)
+        return fit, probs
+
+    def _classes_to_fit(self, rows: Rows, gold: Array) -> Array:
+        """A class that was inferred from the tested labels alone must not reach the refit."""
+        layout = self.predictor.layout
+        if self.classes_stated:
+            return np.arange(layout.classes.count)
+        named = rows.weights @ rows.matrix @ layout.meaning > 0
+        named[gold[gold >= 0]] = True
+        if not layout.classes.names:  # Integers imply those below them.
+            return np.arange(np.flatnonzero(named).max(initial=1) + 1)
+        if named.sum() < 2:
+            raise ValueError(
+                "The votes name fewer than two classes, and a refit must not learn the others from "
+                "the labels that test it. Create the model with classes=[...], or call audit."
+            )
+        return np.flatnonzero(named)
+
+    def sample(self, trial: Trial, *, with_labeled: bool = False) -> Sample:
+        return sample_of(self.tables.counts, trial.tested, with_labeled=with_labeled)
+
+    def labels(self, trial: Trial) -> Any:
+        """The trial's labels for the rows of `L`, where gold ones stay as they are."""
+        tables = self.tables
+        labels = trial.units.labels[: len(tables.counts)].copy()
+        if tables.labeled_reader is tables.reader:
+            labels[tables.places] = self.gold
+        return labels_like(labels, tables.reader)
 
 
-def _check_form(L_dev: Any, Y_dev: Any, Y: Any) -> None:
-    if (L_dev is None) != (Y_dev is None) or (Y is None) == (Y_dev is None):
-        arguments = {"L_dev": L_dev, "Y_dev": Y_dev, "Y": Y}
-        given = " and ".join(name for name, value in arguments.items() if value is not None)
-        raise ValueError(
-            f"The call got {given or 'no labels'}, but it needs one labeled sample with its votes: "
-            "pass (L, L_dev, Y_dev), or (L, Y=y) with -1 in y on the unlabeled rows."
-        )
+def fitted_labels(state: State) -> FittedLabels | None:
+    if state.evidence is None:
+        return None
+    rows = state.evidence.labeled
+    keys = rows.keys - label_keys(rows.labels, rows.picked) + label_keys(rows.labels)
+    repeat = partial(np.repeat, repeats=np.ceil(rows.weights).clip(max=MAX_LABELED).astype(int))
+    return FittedLabels(repeat(keys), repeat(rows.picked))
 
 
 def _read_counts(sample_weight: Any, reader: Reader) -> Array:
@@ -194,15 +266,3 @@ def _read_counts(sample_weight: Any, reader: Reader) -> Array:
         )
     check_size(counts.sum(), _MOST_ROWS, "rows", "Check that sample_weight holds counts of rows.")
     return counts
-
-
-def _warn_if_same(fitted: Rows, pool: Pool) -> None:
-    """Two small samples of few patterns can be equal by chance, so this is no refusal."""
-    given = pool.evidence(fitted, np.arange(len(pool.gold))).labeled
-    if np.array_equal(fitted.keys, given.keys) and np.array_equal(fitted.weights, given.weights):
-        warn(
-            UserWarning(
-                "held_out=True, but the model was fitted on labeled rows just like these. If they "
-                "are the same rows the guarantee is void: leave held_out out."
-            )
-        )

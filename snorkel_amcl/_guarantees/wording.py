@@ -1,42 +1,32 @@
-"""The checks and the sentence that all the guarantees share."""
+"""The sentence in which a guarantee is printed."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
-
-import numpy as np
-
-from .._utils.checks import check_between
 
 
-def check_promise(delta: Any, held_out: Any, n_sampled: int, n_unlabeled: float) -> None:
-    check_between("delta", delta, 0, 1)
-    if not isinstance(held_out, bool | np.bool_):
-        raise ValueError(f"held_out={held_out!r}, but it must be True or False.")
-    if not n_sampled:
-        raise ValueError(
-            "No row has a label, but a guarantee needs some. Label a random sample of the rows; a "
-            "hundred is a good start."
-        )
-    if not n_unlabeled:
-        raise ValueError(
-            "L has no unlabeled row, so there is nothing to bound. Pass the rows whose labels are "
-            "unknown too, or call score to measure the error on labeled rows."
-        )
+def promise(delta: float, claim: str, conditions: str) -> str:
+    return f"With probability at least {100 * (1 - delta):.12g}%, {claim}. {conditions}"
 
 
-def sentence(
-    delta: float, claim: str, n_sampled: int, n_missing: int, held_out: bool, unit: str = "rows"
-) -> str:
-    """A promise, with what it assumes."""
-    fitted = ", and the model fitted," if held_out else ""
-    missing = f" Labels are missing on {n_missing:,} of those {unit}, and count as mistakes."
+def audit_conditions(n_drawn: int, n_missing: int, unit: str) -> str:
     return (
-        f"With probability at least {100 * (1 - delta):.12g}%, {claim}, provided that the "
-        f"{n_sampled:,} labeled {unit} are a random sample and that the sources were "
-        f"written{fitted} without looking at them.{missing if n_missing else ''}"
+        f"This rests on gold labels for {n_drawn:,} {unit} that the audit drew at random, after "
+        f"the labels were fixed.{_missing(n_missing, unit)}"
     )
+
+
+def split_conditions(n_labels: int, n_missing: int, unit: str, held_out: bool) -> str:
+    made = "the sources, the features and the model" if held_out else "the sources and the features"
+    return (
+        f"This assumes that the {n_labels:,} labeled {unit} are a random sample with none left "
+        f"out, and that {made} were made without looking at them.{_missing(n_missing, unit)}"
+    )
+
+
+def _missing(n_missing: int, unit: str) -> str:
+    said = f" Labels are missing on {n_missing:,} of those {unit}, and count as mistakes."
+    return said if n_missing else ""
 
 
 def percent_up(share: float) -> str:

@@ -1,4 +1,4 @@
-"""Pictures of the results of `triage`, `class_shares` and `class_report`."""
+"""Pictures of the results of `triage`, `class_shares`, `class_report` and `win_rates`."""
 
 from __future__ import annotations
 
@@ -10,26 +10,27 @@ from .._inputs.frames import to_pandas
 from .._utils.optional import is_frame
 from .canvas import BLUE, GREY, ORANGE, RED, Axes, as_percent, axes, called
 
+_INTERVAL = ["estimate", "lower", "upper"]
+
 
 def plot_triage(result: Any, ax: Axes | None = None) -> Axes:
     """The precision of the surest rows against their share, from the result of `triage`."""
     from .._guarantees.triage import Triage
 
     if not isinstance(result, Triage):
-        raise TypeError(
-            f"result is a {type(result).__name__}, but it must be what model.triage returns."
-        )
+        raise TypeError(f"result is a {type(result).__name__}, but it must be what triage returns.")
     ax, curve = axes(ax), result.curve
     share, precision = curve["share"], curve["precision"]
     ax.plot(share, precision, ".-", color=BLUE, label="on the tested labels")
     limit = f"{1 - result.delta:.0%} lower limit at each point"
     ax.fill_between(share, curve["lower"], precision, color=BLUE, alpha=0.15, lw=0, label=limit)
-    ax.axhline(result.precision, color=RED, linestyle="--", label="asked for")
+    if result.precision is not None:
+        ax.axhline(result.precision, color=RED, linestyle="--", label="asked for")
     accepted = result.n_accepted / result.n_rows
     ax.axvspan(0, accepted, color=GREY, alpha=0.15, lw=0, label=f"accepted: {accepted:.0%}")
-    lowest = min(precision.min(initial=1), result.precision)
+    lowest = min(precision.min(initial=1), result.precision or 0.99)
     ax.set(xlim=(0, share.max(initial=0) or 1), ylim=(max(2 * lowest - 1, 0), 1.002))
-    ax.set(xlabel="Share of the unlabeled rows, surest first", ylabel="Precision")
+    ax.set(xlabel="Share of the rows, surest first", ylabel="Precision")
     as_percent(ax.xaxis, ax.yaxis)
     ax.legend(loc="lower right")
     return ax
@@ -37,19 +38,18 @@ def plot_triage(result: Any, ax: Axes | None = None) -> Axes:
 
 def plot_class_shares(shares: Any, ax: Axes | None = None, max_classes: int = 30) -> Axes:
     """The intervals of `class_shares`, for the largest classes."""
-    columns = ["estimate", "lower", "upper"]
-    table = _by_class(shares, "class_shares", columns).nlargest(max_classes, "estimate")
-    ax = _class_axes(ax, table, "Share of all the rows")
-    _draw_intervals(ax, table[columns], 0, BLUE)
+    table = _table(shares, "class_shares", "class", _INTERVAL).nlargest(max_classes, "estimate")
+    ax = _named_axes(ax, [called("class", name) for name in table.index], "Share of the rows")
+    _draw_intervals(ax, table[_INTERVAL], 0, BLUE)
     ax.set_xlim(left=0)
     return ax
 
 
 def plot_class_report(report: Any, ax: Axes | None = None, max_classes: int = 30) -> Axes:
     """The intervals of `class_report`, for the classes with the most labels."""
-    table = _by_class(report, "class_report", ["precision_lower", "recall_lower", "n_labels"])
-    table = table.nlargest(max_classes, "n_labels")
-    ax = _class_axes(ax, table, "On the unlabeled rows")
+    columns = ["precision_lower", "recall_lower", "n_labels"]
+    table = _table(report, "class_report", "class", columns).nlargest(max_classes, "n_labels")
+    ax = _named_axes(ax, [called("class", name) for name in table.index], "Precision and recall")
     for name, offset, color in (("precision", -0.15, BLUE), ("recall", 0.15, ORANGE)):
         _draw_intervals(ax, table[[name, f"{name}_lower", f"{name}_upper"]], offset, color, name)
     ax.set_xlim(-0.02, 1.02)
@@ -57,20 +57,41 @@ def plot_class_report(report: Any, ax: Axes | None = None, max_classes: int = 30
     return ax
 
 
-def _by_class(table: Any, method: str, columns: list[str]) -> Any:
-    frame = to_pandas(table)
+def plot_win_rates(rates: Any, ax: Axes | None = None, max_systems: int = 30) -> Axes:
+    """The intervals of `win_rates` and the ranks that they allow, for the best systems."""
+    table = _table(rates, "win_rates", "system", [*_INTERVAL, "best_rank", "worst_rank"])
+    table = table.nlargest(max_systems, "estimate")
+    names = [
+        f"{called('system', name)} (rank {best}{f' to {worst}' if worst > best else ''})"
+        for name, best, worst in table[["best_rank", "worst_rank"]].itertuples()
+    ]
+    ax = _named_axes(ax, names, "Win rate, with a tie as half a win")
+    ax.axvline(0.5, color=GREY, linestyle="--", linewidth=1)
+    _draw_intervals(ax, table[_INTERVAL], 0, BLUE)
+    ax.set_xlim(-0.02, 1.02)
+    return ax
+
+
+def _table(result: Any, method: str, key: str, columns: list[str]) -> Any:
+    """Of a frame by segment, the lines of the first, which is all the rows."""
+    frame = to_pandas(result)
     if not is_frame(frame) or not set(columns) <= set(frame):
         raise TypeError(
-            f"This needs the frame that model.{method} returns, with the columns "
-            f"{', '.join(columns)}, but it got a {type(table).__name__} without them."
+            f"This needs the frame that {method} returns, with the columns {', '.join(columns)}, "
+            f"but it got a {type(result).__name__} without them."
         )
-    return frame.set_index("class") if "class" in frame else frame
+    frame = (
+        frame if key in frame else frame.rename_axis(frame.index.names[:-1] + [key]).reset_index()
+    )
+    if "segment" in frame:
+        frame = frame[frame["segment"] == frame["segment"].iloc[0]]
+    return frame.set_index(key)
 
 
-def _class_axes(ax: Axes | None, table: Any, title: str) -> Axes:
-    ax = axes(ax, height=1.2 + 0.35 * len(table))
-    ax.set_yticks(range(len(table)), [called("class", name) for name in table.index])
-    ax.set(ylim=(len(table) - 0.5, -0.5), xlabel=title)
+def _named_axes(ax: Axes | None, names: list[str], title: str) -> Axes:
+    ax = axes(ax, height=1.2 + 0.35 * len(names))
+    ax.set_yticks(range(len(names)), names)
+    ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=title)
     ax.grid(axis="x", alpha=0.3)
     as_percent(ax.xaxis)
     return ax

@@ -1,0 +1,79 @@
+"""Match gold labels to the rows that an audit drew, and refuse those of other rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._inputs.alignment import n_rows_of
+from .._inputs.frames import index_of
+from .._inputs.tables import by_item
+from .._inputs.values import listed
+from .._utils.arrays import Array
+from ..errors import warn
+from .units import Findings, Units
+
+# In standard errors: gold of other rows is this near to chance, and this far from the forecast.
+_NEAR, _FAR = 2.5, 8.0
+
+
+def with_index(gold: Any, units: Units) -> Any:
+    """A pandas object if `gold` names its rows, and otherwise None."""
+    gold = pd.Series(gold, dtype=object) if isinstance(gold, Mapping) else gold
+    gold = by_item(gold, units.index)
+    return None if index_of(gold) is None else gold
+
+
+def by_index(gold: Any, units: Units, rows: Array) -> Any:
+    """The entries for `rows`, in order. A row that `gold` lacks was skipped."""
+    wanted = pd.Index(rows) if units.index is None else units.index[rows]
+    if not gold.index.equals(wanted):
+        gold = gold.dropna(how="all")
+        if len(others := gold.index[~gold.index.isin(wanted)]):
+            raise ValueError(
+                f"gold has labels for {len(others):,} rows that this audit did not draw, such as "
+                f"{listed(others[:3])}. Draw it with the same rows, n, seed, focus and known "
+                "labels as before, and pass the labels of audit.rows alone. If the index of gold "
+                "means nothing, pass gold.to_numpy(), in the order of audit.rows."
+            )
+        for index in (gold.index, wanted):
+            if not index.is_unique:
+                raise ValueError(
+                    f"The index repeats {listed(index[index.duplicated()][:3])}, so gold cannot be "
+                    "matched by it. Pass one label for each of audit.rows, in that order."
+                )
+        gold = gold.reindex(wanted)
+    return gold.reset_index(drop=True)
+
+
+def check_count(gold: Any, rows: Array) -> None:
+    if (count := n_rows_of(gold)) != len(rows):
+        raise ValueError(
+            f"gold has {count:,} entries, but the audit drew {len(rows):,} rows. Pass one for each "
+            "of audit.rows, in that order, with a missing value where the labeler skipped it."
+        )
+
+
+def check_order(units: Units, rows: Array, findings: Findings) -> None:
+    """Gold that does not name its rows must not be unrelated to labels that claim much."""
+    seen = ~findings.missing
+    if not seen.any():
+        return
+    classes = range(len(units.names))
+    forecast = np.column_stack([units.chance(label)[rows[seen]] for label in classes])
+    forecast, truth = (x - x.mean(axis=0) for x in (forecast, findings.classes[seen]))
+    # The factor 2 allows for columns that mirror each other, as those of two classes do.
+    error = np.sqrt(2 * (forecast**2).sum(axis=0) @ (truth**2).mean(axis=0))
+    covariance, expected = np.vdot(forecast, truth), np.vdot(forecast, forecast)
+    if abs(covariance) < _NEAR * error and expected - covariance > _FAR * error:
+        message = (
+            "gold agrees with the labels no more than by chance, so it may belong to other rows or "
+            "be in another order than audit.rows. If it is right, name its rows: pass a mapping or "
+            "a pandas Series from each of audit.rows (or its index value) to its label."
+        )
+        if units.doubt is not None:
+            raise ValueError(message)
+        warn(UserWarning(message))  # With no probabilities, the labels claim nothing.
