@@ -36,8 +36,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
     Parameters
     ----------
     cardinality
-        The number of classes. By default it follows from `classes`, from votes in words or from
-        soft votes, and is otherwise 2.
+        The number of classes. By default it follows from `classes`, or else from the votes.
     classes
         The classes' names, in order.
     ordinal
@@ -167,10 +166,12 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
             "sample_weight": sample_weight,
         }
         with showing_progress(progress_bar and self.verbose):
+            # Count the distinct rows, set the labeled ones apart, and sample the rest.
             evidence = gather_evidence(
                 classes, L_train, scale=options.scale, ordinal=self.ordinal, **data
             )
             snorkel_keywords.check_prec_init(kwargs, evidence.layout.n_sources)
+            # Estimate the labels, bound how each source behaves, and play the game.
             fit = fit_game(evidence, options)
         mu_eps = snorkel_keywords.mu_eps_of(kwargs, fit.n_rows)
         self._state = State(fit, mu_eps, evidence, Batches.after_fit(evidence, L_train, **data))

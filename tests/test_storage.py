@@ -1,4 +1,4 @@
-"""Saved models. `python -m tests.test_storage` writes the fixtures of a new format version."""
+"""Saved models open whole, in every released format, and a bad file changes nothing."""
 
 import copy
 import json
@@ -12,79 +12,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from snorkel_amcl import AMCLLabelModel, Sources
+from snorkel_amcl import AMCLLabelModel, AMCLMultiLabelModel, AMCLTagger, Sources
 from snorkel_amcl._storage import files
-from tests.synthetic import fitted, make_votes, one_hot
+from snorkel_amcl.cascade import Cascade
+from tests.saved_models.examples import FIXTURES, KINDS, WORDS, L, fit_kind, observed, results_of
+from tests.synthetic import fitted, make_votes
 
-FIXTURES = Path(__file__).parent / "saved_models"
-# Written out, so that the fixtures' inputs do not depend on a random generator.
-L = np.array([[0, 0, 1], [1, 1, -1], [2, 0, 2], [-1, -1, -1], [2, 2, 2], [0, -1, 0], [1, 2, 1]] * 3)
-GOLD = np.array([0, 1, 2, 0, 2, 0, 1] * 3)
-WORDS = pd.DataFrame(np.array(["ant", "bee", "cow", None])[L], columns=["a", 7, ("x", 1)])
-MIXED = Sources(
-    WORDS,
-    soft={"net": 0.7 * one_hot(L, 3)[:, 0] + 0.1},
-    attributes={"wings": GOLD == 1, "size": pd.get_dummies(np.array(["s", "s", "l"])[GOLD])},
-    signatures={"wings": [0, 1, 0]},
-    excluded={"veto": L[:, 1]},
-)
-STATED = pd.DataFrame({"source": [0], "output": [1], "class": [1], "lower": [0.2], "upper": [None]})
 BYSTANDER = fitted(L[:5], 3)
-KINDS = {
-    "plain": (L, {"cardinality": 3}, {}),
-    "words": (WORDS, {}, {"class_balance": {"ant": 2, "bee": 1, "cow": 1}, "mu_eps": 0.02}),
-    "mixed": (MIXED, {"classes": ["ant", "bee", "cow"]}, {"Y_train": GOLD}),
-    "convex": (
-        L,
-        {"cardinality": 3, "predictor": "convex", "constraints": "risk", "intervals": "exact"},
-        {"L_dev": L, "Y_dev": GOLD},
-    ),
-    "accuracies": (L, {"cardinality": 3, "intervals": {0: 0.8, 2: (0.6, 0.7)}}, {}),
-    "stated": (L, {"cardinality": 3, "intervals": STATED}, {}),
+OTHERS = {"multilabel": AMCLMultiLabelModel, "tagger": AMCLTagger, "cascade": Cascade}
+EXPECTED = {
+    (path.parent.name, kind): results
+    for path in sorted(FIXTURES.glob("v*/expected.json"))
+    for kind, results in json.loads(path.read_text()).items()
 }
-FEATURES = pd.DataFrame({"size": GOLD + np.sin(np.arange(21)), "noise": np.cos(np.arange(21))})
-WILD = np.where(np.arange(210) == 2, -9999, np.tile(GOLD, 10) + np.sin(np.arange(210)) / 2)
-FORMATS = dict.fromkeys(KINDS, 1)
-FORMATS |= dict.fromkeys(["features", "sparse", "clipped", "ordinal", "reference"], 2)
-KINDS |= {
-    "clipped": (Sources(np.tile(L, (10, 1)), features=WILD), {"cardinality": 3}, {}),
-    "features": (Sources(WORDS, features=FEATURES), {}, {}),
-    "sparse": (
-        Sources(L, features=sp.csr_array(FEATURES.clip(0))),
-        {"cardinality": 3},
-        {"Y_train": GOLD},
-    ),
-    "ordinal": (np.where(L < 0, -1, L + 1), {"classes": [1, 2, 3], "ordinal": True}, {}),
-    "reference": (
-        L,
-        {"cardinality": 3, "intervals": {1: 0.8}, "reference": "estimate"},
-        {"class_balance": [3, 2, 2]},
-    ),
-}
-
-
-def fit_kind(kind):
-    sources, settings, arguments = KINDS[kind]
-    model = AMCLLabelModel(**settings)
-    model.fit(sources, **arguments)
-    return model
-
-
-def observed(model, sources):
-    alone = model._state.fit.predictor.layout.features and Sources(features=sources.features)
-    labels = np.asarray(model.predict(sources, tie_break_policy="random")).tolist()
-    return {
-        "labels": [model.classes_.tolist().index(label) for label in labels],
-        "alone": np.asarray(model.predict_proba(alone)).tolist() if alone else [],
-        "probs": np.asarray(model.predict_proba(sources))[:7].tolist(),
-        "weights": model.get_weights().tolist(),
-        "conditional": model.get_conditional_probs().tolist(),
-        "intervals": model.get_intervals()[["lower", "upper"]].to_numpy().tolist(),
-        "gap": model.duality_gap_,
-    }
 
 
 def loaded(path):
@@ -111,11 +53,14 @@ def test_a_model_with_sparse_weights_survives(tmp_path):
     assert_array_equal(loaded(tmp_path / "model").predict_proba(votes), model.predict_proba(votes))
 
 
-@pytest.mark.parametrize("kind, version", [*FORMATS.items(), ("words", 2)])
+@pytest.mark.parametrize("version, kind", EXPECTED)
 def test_files_of_every_released_format_open(version, kind):
-    expected = json.loads((FIXTURES / f"v{version}" / "expected.json").read_text())[kind]
-    found = observed(loaded(FIXTURES / f"v{version}" / f"{kind}.amcl"), KINDS[kind][0])
-    for name, values in expected.items():
+    path = FIXTURES / version / f"{kind}.amcl"
+    if kind in OTHERS:
+        found = results_of(OTHERS[kind]().load(path))
+    else:
+        found = observed(loaded(path), KINDS[kind][0])
+    for name, values in EXPECTED[version, kind].items():
         assert_allclose(found[name], values, atol=1e-9, err_msg=name)
 
 
@@ -260,15 +205,3 @@ def test_a_killed_save_leaves_the_older_file(tmp_path):
     ended = subprocess.run([sys.executable, "-c", program, tmp_path / "model"], check=False)
     assert ended.returncode == -signal.SIGKILL
     assert (tmp_path / "model").read_bytes() == b"older"
-
-
-if __name__ == "__main__":
-    folder = FIXTURES / f"v{files.FORMAT_VERSION}"
-    folder.mkdir(exist_ok=True)
-    assert not (folder / "expected.json").exists(), "Released fixtures never change."
-    results = {}
-    for name in ["words", *(kind for kind in KINDS if FORMATS[kind] == files.FORMAT_VERSION)]:
-        inputs = KINDS[name][0]
-        fit_kind(name).save(folder / f"{name}.amcl")
-        results[name] = observed(fit_kind(name), inputs)
-    (folder / "expected.json").write_text(json.dumps(results))

@@ -39,7 +39,7 @@ def to_json(value: Any) -> Any:
         return value
     if is_frame(value):
         columns = value.astype(object).where(value.notna(), None).to_dict("list")
-        return {"frame": to_json(columns), "attrs": to_json(value.attrs)}
+        return {"frame": to_json(columns)}
     if isinstance(value, Mapping):
         return {"mapping": [[to_json(key), to_json(item)] for key, item in value.items()]}
     if isinstance(value, tuple):
@@ -57,11 +57,7 @@ def from_json(value: Any) -> Any:
     if "frame" in value:
         import pandas as pd
 
-        frame = pd.DataFrame(from_json(value["frame"]))
-        frame.attrs = from_json(value.get("attrs", {"mapping": []}))
-        return frame
-    return (
-        dict(from_json(value["mapping"]))
-        if "mapping" in value
-        else tuple(from_json(value["tuple"]))
-    )
+        return pd.DataFrame(from_json(value["frame"]))
+    if "mapping" in value:
+        return dict(from_json(value["mapping"]))
+    return tuple(from_json(value["tuple"]))
