@@ -9,8 +9,9 @@ import numpy as np
 from .._data.columns import SILENT
 from .._data.design import Cells, Design
 from .._data.evidence import Evidence
+from .._estimate.anchors import with_anchors
 from .._estimate.interface import Estimate
-from .._estimate.undeclared import check_undeclared, resolve_picked, traits_of
+from .._estimate.undeclared import resolve_rows
 from .._inputs.picked import Picked
 from .._tasks.choice import fit_estimate
 from .._utils.arrays import Array, softmax
@@ -31,8 +32,10 @@ class Reference:
         estimate, labeled = fit_estimate(design, evidence.balance), None
         if len(evidence.labeled):
             labeled = Design.of(evidence.labeled, cells)
-            labeled = _resolved(labeled, design, estimate, check_alignment)
-            estimate = estimate.learn(labeled)
+            probs, all_probs = (softmax(estimate.logits(rows)) for rows in (labeled, design))
+            picked = resolve_rows(labeled, probs, design, all_probs, check_alignment)
+            labeled = replace(labeled, picked=picked)
+            estimate = estimate.learn(with_anchors(labeled, design, all_probs))
         silence_is_prior = evidence.balance is None and not labeled
         if evidence.balance is None and evidence.loose_labels.any():
             # Silent rows take their part of the shares first, or the rest would be pushed for it.
@@ -54,22 +57,3 @@ class Reference:
         if self.labeled is None:
             return None
         return self.labeled.take(np.flatnonzero(self.labeled.picked == Picked.RANDOM)) or None
-
-
-def _resolved(labeled: Design, rows: Design, estimate: Estimate, check: bool) -> Design:
-    """The labeled rows, with the undeclared ones counted as random or as mistakes."""
-    if not (labeled.picked == Picked.UNDECLARED).any():
-        return labeled
-    probs, all_probs = softmax(estimate.logits(labeled)), softmax(estimate.logits(rows))
-    picked = resolve_picked(
-        labeled.picked, labeled.weights, traits_of(probs), rows.weights, traits_of(all_probs)
-    )
-    if check:
-        gold, expected = labeled.gold(), probs
-        if (
-            rows.cells.layout.classes.ordinal
-        ):  # Lenient raters miss the class, but keep the order.
-            places = np.linspace(0, 1, rows.cells.n_classes)[:, None]
-            gold, expected = gold @ places, expected @ places
-        check_undeclared(labeled.picked, picked, labeled.weights, gold, expected)
-    return replace(labeled, picked=picked)

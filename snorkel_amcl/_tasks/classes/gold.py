@@ -43,7 +43,8 @@ def corrected(panel: Panel, weights: Array, models: Array, labeled: Design) -> A
 class Prior:
     """Families of directions. The log of a family's spread is linear in the `figures`."""
 
-    families: dict[str, Family]
+    directions: Sparse  # CSR, (cells, directions), each at a spread of 1.
+    widths: dict[str, int]  # How many directions each family has, in order.
     figures: Array
 
     @classmethod
@@ -52,23 +53,29 @@ class Prior:
         probs = softmax(rows.spread(weights))
         turnout = max(panel.coverage.sum(), 1)
         doubt = (1 - rows.share @ probs.max(axis=1)) / (1 - 1 / panel.n_classes)
-        figures = np.log([np.e, panel.n_classes / 2, turnout / 5, (doubt + 0.02) / 0.3])
-        return cls(_families(panel, weights, models, probs), figures)
+        # A constant, and three figures that are 0 on a typical panel.
+        figures = np.append(1, np.log([panel.n_classes / 2, turnout / 5, (doubt + 0.02) / 0.3]))
+        families = _families(panel, weights, models, probs)
+        widths = {name: int(np.max(number)) + 1 for name, (number, _) in families.items()}
+        return cls(_side_by_side(list(families.values()), list(widths.values())), widths, figures)
 
     def basis(self, coefficients: dict[str, Array] | None = None) -> Sparse:
         """(cells, directions): the weights move by this times a standard normal vector."""
         coefficients = coefficients or _fitted_coefficients()
-        numbers, sizes, width = [], [], 0
-        for name, (number, size) in self.families.items():
-            numbers.append(np.broadcast_to(width + number, size.shape))
-            sizes.append(size * np.exp(coefficients[name] @ self.figures))
-            width += np.max(number) + 1
-        values = np.column_stack(sizes)
-        starts = np.arange(0, values.size + 1, len(sizes))
-        entries = values.ravel(), np.column_stack(numbers).ravel(), starts
-        basis = sp.csr_array(entries, shape=(len(values), width))
-        basis.eliminate_zeros()
+        spreads = np.exp([coefficients[name] @ self.figures for name in self.widths])
+        basis = self.directions.copy()
+        basis.data *= spreads.repeat(list(self.widths.values()))[basis.indices]
         return basis
+
+
+def _side_by_side(families: list[Family], widths: list[int]) -> Sparse:
+    sizes = np.column_stack([size for _, size in families])
+    numbers = np.column_stack([np.broadcast_to(number, len(sizes)) for number, _ in families])
+    numbers += np.cumsum(widths) - widths
+    starts = np.arange(0, sizes.size + 1, len(families))
+    matrix = sp.csr_array((sizes.ravel(), numbers.ravel(), starts), (len(sizes), sum(widths)))
+    matrix.eliminate_zeros()
+    return matrix
 
 
 @cache
@@ -95,14 +102,25 @@ def _families(panel: Panel, weights: Array, models: Array, probs: Array) -> dict
     same_output = statements(cells)[column] * n_classes + panel.label
     families: dict[str, Family] = {
         "scale": (0, weights),
-        "class": (cells.label, panel.weights(np.zeros(len(column)), 1.0)),
+        "class": (cells.label, panel.weights(0.0, 1.0)),
         "silence": (cells.label, 1.0 * (cells.column == cells.column[cells.silence.start])),
         "source scale": on_sources(source, own),
         "source vote": on_sources(source, room * (panel.meaning - panel.chance[column])),
-        "source class": on_sources(source * n_classes + panel.label, direct),
         "shared output": on_sources(same_output, direct),
         "output": (every, panel.weights(direct)),
     }
+    norm = lambda w: (
+        np.sqrt(
+            panel.votes[column]
+            @ (w[panel.own_cells] - panel.by_column(w[panel.own_cells])[column] / n_classes) ** 2
+        )
+        + 1e-9
+    )
+    for i, m in enumerate(models):
+        families[f"model {i}"] = 0, m * norm(weights) / norm(m)
+    breadth = np.log(panel.votes + 1e-3)
+    breadth = breadth - panel.votes @ breadth / panel.votes.sum()
+    families["breadth"] = 0, panel.weights(own * breadth[column])
     if panel.indirect.any():
         families["attribute"] = every, panel.weights(indirect)
         associations = _associations(panel, probs) * panel.indirect[source]

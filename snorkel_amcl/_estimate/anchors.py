@@ -1,0 +1,47 @@
+"""Rows that the label-free estimate labels, to stand in for what a picked sample leaves out.
+
+Labels that are not random cover only some kinds of rows, and a regression would carry their lesson
+to all the others. A few *anchors*, drawn from all the rows, hold those in place. Mistakes also need
+*controls*: only beside rows that are right do they show on which rows the estimate errs.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._data.design import Design
+from .._data.distinct import stack
+from .._inputs.picked import Picked
+from .._tasks.features.weights import stack_features
+from .._utils.arrays import Array, systematic_counts
+from .correction import top_classes
+
+_DRAWS = 300
+_WORTH = 25.0  # All the anchors together count for at most this many labels.
+
+
+def with_anchors(labeled: Design, rows: Design, probs: Array) -> Design:
+    """The labeled rows, then anchors and controls. `probs` is the estimate on all the `rows`."""
+    n_picked = labeled.weights @ (labeled.picked != Picked.RANDOM)
+    if not n_picked:
+        return labeled
+    draws = systematic_counts(_DRAWS * (rows.share * probs.T).cumsum())
+    labels, at = np.divmod(np.flatnonzero(draws), len(rows))
+    share = draws[draws > 0] / _DRAWS
+    right = share * top_classes(probs[at])[np.arange(len(at)), labels]
+
+    anchors = share * n_picked * min(1, _WORTH / labeled.weights.sum())
+    controls = right * (labeled.weights @ (labeled.picked == Picked.MISTAKES))
+    weights = np.append(anchors, controls)
+    used = weights > 0
+    added = rows.take(np.tile(at, 2)[used])
+    picked = np.repeat(np.array([Picked.VOTES, Picked.MISTAKES], np.int8), len(at))
+    return Design(
+        labeled.cells,
+        stack([labeled.matrix, added.matrix]),
+        np.append(labeled.weights, weights[used]),
+        np.append(labeled.noise, np.zeros(len(added))),
+        np.append(labeled.labels, np.tile(labels, 2)[used]),
+        stack_features([labeled.features, added.features]),
+        np.append(labeled.picked, picked[used]),
+    )
