@@ -311,9 +311,8 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
     _saved_as = "AMCLLabelModel"
 
     def _pack(self) -> tuple[Header, Arrays]:
-        return pack_model(self._fitted.fit, self._fitted.mu_eps, self.get_params())
+        return pack_model(self._fitted, self.get_params())
 
     @staticmethod
     def _unpack(header: Header, arrays: Arrays) -> tuple[State, dict[str, Any]]:
-        fit, mu_eps, settings = unpack_model(header, arrays)
-        return State(fit, mu_eps), settings
+        return unpack_model(header, arrays)

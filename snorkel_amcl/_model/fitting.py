@@ -74,7 +74,12 @@ def fit_game(evidence: Evidence, options: Options, *, check_alignment: bool = Tr
     if feasible.combine is None:
         intervals = with_unused_outputs(intervals, layout)
     rows = reference.design if reference else Design.of(evidence.pooled, cells)
-    joint, mass = _statistics(predictor, rows, Design.of(labeled, cells))
+    unmoved = reference and options.regret and not solution.parameters.any()
+    labeling = reference.labeling if reference and unmoved else _labeling(predictor, rows)
+    given = as_given(rows)
+    joint = given.measure(labeling)
+    if len(labeled):
+        joint = _with_gold(joint, predictor, Design.of(labeled, cells), rows.weights.sum())
     knows = len(labeled) or evidence.loose_labels.any() or evidence.balance is not None
     return Fit(
         predictor,
@@ -82,7 +87,7 @@ def fit_game(evidence: Evidence, options: Options, *, check_alignment: bool = Tr
         solution if options.predictor == "convex" else replace(solution, parameters=np.zeros(0)),
         cells,
         joint,
-        mass,
+        given.mass,
         evidence.prior,
         evidence.n_rows,
         n_labels=float(labeled.weights.sum()),
@@ -154,18 +159,14 @@ def _play_convex(feasible: FeasibleSet, prior: Array, options: Options) -> _Play
     return predictor, replace(solution, parameters=mix), feasible
 
 
-def _statistics(predictor: Predictor, rows: Design, labeled: Design) -> tuple[Array, Array]:
-    """Each cell's statistic, with a labeled row under its own label, and each column's mean."""
+def _labeling(predictor: Predictor, rows: Design) -> Array:
+    scores = dense(rows.operand @ predictor.weights[rows.cells.columns])
+    if predictor.feature_weights:
+        scores += predictor.feature_weights.logits(rows.features, alone=False)
+    return predictor.linked(scores)
 
-    def labeling(rows: Design) -> Array:
-        scores = dense(rows.operand @ predictor.weights[rows.cells.columns])
-        if predictor.feature_weights:
-            scores += predictor.feature_weights.logits(rows.features, alone=False)
-        return predictor.linked(scores)
 
-    given = as_given(rows)
-    joint = given.measure(labeling(rows))
-    if labeled:
-        change = as_given(labeled).measure(labeled.gold() - labeling(labeled))
-        joint = np.maximum(joint + change * labeled.weights.sum() / rows.weights.sum(), 0)
-    return joint, given.mass
+def _with_gold(joint: Array, predictor: Predictor, labeled: Design, n_rows: float) -> Array:
+    """The same statistics, with each labeled row counted under its own label."""
+    change = as_given(labeled).measure(labeled.gold() - _labeling(predictor, labeled))
+    return np.maximum(joint + change * labeled.weights.sum() / n_rows, 0)

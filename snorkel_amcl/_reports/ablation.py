@@ -18,15 +18,15 @@ import numpy as np
 from .._data.reader import Reader
 from .._game.options import Options
 from .._inputs.labels import labels_of
+from .._inputs.picked import split_picked
 from .._inputs.tables import as_floats
 from .._inputs.values import listed
 from .._model.fitting import Fit
 from .._utils.arrays import Array
 from .._utils.optional import is_series
 from .._utils.threads import one_blas_thread
-from .copies import Copies
 from .frames import source_frame, storable
-from .influence import rough_changes, rough_sums
+from .influence import Copies, rough_changes, rough_sums
 from .refits import Change, Refits, only
 from .sample import Sample, read
 
@@ -39,7 +39,9 @@ _NO_CHANGE = Change(0.0, 0.0, 0.0, 0.0)
 
 
 @one_blas_thread
-def ablate(fit: Fit, options: Options, L: Any, Y: Any, costs: Any, L_dev: Any, Y_dev: Any) -> Any:
+def ablate(
+    fit: Fit, options: Options, L: Any, Y: Any, costs: Any, L_dev: Any, Y_dev: Any, picked: Any
+) -> Any:
     """A frame with a row for each source of `L`, in the order to drop them in."""
     if (L_dev is None) != (Y_dev is None):
         raise ValueError("L_dev and Y_dev go together. Pass both, or labels on rows of L as Y.")
@@ -47,7 +49,10 @@ def ablate(fit: Fit, options: Options, L: Any, Y: Any, costs: Any, L_dev: Any, Y
     dev = None if L_dev is None else Reader(L_dev, reader.layout, "L_dev")
     cost, sample = _read_costs(costs, reader), Sample.of(predictor, reader)
     gold = (reader, labels_of(reader, Y)) if dev is None else (dev, labels_of(dev, Y_dev, "Y_dev"))
-    refits = Refits(fit, options, reader, Y, sample.is_told_by(*gold), dev, Y_dev)
+    of_train, of_dev = split_picked(picked, Y, Y_dev)
+    given = (Y, of_train) if dev is None else (Y_dev, of_dev)
+    telling = bool((sample.telling_labels(gold[0], *given) == gold[1]).all())
+    refits = Refits(fit, options, reader, Y, picked, telling, dev, Y_dev)
     singly = cache(lambda source: refits.change(_without(refits.present, source)))
     kept, steps = refits.present, list[tuple[int, Change]]()
     alone = np.full((len(kept), len(Change._fields)), np.nan)

@@ -21,7 +21,7 @@ from .._utils.arrays import Array, Sparse
 from .._utils.limits import MAX_CLASSES, MAX_TABLE, check_size
 from .._utils.threads import one_blas_thread
 from .frames import source_frame, storable
-from .tables import gram, hardened
+from .matrices import gram, hardened
 from .wording import check_count, counted
 
 

@@ -11,14 +11,31 @@ from .._utils.progress import showing_progress
 
 
 class ReportMethods(HasState):
-    def summary(self, L: Any, Y: Any = None) -> Any:
+    def summary(self, L: Any, Y: Any = None, *, picked: Any = None) -> Any:
         """A frame with a row for each source: how it does, and whether it is worth keeping."""
         from .sources import summary
 
-        return summary(self._fitted.fit, L, Y)
+        return summary(self._fitted, L, Y, picked)
+
+    def drift(self, L: Any) -> Any:
+        """A frame with a row for each source: whether it behaves on `L` as it did in the fit.
+
+        `changed` marks those whose coverage, outputs or agreement with the others have moved, by
+        more than chance, by enough to matter, and by more than a new class balance explains.
+        """
+        from .drift import drift
+
+        return drift(self._fitted, L)
 
     def ablate(
-        self, L: Any, Y: Any = None, costs: Any = None, *, L_dev: Any = None, Y_dev: Any = None
+        self,
+        L: Any,
+        Y: Any = None,
+        costs: Any = None,
+        *,
+        L_dev: Any = None,
+        Y_dev: Any = None,
+        picked: Any = None,
     ) -> Any:
         """A frame of what dropping each source does to the error, in the order to drop them in.
 
@@ -28,7 +45,7 @@ class ReportMethods(HasState):
         from .ablation import ablate
 
         with showing_progress(self.get_params()["verbose"]):
-            return ablate(self._fitted.fit, Options.of(self), L, Y, costs, L_dev, Y_dev)
+            return ablate(self._fitted.fit, Options.of(self), L, Y, costs, L_dev, Y_dev, picked)
 
     def explain(self, L: Any) -> Any:
         """Each source's share in each row's logits. The shares add up to the logits."""

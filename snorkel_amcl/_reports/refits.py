@@ -42,6 +42,7 @@ class Refits:
     options: Options
     reader: Reader
     Y: Any
+    picked: Any
     telling: bool  # Whether the labels tell of the other rows.
     dev: Reader | None = None
     Y_dev: Any = None
@@ -60,6 +61,8 @@ class Refits:
         given = {"Y_train": self.Y} if with_labels else {}
         if with_labels and dev and dev[0] is not None:
             given |= {"L_dev": dev[0], "Y_dev": self.Y_dev}
+        if any(given.get(name) is not None for name in ("Y_train", "Y_dev")):
+            given["picked"] = self.picked
         if balance is not None:
             given["class_balance"] = dict(zip(layout.classes.labels, balance, strict=True))
         options, ordinal = self._options(kept), layout.classes.ordinal
@@ -135,7 +138,7 @@ class Refits:
         else:
             column = [str(name).strip().lower() for name in stated.columns].index("source")
             stated = stated[[stays(name) for name in stated.iloc[:, column]]]
-        return replace(self.options, intervals=stated if len(stated) else "estimated")
+        return replace(self.options, intervals=stated if len(stated) else "auto")
 
 
 def only(reader: Reader, kept: Array) -> Sources | None:

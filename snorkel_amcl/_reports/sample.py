@@ -10,19 +10,20 @@ import numpy as np
 
 from .._data.design import Cells, Design
 from .._data.distinct import Rows, distinct_rows
+from .._data.evidence import Evidence, picked_on
 from .._data.reader import Reader
 from .._data.sampling import sample_rows
-from .._estimate.selection import Selection
-from .._model.fitting import Fit
+from .._estimate.undeclared import resolve_picked, traits_of
+from .._game.options import Options
+from .._inputs.labels import labels_of
+from .._inputs.picked import Picked
+from .._model.fitting import Fit, fit_game
 from .._predict.decisions import reader_for
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, dense
 
 _MOST_ENTRIES = 1 << 20  # Outputs on which each source's removal is tried.
 _MOST_LABELED = 2000
-_SKEWED = (
-    0.2  # Picking by class matters once it has moved this share of the labels to other classes.
-)
 
 
 def read(fit: Fit, L: Any, *, of_sources: bool = False) -> tuple[Predictor, Reader]:
@@ -39,15 +40,21 @@ def read(fit: Fit, L: Any, *, of_sources: bool = False) -> tuple[Predictor, Read
 @dataclass(frozen=True, eq=False)
 class Sample:
     predictor: Predictor
-    design: Design  # On all the layout's columns.
+    rows: Rows
 
     @classmethod
     def of(cls, predictor: Predictor, reader: Reader) -> Sample:
         if not reader.n_rows:
             raise ValueError(f"{reader.argument} is empty, but this report needs at least one row.")
-        layout, rows = predictor.layout, sample_rows(reader)
-        cells = Cells.of(layout, rows, Rows.none(layout.n_columns), unused_too=True)
-        return cls(predictor, Design.of(rows, cells))
+        return cls(predictor, sample_rows(reader))
+
+    @cached_property
+    def design(self) -> Design:
+        """The rows on all the layout's columns."""
+        layout = self.predictor.layout
+        return Design.of(
+            self.rows, Cells.of(layout, self.rows, Rows.none(layout.n_columns), unused_too=True)
+        )
 
     @cached_property
     def scores(self) -> Array:
@@ -64,19 +71,26 @@ class Sample:
         """The rows that have a label; of very many, an evenly spaced few."""
         known = np.flatnonzero(labels >= 0)
         known = known[:: len(known) // _MOST_LABELED + 1]
-        rows = distinct_rows(reader, known, None, labels[known])
-        return Sample(self.predictor, Design.of(rows, self.design.cells))
+        return Sample(self.predictor, distinct_rows(reader, known, None, labels[known]))
 
-    def is_told_by(self, reader: Reader, labels: Array) -> bool:
-        """Whether labels tell of other rows: not if picked by class, or as the model's mistakes."""
-        if not 0 < np.sum(labels >= 0) < self.design.weights.sum() / 2:  # Most rows speak for all.
-            return True
-        labeled = self.labeled(reader, labels)
-        logits, seen = (np.log(rows.probabilities + 1e-12) for rows in (self, labeled))
-        picked, shares = Selection.of(self.design, logits, labeled.design, seen), self.design.share
-        shown = np.bincount(labeled.design.labels, labeled.design.share, logits.shape[1])
-        skew = np.abs(shown - shares @ self.probabilities).sum() / 2
-        return not (picked.by_mistake or (picked.by_class and skew > _SKEWED))
+    def telling_labels(self, reader: Reader, Y: Any, picked: Any) -> Array:
+        """The labels that tell of other rows: not those picked by class, or as mistakes."""
+        labels, codes = labels_of(reader, Y), picked_on(reader, picked, Y)
+        undeclared = codes == Picked.UNDECLARED
+        labeled = self.labeled(reader, np.where(undeclared, labels, -1))
+        if 0 < np.sum(labels >= 0) < self.design.weights.sum() / 2 and len(labeled.design):
+            own = labeled.design.weights, traits_of(labeled.probabilities)
+            every = self.design.weights, traits_of(self.probabilities)
+            codes[undeclared] = resolve_picked(labeled.design.picked, *own, *every)[0]
+        return np.where(codes <= Picked.VOTES, labels, -1)
+
+    def refitted(self) -> Sample:
+        """With the predictor that a fit on these rows gives, with no labels."""
+        layout = self.predictor.layout
+        evidence = Evidence.of(
+            layout, self.rows, Rows.none(layout.n_columns), self.rows.weights.sum()
+        )
+        return replace(self, predictor=fit_game(evidence, Options()).predictor)
 
     def thinned(self) -> Sample:
         """Fewer rows if they are very wide, drawn evenly by their weights."""
@@ -86,4 +100,4 @@ class Sample:
         count = int(len(design) * _MOST_ENTRIES / design.matrix.nnz) + 1
         draws = np.searchsorted(np.cumsum(design.share), (np.arange(count) + 0.5) / count)
         rows, times = np.unique(draws, return_counts=True)
-        return Sample(self.predictor, replace(design.take(rows), weights=times.astype(float)))
+        return Sample(self.predictor, replace(self.rows.take(rows), weights=times.astype(float)))

@@ -27,8 +27,8 @@ from .._tasks.classes.panel import Panel
 from .._tasks.features.labels import feature_directions
 from .._utils.arrays import Array, Matrix, Sparse, dense
 from .._utils.threads import one_blas_thread
+from .matrices import gram
 from .sample import Sample, read
-from .tables import gram
 from .wording import check_count
 
 # The error after a few batches is flat around these three.

@@ -71,7 +71,8 @@ def _facts(fit: Fit) -> dict[str, str]:
         "Fitted on": f"{rows}, {counted(layout.n_sources, 'source')}{features}",
         "Classes": ", ".join(classes),
     }
-    if not fit.estimated:  # Estimated intervals promise nothing, so they bound no loss.
+    # Estimated intervals promise nothing, and a regret of 0 says only that the estimate stands.
+    if not fit.estimated and solution.gaps:
         loss = "log loss" if fit.predictor.link == "softmax" else "Brier loss"
         loss += " beyond the estimate's" if fit.regret else ""
         worst = np.ceil(1000 * solution.upper) / 1000 + 0.0  # A bound is rounded up.

@@ -15,7 +15,9 @@ from .._game.options import Options
 from .._game.solvers.solution import Solution
 from .._inputs.classes import Classes
 from .._model.fitting import Fit
+from .._model.state import State
 from .._predict.predictor import Predictor
+from .._reports.baseline import Baseline
 from .._tasks.features.weights import FeatureWeights
 from .layout import CLASS_FLAGS, pack_layout, unpack_layout
 from .values import Arrays, Header, pack_table, require, unpack_table
@@ -27,21 +29,34 @@ _FIT_FLAGS = ["informed", "regret", "estimated"]
 _INTERVALS = [field.name for field in fields(Intervals)]
 
 
-def pack_model(fit: Fit, mu_eps: float, settings: Mapping[str, Any]) -> tuple[Header, Arrays]:
-    header, arrays = pack_fit(fit)
-    header |= {"settings": {name: settings[name] for name in _SETTINGS}, "mu_eps": mu_eps}
+def pack_model(state: State, settings: Mapping[str, Any]) -> tuple[Header, Arrays]:
+    header, arrays = pack_fit(state.fit)
+    if state.baseline:
+        arrays |= {
+            f"baseline.{name}": np.ravel(sums) for name, sums in vars(state.baseline).items()
+        }
+    header |= {"settings": {name: settings[name] for name in _SETTINGS}, "mu_eps": state.mu_eps}
     return header, arrays
 
 
-def unpack_model(header: Header, arrays: Arrays) -> tuple[Fit, float, dict[str, Any]]:
-    """The fit, `mu_eps`, and the constructor's settings."""
+def unpack_model(header: Header, arrays: Arrays) -> tuple[State, dict[str, Any]]:
+    """The fitted state, and the constructor's settings."""
     header = header if "model" in header else _from_format_1(header)
     settings = {name: header["settings"][name] for name in _SETTINGS}
     if header["format"] < 3 and not (header["regret"] or header["estimated"]):
         settings["reference"] = None  # What "auto" stood for, under these intervals.
     Classes.given(settings["cardinality"], settings["classes"])
     Options(**{name: settings[name] for name in _GAME})
-    return unpack_fit(header, arrays), float(header["mu_eps"]), settings
+    fit = unpack_fit(header, arrays)
+    baseline = _unpack_baseline(arrays, len(fit.n_seen)) if "baseline.met" in arrays else None
+    return State(fit, float(header["mu_eps"]), saved_baseline=baseline), settings
+
+
+def _unpack_baseline(arrays: Arrays, n_sources: int) -> Baseline:
+    n_rows, n_votes, peers, *sums = (arrays[f"baseline.{each.name}"] for each in fields(Baseline))
+    require(len(n_votes) == n_sources and np.isin(peers, range(n_sources)).all(), "baseline")
+    tables = (table.reshape(n_sources, len(peers) + 1) for table in sums)
+    return Baseline(n_rows.item(), n_votes, peers.astype(int), *tables)
 
 
 def _from_format_1(header: Header) -> Header:

@@ -11,10 +11,10 @@ from scipy.special import betaincinv
 from .._data.block import Block
 from .._data.layout import Layout
 from .._predict.decisions import near_top
-from .._reports.accuracy import LEVEL
 from .._reports.explanation import share_names, write_shares
 from .._reports.labeled import verdicts
 from .._reports.sample import read
+from .._reports.table import LEVEL
 from .._reports.wording import check_count, counted
 from ..label_model import AMCLLabelModel
 from .canvas import BLUE, GREY, ORANGE, Axes, as_percent, axes, called, fit_of, text

@@ -10,10 +10,10 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 
 from .._data.columns import OWN
 from .._data.design import Design
-from .._reports.accuracy import LEVEL
-from .._reports.copies import Copies
+from .._reports.influence import Copies
 from .._reports.sample import Sample, read
 from .._reports.sources import source_figures
+from .._reports.table import LEVEL
 from .._reports.wording import check_count, counted
 from .._tasks.classes.duplicates import statements
 from .._utils.arrays import Array
@@ -31,9 +31,8 @@ def plot_accuracy(
     influence and coverage.
     """
     check_count("max_names", max_names)
-    fit = fit_of(model)
-    predictor, reader = read(fit, L, of_sources=True)
-    table = source_figures(fit, predictor, reader, Y)
+    predictor, reader = read(fit_of(model), L, of_sources=True)
+    table = source_figures(model._fitted, predictor, reader, Y)
     coverage, accuracy = table["coverage"], table["accuracy"]
     bad, live = np.array(["worse" in flag for flag in table["flag"]]), int(sum(coverage > 0))
     shown = np.lexsort([-coverage, -table["influence"], ~bad, coverage == 0])[

@@ -62,7 +62,7 @@ def test_the_only_source_that_bears_on_the_labels_is_kept_longest():
     L, gold = make_votes(1500, 4, 2, 1, accuracy=[0.85] * 4)
     gold = np.random.default_rng(1).permutation(gold)  # The four agree on something else.
     L = np.column_stack([L, gold])
-    table = fitted(L, Y_train=gold).ablate(L, gold)
+    table = fitted(L, Y_train=gold, picked="random").ablate(L, gold, picked="random")
     assert table.index[-1] == 4 and table.error_change[4] > 0.3
 
 

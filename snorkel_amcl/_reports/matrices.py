@@ -5,10 +5,13 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
+from .._data.columns import OWN
+from .._data.design import Cells, Design
 from .._utils.arrays import Array, Matrix, Sparse
 
 _DENSE_ABOVE = 1 / 20  # The share of a row's entries from which BLAS beats a sparse product.
 _DENSE_AT_ONCE = 1 << 22
+_SCORES_AT_ONCE = 1 << 20
 
 
 def by_row_and_source(matrix: Sparse, source: Array) -> tuple[Array, Array, Sparse]:
@@ -45,3 +48,18 @@ def gram(matrix: Sparse, weights: Array) -> Matrix:
         block = common[start : start + step].toarray()
         total = block.T @ block + total
     return total
+
+
+def opinions_of(outputs: Sparse, cells: Cells) -> Sparse:
+    """(rows, classes) from rows of outputs. Each shares its vote among the classes it means."""
+    meaning = cells.layout.meaning[cells.columns[OWN]]
+    return sp.csr_array(
+        outputs @ sp.diags_array(1 / np.maximum(meaning.sum(axis=1), 1e-9)) @ meaning
+    )
+
+
+def in_batches(design: Design) -> list[slice]:
+    """Spans of rows, so short that the classes' scores for each of their votes fit in memory."""
+    speakers = min(design.matrix.nnz / len(design), design.cells.layout.n_sources)
+    step = max(int(_SCORES_AT_ONCE / (speakers * design.cells.n_classes)), 1)
+    return [slice(start, start + step) for start in range(0, len(design), step)]

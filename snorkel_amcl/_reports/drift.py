@@ -1,0 +1,188 @@
+"""Which sources have changed since the fit.
+
+Three kinds of share are compared: a source's coverage, the share of each of its outputs, and its
+agreement with the other sources. None depends on the model's weights or on old labels. A change in
+the class balance moves them too, so the new rows are also weighted back to the old mix of classes.
+A source has changed only as far as its old figure lies outside the two new ones.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, softmax
+
+from .._data.columns import OWN
+from .._data.design import Design
+from .._data.evidence import has_long_table
+from .._data.reader import Reader
+from .._estimate.optimiser import minimise
+from .._game.intervals.statistics import as_given
+from .._model.fitting import Fit
+from .._model.state import State
+from .._utils.arrays import Array
+from .._utils.threads import one_blas_thread
+from .baseline import Baseline, Meetings, votes_by_source
+from .frames import source_frame, storable
+from .sample import Sample, read
+
+_LEVEL = 0.01  # The chance of any false alarm in one call, by Bonferroni's correction.
+_LEAST_EFFECT = 0.15  # Cohen's h. It is the step from 50% to 57.5%, or from 2% to 4.6%.
+_LEAST_SAMPLE = 5000  # A fit on more rows may have read only a sample of this many.
+_RIDGE = 0.01  # Keeps the weights finite where none would restore the old mix of classes.
+_ASPECTS = "coverage", "outputs", "agreement"
+
+
+def drift(state: State, L: Any) -> Any:
+    predictor, reader = read(state.fit, L, of_sources=True)
+    columns = drift_columns(state, Sample.of(predictor, reader).design, reader)
+    return source_frame(storable(reader.layout.names, reader), columns, reader)
+
+
+@one_blas_thread
+def drift_columns(state: State, rows: Design, reader: Reader) -> dict[str, Any]:
+    """`rows` are on all the layout's columns."""
+    # In a long table, workers come and go and take as many items as they like.
+    crowd = has_long_table(reader.sources)
+    comparison = _Comparison(state.fit, state.baseline, as_given(rows), crowd)
+
+    # A changed source moves the others' agreement, and the apparent mix of classes. So suspects
+    # are set aside, the surest first, and then every source is judged against the rest.
+    steady = np.ones(reader.layout.n_sources, bool)
+    while True:
+        before, now, rebalanced = comparison.against(steady)
+        scores = _scores(before, now, rebalanced, _LEAST_EFFECT / 2).max(axis=0) * steady
+        suspects = np.argsort(-scores, kind="stable")[: -(-np.count_nonzero(scores) // 4)]
+        if not len(suspects) or steady.sum() - len(suspects) < 2:
+            break
+        steady[suspects] = False
+
+    changes = _scores(before, now, rebalanced, _LEAST_EFFECT) > 0
+    changed, moved = changes.any(axis=0), _scores(before, now, now, _LEAST_EFFECT).any(axis=0)
+    shift = np.bincount(now.source, np.abs(now.outputs.share - before.outputs.share)) / 2
+    return {
+        "coverage_before": before.coverage.share,
+        "coverage": now.coverage.share,
+        "output_change": shift,
+        "agreement_before": before.agreement.share,
+        "agreement": now.agreement.share,
+        "cause": np.select([changed, moved], ["source", "class balance"], "").tolist(),
+        "flag": [", ".join(compress(_ASPECTS, own)) for own in changes.T],
+        "changed": changed,
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class _Shares:
+    share: Array  # NaN where there is nothing to take a share of.
+    n_trials: Array
+
+    @classmethod
+    def of(cls, part: Array, whole: Array, n_trials: Array) -> _Shares:
+        return cls(np.minimum(part / np.where(whole > 1e-12, whole, np.nan), 1), n_trials)
+
+    @property
+    def angle(self) -> Array:
+        """Anscombe's transform, whose variance is 1 / (trials + 1/2) at any share."""
+        return 2 * np.arcsin(
+            np.sqrt((self.share * self.n_trials + 3 / 8) / (self.n_trials + 3 / 4))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Behaviour:
+    source: Array  # Of each output.
+    coverage: _Shares
+    outputs: _Shares
+    agreement: _Shares
+
+
+class _Comparison:
+    """The sums of the fit's rows and of the new ones, on the new rows' layout."""
+
+    def __init__(self, fit: Fit, baseline: Baseline | None, rows: Design, crowd: bool) -> None:
+        layout = rows.cells.layout
+        self.rows, self.crowd, self.source = rows, crowd, layout.source[OWN]
+        self.old_mass = np.zeros(len(self.source))
+        self.old_mass[fit.cells.columns[OWN]] = fit.mass[OWN]
+        if baseline is None:  # Older files hold the outputs' means, and nothing of agreement.
+            n_rows, nothing = min(fit.n_rows, _LEAST_SAMPLE), np.zeros((layout.n_sources, 1))
+            n_votes = n_rows * np.bincount(self.source, self.old_mass)
+            baseline = Baseline(n_rows, n_votes, np.zeros(0, int), nothing, nothing)
+        new_workers = 0, layout.n_sources - len(baseline.n_votes)
+        self.old_sizes = baseline.n_rows, np.pad(baseline.n_votes, new_workers)
+        self.old_sums = [np.pad(x, (new_workers, (0, 0))) for x in (baseline.met, baseline.agreed)]
+        self.peers, self.meetings = baseline.peers, Meetings(rows, baseline.peers)
+        self.sizes, self.sums = (rows.size, votes_by_source(rows)), self.meetings.sums(rows.share)
+
+    def against(self, steady: Array) -> tuple[_Behaviour, _Behaviour, _Behaviour]:
+        """Before, now, and now at the old mix of classes, with the `steady` sources as peers."""
+        rows, peers, share = (
+            self.rows,
+            np.append(steady[self.peers], True),
+            self._rebalanced(steady),
+        )
+        return (
+            self._behaviour(self.old_mass, self.old_sums, peers, *self.old_sizes),
+            self._behaviour(rows.mass[OWN], self.sums, peers, *self.sizes),
+            self._behaviour(
+                (share @ rows.matrix)[OWN], self.meetings.sums(share), peers, *self.sizes
+            ),
+        )
+
+    def _behaviour(
+        self, mass: Array, sums: list[Array], peers: Array, n_rows: float, n_votes: Array
+    ) -> _Behaviour:
+        coverage, (met, agreed) = np.bincount(self.source, mass), (x @ peers for x in sums)
+        compared = np.minimum(sums[0].sum(axis=1) / np.maximum(coverage, 1e-300), 1) * n_votes
+        return _Behaviour(
+            self.source,
+            _Shares(np.minimum(coverage, 1), np.full(len(coverage), 0 if self.crowd else n_rows)),
+            _Shares.of(mass, coverage[self.source], n_votes[self.source]),
+            _Shares.of(agreed, met, compared),
+        )
+
+    def _rebalanced(self, steady: Array) -> Array:
+        """The rows' shares under which each class gets as many steady votes as it did.
+
+        These are the weights nearest to even ones (entropy balancing; Hainmueller, 2012). A class
+        that has most of its votes from one source is left out, or that would vouch for itself.
+        """
+        rows, kept = self.rows, steady[self.source]
+        meaning = (rows.cells.layout.meaning[OWN] * kept[:, None]).tocoo()
+        old_votes = meaning.data * self.old_mass[meaning.row]
+        target, largest = self.old_mass @ meaning, np.zeros(meaning.shape[1])
+        np.maximum.at(largest, meaning.col, old_votes)
+        shown = np.flatnonzero(largest < target / 2)
+        if not len(shown):
+            return rows.share
+        votes, target = rows.matrix[:, OWN] @ meaning.tocsc()[:, shown], target[shown]
+        squares, log_share = rows.share @ votes.power(2) + target, np.log(rows.share)
+        ridge = _RIDGE * target
+
+        def dual(tilt: Array) -> tuple[float, Array]:
+            logits = log_share + votes @ tilt
+            value = np.logaddexp.reduce(logits) - target @ tilt + ridge @ tilt**2 / 2
+            return value, softmax(logits) @ votes - target + ridge * tilt
+
+        return softmax(log_share + votes @ minimise(dual, 0 * target, squares, tolerance=1e-3))
+
+
+def _scores(before: _Behaviour, now: _Behaviour, rebalanced: _Behaviour, least: float) -> Array:
+    """(aspects, sources): the z-score of each change that is significant and at least `least`."""
+    n_sources = len(now.coverage.share)
+    critical = -ndtri(_LEVEL / 2 / (2 * n_sources + len(now.source)))
+    scores = np.zeros((len(_ASPECTS), n_sources))
+    for line, aspect in zip(scores, _ASPECTS, strict=True):
+        old, new, other = (getattr(each, aspect) for each in (before, now, rebalanced))
+        nearest = np.clip(
+            old.angle, np.fmin(new.angle, other.angle), np.fmax(new.angle, other.angle)
+        )
+        effect = np.nan_to_num(np.abs(old.angle - nearest))
+        score = effect / np.sqrt(1 / (old.n_trials + 0.5) + 1 / (new.n_trials + 0.5))
+        source = now.source if aspect == "outputs" else np.arange(n_sources)
+        np.maximum.at(line, source, score * (effect >= least) * (score > critical))
+    return scores
