@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._inputs.classes import Classes
-from .._inputs.container import Sources
+from .._inputs.container import Sources, given_names, n_orders
 from .._inputs.parts import Kind
 from .._inputs.scores import check_distinct_sources
 from .._inputs.signatures import meaning_of
@@ -39,7 +39,7 @@ class Layout:
     meaning: Sparse  # CSR, (columns, classes): how well each class fits the output, 0 to 1.
     scale: Scale = Scale.LINEAR
     features: FeatureColumns | None = None  # They have no place among the columns.
-    mirrored: bool = False  # Whether the first two classes are a pair's answers, in no order.
+    n_orders: int = 0  # In how many orders the sources saw pairs of answers, if they did.
 
     @classmethod
     def of(cls, sources: Sources, classes: Classes, scale: Scale = Scale.LINEAR) -> Layout:
@@ -63,17 +63,14 @@ class Layout:
                 own = tuple(part.outputs or unnamed)
             kinds += [part.kind] * part.n_sources
             outputs += [own] * part.n_sources
-        named = sources.given_names is not None
+        named = given_names(sources) is not None
         meaning = _meaning(sources, classes, names, [own for own in outputs if own])
         features = None if sources.features is None else sources.features.columns
         if features:
             remedy = "Use fewer features, for example with a vectorizer's max_features."
             check_size(features.width * classes.count, MAX_TABLE, "weights on features", remedy)
-        # Nothing says what features and attributes become when a pair's answers swap names.
-        mirrored = sources.paired and not features and "attribute" not in kinds
-        return cls(
-            classes, names, named, tuple(kinds), tuple(outputs), meaning, scale, features, mirrored
-        )
+        described = classes, names, named, tuple(kinds), tuple(outputs), meaning
+        return cls(*described, scale, features, n_orders(sources))
 
     def with_voters(self, names: Sequence[Hashable]) -> Layout:
         """The same with those of the sources that it lacks, after its own, as votes."""
@@ -87,6 +84,15 @@ class Layout:
         return replace(
             self, names=self.names + new, kinds=kinds, own_outputs=outputs, meaning=meaning
         )
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether the model must treat a pair's two answers alike.
+
+        In one order they differ by their position. Nothing says what features and attributes
+        become when the answers swap names.
+        """
+        return self.n_orders == 2 and not self.features and "attribute" not in self.kinds
 
     @property
     def n_sources(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._inputs.alignment import match_sources
-from .._inputs.container import Sources, as_sources
+from .._inputs.container import Sources, as_sources, given_names
 from .._inputs.parts import Part
 from .._inputs.sparse import SharedVotes
 from .._inputs.values import NameIndex, as_number, listed, unprefixed
@@ -117,7 +117,7 @@ def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
     """Each given source's place in the layout."""
     if not sources.parts:
         return np.arange(0)
-    names, long = sources.given_names, any(map(is_long, sources.parts))
+    names, long = given_names(sources), any(map(is_long, sources.parts))
     return match_sources(
         names, sources.shape[1], layout.names, layout.named, argument, partial=long
     )
@@ -133,6 +133,11 @@ def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Arr
                     f"{argument} gives {layout.names[at]!r} as a source of kind '{part.kind}', but "
                     f"it was fitted as '{layout.kinds[at]}'. Build Sources(...) as for the fit."
                 )
+    if part.n_orders > layout.n_orders == 1:
+        raise ValueError(
+            f"{argument} has swapped verdicts, but the model was fitted on one order, and has "
+            "learned the judges' bias in it. Leave swapped out, or fit on both orders."
+        )
     starts = layout.starts[positions]
     if isinstance(part, Votes) and part.kind != "soft":
         return starts

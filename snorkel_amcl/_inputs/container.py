@@ -209,7 +209,7 @@ class Sources:
         """Verdicts on pairs of answers, as the judges gave them, in one order or both.
 
         The classes are 0 for the answer that `verdicts` showed first, 1 for the other, and 2 for a
-        tie. A fitted model names the same winner whichever of the two answers is called the first.
+        tie. A model of both orders names the same winner whichever answer is called the first.
 
         Parameters
         ----------
@@ -248,16 +248,6 @@ class Sources:
     def names(self) -> list[Hashable]:
         """The sources' names. One that has none goes by its position."""
         return names_of(self.parts)
-
-    @property
-    def given_names(self) -> list[Hashable] | None:
-        """The sources' names, or None if the user gave none."""
-        return self.names if any(part.names for part in self.parts) else None
-
-    @property
-    def paired(self) -> bool:
-        """Whether some of the sources judge pairs of answers."""
-        return any(part.paired for part in self.parts)
 
     @property
     def classes(self) -> Classes | None:
@@ -366,6 +356,16 @@ def as_sources(L: Any, argument: str = "L") -> Sources:
     if L.columns.nlevels == 2 if is_frame(L) else getattr(L, "ndim", 2) == 3:
         return Sources.of_parts(score_parts(L, "soft", argument))
     return Sources.of_parts([vote_part(L, "vote", argument)])
+
+
+def given_names(sources: Sources) -> list[Hashable] | None:
+    """The sources' names, or None if the user gave none."""
+    return sources.names if any(part.names for part in sources.parts) else None
+
+
+def n_orders(sources: Sources) -> int:
+    """In how many orders the sources saw pairs of answers. 0 if they judge no pairs."""
+    return max((part.n_orders for part in sources.parts), default=0)
 
 
 def _positions_of(labels: Any, index: Any) -> Array:

@@ -6,6 +6,7 @@ only follows the position gives each answer half a vote.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from .._utils.arrays import Array, Selection, dense, normalise
 from .._utils.limits import MAX_OUTPUT, check_size
 from .alignment import aligned, match_sources
 from .classes import Classes
-from .container import Sources, as_sources
+from .container import Sources, as_sources, given_names, n_orders
 from .parts import Part
 from .scores import Scores
 from .sparse import SharedVotes
@@ -27,9 +28,11 @@ MIRROR = [SECOND, FIRST, TIE]  # What each class becomes when the two answers sw
 
 
 class Pairs(Scores):
-    """A (rows, judges, 2 orders, 3) array: the shares of the first shown, the second and a tie."""
+    """A (rows, judges, orders, 3) array: the shares of the first shown, the second and a tie."""
 
-    paired = True
+    @property
+    def n_orders(self) -> int:
+        return self.values.shape[2]
 
     @property
     def numeric(self) -> bool:
@@ -48,7 +51,8 @@ class Pairs(Scores):
             )
         # Where there are two classes, a tie is half a vote for each answer.
         meaning = np.eye(3) if classes.count == 3 else np.array([[1, 0], [0, 1], [0.5, 0.5]])
-        votes = self.values[rows].reshape(-1, 6) @ np.vstack([meaning, meaning[MIRROR]])
+        meaning = np.vstack([meaning, meaning[MIRROR]][: self.n_orders])
+        votes = self.values[rows].reshape(-1, len(meaning)) @ meaning
         normalise(votes)
         return votes.reshape(-1, self.n_sources * classes.count)
 
@@ -73,22 +77,19 @@ class _Places(Classes):
 
 
 def pair_part(verdicts: Any, swapped: Any) -> Pairs:
-    tables = {"verdicts": verdicts, "swapped": swapped}
-    given = {name: as_sources(table, name) for name, table in tables.items() if table is not None}
-    if not given:
-        raise ValueError("from_pairs needs verdicts, swapped or both.")
-    leader = next(iter(given.values()))
-    check_size(6 * np.prod(leader.shape), MAX_OUTPUT, "shares of verdicts", "Use fewer rows.")
-    orders = {}
-    for argument, sources in given.items():
-        sources = aligned(sources, argument, leader, "verdicts")
-        orders[argument] = _judges(sources, argument, leader), _shares(sources, argument)
-    dtype = np.result_type(*(shares for _, shares in orders.values()))
-    values = np.zeros((*leader.shape, 2, 3), dtype)
-    for argument, (judges, shares) in orders.items():
-        values[:, judges, list(tables).index(argument)] = shares
-    told: dict[str, Any] = {"classes": _classes(list(given.values())), "backend": leader.backend}
-    return Pairs(values, "soft", leader.given_names, leader.index, **told)
+    first = as_sources(verdicts, "verdicts")
+    check_size(6 * math.prod(first.shape), MAX_OUTPUT, "shares of verdicts", "Use fewer rows.")
+    given, orders = [first], [_shares(first, "verdicts")]
+    if swapped is not None:
+        second = aligned(as_sources(swapped, "swapped"), "swapped", first, "verdicts")
+        shares = _shares(second, "swapped")
+        given.append(second)
+        orders.append(np.zeros(orders[0].shape, shares.dtype))
+        orders[1][:, _judges(second, first)] = shares
+    values, classes = np.stack(orders, axis=2), _classes(given)
+    return Pairs(
+        values, "soft", given_names(first), first.index, classes=classes, backend=first.backend
+    )
 
 
 def position_bias(sources: Sources) -> Array | None:
@@ -96,7 +97,7 @@ def position_bias(sources: Sources) -> Array | None:
 
     It is NaN for a source that judges no pairs, and None if none does.
     """
-    if not sources.paired:
+    if not n_orders(sources):
         return None
     biases = []
     for part in sources.parts:
@@ -108,17 +109,17 @@ def position_bias(sources: Sources) -> Array | None:
     return np.concatenate(biases)
 
 
-def _judges(sources: Sources, argument: str, leader: Sources) -> Array:
-    """Each judge's place among the leader's. Named judges may have seen only the first order."""
-    names, count = sources.given_names, sources.shape[1]
-    if names is None or leader.given_names is None:
-        if count != leader.shape[1]:
-            raise ValueError(
-                f"{argument} has {count} judges (columns), but verdicts has {leader.shape[1]}. "
-                "Give both the same columns, with -1 where a judge did not see an order."
-            )
-        return np.arange(count)
-    return match_sources(names, count, leader.names, True, argument, partial=True)
+def _judges(second: Sources, first: Sources) -> Array:
+    """Each judge's place in the first order. Named judges may be missing from the second."""
+    names, count = given_names(second), second.shape[1]
+    if names and given_names(first):
+        return match_sources(names, count, first.names, True, "swapped", partial=True)
+    if count != first.shape[1]:
+        raise ValueError(
+            f"swapped has {count} judges (columns), but verdicts has {first.shape[1]}. Give both "
+            "the same columns, with -1 where a judge did not see an order."
+        )
+    return np.arange(count)
 
 
 def _classes(given: list[Sources]) -> Classes | None:
@@ -139,7 +140,7 @@ def _shares(sources: Sources, argument: str) -> Array:
 
 
 def _of_part(part: Part, classes: Classes, argument: str) -> Array:
-    if part.kind not in ("vote", "soft") or part.paired or (part.n_outputs or 0) > 3:
+    if part.kind not in ("vote", "soft") or part.n_orders or (part.n_outputs or 0) > 3:
         raise ValueError(f"{argument} must hold votes, or probabilities of two or three classes.")
     if isinstance(part, SharedVotes):
         table = part.shares(slice(None), classes, argument, lambda shares: shares).toarray()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from .._utils.arrays import Matrix, Selection
 from .._utils.optional import is_frame
@@ -32,7 +32,6 @@ class Part:
     signatures: list[Any] | None = field(default=None, kw_only=True)  # One for each attribute.
     classes: Classes | None = field(default=None, kw_only=True)  # If an applier was told them.
     backend: str | None = field(default=None, kw_only=True)  # If it came from Polars or Arrow.
-    paired: ClassVar[bool] = False  # Whether the sources judge pairs of answers.
 
     @property
     def n_sources(self) -> int:
@@ -42,6 +41,11 @@ class Part:
     def n_outputs(self) -> int | None:
         """How many outputs each source has, if the table's shape shows it."""
         return None
+
+    @property
+    def n_orders(self) -> int:
+        """In how many orders the sources saw pairs of answers. 0 if they judge no pairs."""
+        return 0
 
     @property
     def numeric(self) -> bool:

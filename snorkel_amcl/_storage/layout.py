@@ -24,7 +24,7 @@ def pack_layout(layout: Layout) -> tuple[Header, Arrays]:
         "source_names": layout.names,
         "named": layout.named,
         **layout.scale.mark,
-        "mirrored": layout.mirrored,
+        "n_orders": layout.n_orders,
         "kinds": layout.kinds,
         "own_outputs": layout.own_outputs,
         "features": layout.features and astuple(layout.features),
@@ -44,5 +44,5 @@ def unpack_layout(header: Header, arrays: Arrays) -> Layout:
     n_columns = N_SHARED + sum(len(own) if own else classes.count for own in own_outputs)
     meaning = unpack_table("meaning", arrays, (n_columns, classes.count))
     named, scale = bool(header["named"]), Scale.marked_in(header)
-    mirrored = bool(header.get("mirrored"))  # Formats 1 and 2 had no pairs.
-    return Layout(classes, names, named, kinds, own_outputs, meaning, scale, features, mirrored)
+    n_orders = int(header.get("n_orders", 0))  # Formats 1 and 2 had no pairs.
+    return Layout(classes, names, named, kinds, own_outputs, meaning, scale, features, n_orders)

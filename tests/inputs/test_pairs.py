@@ -31,19 +31,31 @@ def judged(seed, ties=False, n_rows=600):
 def test_calling_the_other_answer_first_changes_nothing(ties, orders, n_labels, tmp_path):
     shown, swapped, gold = judged(0, ties)
     known = np.where(np.arange(len(gold)) < n_labels, gold, -1)
-    L = Sources.from_pairs(shown, swapped if orders == 2 else None)
+    L = Sources.from_pairs(shown, swapped if orders == 2 else np.full_like(shown, -1))
     fitted(L, Y_train=known, picked="random").save(tmp_path / "model")
     model = AMCLLabelModel().load(tmp_path / "model")
     assert model.cardinality == 2 + ties
 
     shown, swapped, gold = judged(1, ties)
-    swapped = swapped if orders == 2 else None
+    swapped = swapped if orders == 2 else np.full_like(shown, -1)
     labels, probs = model.predict(Sources.from_pairs(shown, swapped), return_probs=True)
     renamed = model.predict(Sources.from_pairs(swapped, shown), return_probs=True)
     assert (MIRROR[renamed[0]] == labels).all()
     assert_allclose(renamed[1][:, MIRROR[: 2 + ties]], probs, atol=1e-12)
     best_judge = (shown == gold[:, None]).mean(axis=0).max()
     assert (labels == gold).mean() > best_judge
+
+
+def test_labels_correct_the_bias_in_one_order():
+    rng = np.random.default_rng(0)
+    lead = rng.normal(0, 1.5, 2000)
+    verdicts, gold = 1 * (lead[:, None] + 2 + rng.normal(size=(2000, 5)) < 0), 1 * (lead < 0)
+    L = Sources.from_pairs(verdicts)
+    model = fitted(L, Y_train=np.where(np.arange(2000) < 200, gold, -1), picked="random")
+    majority = verdicts.sum(axis=1) > 2
+    assert (model.predict(L) == gold).mean() > (majority == gold).mean() + 0.1
+    with pytest.raises(ValueError, match="fitted on one order"):
+        model.predict(Sources.from_pairs(verdicts, verdicts))
 
 
 def test_the_summary_shows_each_judges_bias():
@@ -89,7 +101,7 @@ def test_ties_in_only_the_verdicts_or_only_the_labels():
         ([[0, 1]], [["A", "B"]], "swapped at row 0.*from_text"),
         ([[0, 1]], [[0]], "swapped has 1 judges"),
         ([[0, 1]], [[0, 1], [1, 1]], "swapped has 2 rows"),
-        (None, None, "needs verdicts"),
+        (None, None, "must be a table"),
     ],
 )
 def test_bad_verdicts_are_located(verdicts, swapped, text):
