@@ -66,22 +66,21 @@ class Names:
 
     def find(self, value: Any) -> int | None:
         """The class that the whole value names, ABSTAIN, or None."""
-        if isinstance(value, str):
-            if len(value.strip()) > self._longest + _MOST_MARKUP:
-                return None
-            if (found := self.classes.index.find(value)) is not None:
-                return found
-        name = bare(value)
-        if name not in self._positions:
+        if isinstance(value, str) and len(value.strip()) > self._longest + _MOST_MARKUP:
+            return None
+        if (name := bare(value)) not in self._positions:
             name = bare(self._out_of_top.sub("", name))  # "4/5" is 4 on a scale that ends at 5.
-        return self._positions.get(name, ABSTAIN if abstains(value) else None)
+        found = self._positions.get(name)
+        if found is None and isinstance(value, str):  # Names may differ by case or marks alone.
+            found = self.classes.index.find(value)
+        return ABSTAIN if found is None and abstains(value) else found
 
     def _of_token(self, token: str) -> int | None:
         """The class that a token names, or that alone starts with it."""
         if (found := self.find(token)) is not None:
             return None if found == ABSTAIN else found
         start, classes = bare(token), self.starting_with(token)
-        a_word_itself = len(start) < 2 and start.isascii()  # As "I" and "a" are.
+        a_word_itself = re.fullmatch("[a-z]", start)  # As "I" and "a" are.
         return min(classes) if len(classes) == 1 and not a_word_itself else None
 
     def _starting_with(self, text: str) -> set[int]:
@@ -125,16 +124,17 @@ class VerdictReader:
             if "label" in fields:
                 fields.pop("score", None)  # It is the label's confidence.
             marked = {n: v for n, v in fields.items() if re.fullmatch(_FIELD_NAME, n)}
-            return {n: v for n, v in marked.items() if self._may_be_verdict(v)}
+            return {n: v for n, v in marked.items() if not self._is_side_score(n, v)}
         *path, last = [key] if (key := folded(self.key)) in fields else key.split(".")
         for name in path:
             inner = fields_of(fields.get(name)) or {}
             fields = {folded(name): value for name, value in inner.items()}
         return {last: fields[last]} if last in fields else {}
 
-    def _may_be_verdict(self, value: Any) -> bool:
+    def _is_side_score(self, field: str, value: Any) -> bool:
         """Where no class is a number, "Score: 0.9" is about something else."""
-        return self.names.numeric or not re.fullmatch(r"[\d.]+%?", bare(value))
+        scored = not self.names.numeric and re.search("score|rating", field, re.I)
+        return bool(scored and re.fullmatch(r"[\d./]+%?", bare(value)))
 
     def _of_text(self, answer: str) -> Verdict:
         if (position := self.names.find(answer)) is not None:
@@ -166,7 +166,7 @@ class VerdictReader:
                 if self.pattern:
                     position, start = self._after_key.of_text(match[1])
                     yield Verdict(position, match.start(1) + start)
-                elif self._may_be_verdict(match[1]):
+                elif not self._is_side_score(match[0], match[1]):
                     yield self._of_match(match)
 
     def _of_match(self, match: re.Match[str]) -> Verdict:

@@ -145,9 +145,9 @@ def test_gold_of_minus_one_and_one():
     ):
         with pytest.raises(ValueError, match="only -1 and 1"):
             call()
-    positives = fitted(L, Y_train=np.where(few, signs, -1)).predict_proba(L)
+    positives = fitted(L, Y_train=np.where(few, signs, -1), picked="class").predict_proba(L)
     with_nan = np.where(few & (GOLD == 1), 1, np.nan)
-    assert_allclose(positives, fitted(L, Y_train=with_nan).predict_proba(L))
+    assert_allclose(positives, fitted(L, Y_train=with_nan, picked="class").predict_proba(L))
 
 
 def test_an_index_that_was_reset():

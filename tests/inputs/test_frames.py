@@ -40,9 +40,12 @@ def test_labels_weights_and_soft_votes(table):
     gold = [int(label > 0) if row < 30 else None for row, label in enumerate(GOLD)]
     columns = table({"v": L[:, 0].clip(max=1), "p": soft, "y": gold, "w": weights})
     sources = Sources(columns.select(["v"]), soft={"p": columns["p"]})
-    found = fitted(sources, Y_train=columns["y"], sample_weight=columns["w"]).predict_proba(sources)
+    model = fitted(sources, Y_train=columns["y"], picked="random", sample_weight=columns["w"])
+    found = model.predict_proba(sources)
     plain = Sources(L[:, :1].clip(max=1), soft=soft[:, None])
-    expected = fitted(plain, Y_train=gold, sample_weight=weights).predict_proba(plain)
+    expected = fitted(plain, Y_train=gold, picked="random", sample_weight=weights).predict_proba(
+        plain
+    )
     assert_allclose(found["1"], expected[:, 1])
     assert len(sources[np.arange(100) < 5].to_frame()) == 5
 

@@ -41,7 +41,9 @@ def test_new_workers_join_a_fit():
     model = fitted(first)
     model.partial_fit(later)
     assert_allclose(model.predict_proba(whole), fitted(whole).predict_proba(whole), atol=1e-6)
-    assert sorted(fitted(first, L_dev=later, Y_dev=pd.Series(GOLD)).source_names_) == [*range(5)]
+    assert sorted(
+        fitted(first, L_dev=later, Y_dev=pd.Series(GOLD), picked="random").source_names_
+    ) == [*range(5)]
 
 
 def test_one_sources_probabilities_are_not_several_sources():

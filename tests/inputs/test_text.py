@@ -50,7 +50,15 @@ ANSWERS = [
     (MOODS, None, ["<think>Answer: positive", "Answer: positive</think>", "Answer:"]),
     (MOODS, None, ["Answer: positive\nFinal answer: none of them", "Wrong answer: positive"]),
     (MOODS, None, ["Answer: positive\nRevised answer: negative"]),
-    (MOODS, None, ['{"answer": "positive", "verdict": "negative"}', '{"mood": "neutral"}']),
+    (
+        MOODS,
+        None,
+        [
+            '{"answer": "positive", "verdict": "negative"}',
+            '{"label": "positive", "answer": 0}',
+            '{"mood": "neutral"}',
+        ],
+    ),
     (
         MOODS,
         None,
@@ -170,12 +178,16 @@ def test_keys_and_patterns_may_differ_by_judge(long):
     with pytest.raises(ValueError, match="key has the unknown judges 'w'"):
         Sources.from_text(answers, MOODS, key={"w": "a"})
     with pytest.raises(ValueError, match="no regular expression"):
-        Sources.from_text(answers, MOODS, pattern="[[(")
+        Sources.from_text(answers, MOODS, pattern="(")
 
 
 def test_a_list_of_records_with_the_key_is_one_judge():
     records = [{"why": "neutral", "mood": "positive"}, {"error": 429}]
     assert Sources.from_text(records, MOODS, key="mood").to_numpy().tolist() == [[2], [-1]]
+
+
+def test_an_alias_outranks_a_class_of_the_same_name():
+    assert votes_of(["A", "**A**", "B"], ["A", "B"], aliases={"A": "B", "B": "A"}) == [*"BBA"]
 
 
 def test_aliases_and_what_is_left():
