@@ -160,7 +160,7 @@ class Ladder:
         growth = max(1.25, 1 + 10 / n_labels)
         while growth * self.tested[-1] < total[-1] / 2:
             drawn = growth * self.tested[-1] * total / total[-1]
-            wrong = np.minimum(rates * drawn + 0.5, drawn)
+            wrong = rates * drawn
             tails = betainc(
                 drawn - wrong + 1e-9, wrong + 1, 1 - error
             )  # Binomial, for real counts.

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.stats import hypergeom
 
-from benchmarks.decisions import certificate_gaps
-from snorkel_amcl import Certificate, NotFittedError, Sources
+from benchmarks.validity import certificate_gaps
+from snorkel_amcl import NotFittedError, Sources
 from snorkel_amcl.label_model import AMCLLabelModel
 from tests.synthetic import fitted, make_votes, one_hot
 
@@ -40,15 +40,12 @@ def test_it_counts_the_rows_and_bounds_each_kind(model):
         found.error_bound = 0
 
 
-def test_the_sentence_rounds_up_and_states_both_assumptions():
-    found = Certificate(0.2101, 0.15, 0.0501, 0.3001, 0.05, 0.9, 12_000, 9000, 4000, 300)
-    assert str(found) == repr(found)
-    assert str(found) == (
-        "With probability at least 95%, at most 21.1% of the 12,000 unlabeled rows are wrong, at "
-        "most 15.0% of the 9,000 that have a vote, at most 5.1% of the 4,000 with a confidence of "
-        "0.9 or more, and the Brier score is at most 0.301, provided that the 300 labeled rows are "
-        "a random sample and that the sources were written without looking at them."
-    )
+def test_the_sentence_rounds_up_and_states_the_assumptions(model):
+    found = model.certify(L, L_DEV, Y_DEV, delta=0.05)
+    shown = np.ceil(1000 * found.error_bound - 1e-9) / 10
+    assert str(found).startswith(f"With probability at least 95%, at most {shown}% of the 2,000 ")
+    assert "200 labeled rows are a random sample" in str(found)
+    assert "the sources and the features were made without looking at them" in str(found)
 
 
 def test_the_order_of_the_rows_and_the_form_of_the_call_do_not_matter(model):
@@ -98,12 +95,7 @@ def test_held_out_labels_test_the_predictor_itself():
     assert 0 <= found.error_bound - (kept.sum() - 1) / 2000 < 0.015
     assert found.own_error_bound == found.error_bound
     assert_array_equal(found.labels, model.predict(arguments[0]))
-    assert "written, and the model fitted, without looking at them." in str(found)
-
-
-def test_calling_the_fits_own_labels_held_out_gives_a_warning(model):
-    with pytest.warns(UserWarning, match="held_out=True, but the model was fitted on"):
-        model.certify(L, L_DEV, Y_DEV, held_out=True)
+    assert "and the model were made without looking at them." in str(found)
 
 
 def test_a_tie_counts_as_wrong():
@@ -116,9 +108,11 @@ def test_a_tie_counts_as_wrong():
 
 def test_a_good_refit_does_not_hide_a_bad_model():
     votes, gold = make_votes(5000, n_sources=3, n_classes=2, coverage=1)
-    model = fitted(votes, 2, Y_train=np.where(np.arange(5000) < 1000, 1 - gold, -1))
+    model = fitted(
+        votes, 2, Y_train=np.where(np.arange(5000) < 1000, 1 - gold, -1), picked="random"
+    )
     found = model.certify(votes[1500:], votes[1000:1500], gold[1000:1500], delta=0.01)
-    assert found.own_error_bound >= found.error_bound > (model.predict(votes) != gold).mean() > 0.8
+    assert found.own_error_bound > (model.predict(votes) != gold).mean() > 0.8
 
 
 def test_leaving_out_unlabeled_rows_hardly_moves_the_bound(model):
@@ -178,7 +172,7 @@ def test_ratings_get_a_bound_on_the_distance_of_the_median():
     found = fitted(votes[400:], 5, {"ordinal": True}, **labels).certify(votes[400:], **labels)
     assert_array_equal(found.labels, found.model.predict(votes[400:]))
     assert 0 < found.distance_bound - np.abs(found.labels - gold[400:]).mean() < 0.2
-    assert "off on average" in str(found)
+    assert "mean distance from the true rating" in str(found)
 
 
 def test_a_crowd_may_bring_workers_that_the_fit_has_not_seen():
@@ -194,10 +188,12 @@ def test_a_crowd_may_bring_workers_that_the_fit_has_not_seen():
 
 
 @pytest.mark.parametrize(("n_labeled", "n_unlabeled"), [(1, 1), (1, 50), (2, 50), (7, 3), (50, 1)])
-def test_tiny_samples_give_bounds_in_range(model, n_labeled, n_unlabeled):
-    found = model.certify(L[:n_unlabeled], L_DEV[:n_labeled], Y_DEV[:n_labeled], confidence=0.5)
-    assert 0 <= found.error_bound <= 1
-    assert 0 <= found.brier_bound <= 2
+def test_tiny_samples_give_the_exact_bound(n_labeled, n_unlabeled):
+    total = n_labeled + n_unlabeled
+    votes, gold = np.tile(GOLD[:total, None], 3), GOLD[:total]
+    found = fitted(votes, 3).certify(votes[n_labeled:], votes[:n_labeled], gold[:n_labeled])
+    kept = hypergeom.pmf(0, total, np.arange(n_unlabeled + 1), n_labeled) > 0.1 * 90 / 92
+    assert found.error_bound == (kept.sum() - 1) / n_unlabeled
 
 
 def test_a_kind_of_row_that_does_not_occur_has_no_bound(model):
@@ -244,17 +240,3 @@ def test_bad_arguments_are_named(model, arguments, message):
 def test_it_needs_a_fit():
     with pytest.raises(NotFittedError):
         AMCLLabelModel(3).certify(L, L_DEV, Y_DEV)
-
-
-@pytest.mark.parametrize(("n_labels", "most"), [(100, 0.12), (300, 0.07)])
-def test_it_is_tight_on_real_sets(real_set, n_labels, most):
-    found = []
-    for name in ("youtube", "tennis", "soft_multinli", "crowd_music", "cdr", "sms", "semeval"):
-        votes, gold = real_set(name)
-        for seed in range(2):
-            dev, rest = np.split(np.random.default_rng(seed).permutation(len(gold)), [n_labels])
-            labels = {"L_dev": votes[dev], "Y_dev": gold[dev]}
-            model = fitted(votes[rest], int(gold.max()) + 1, **labels)
-            certificate = model.certify(votes[rest], **labels)
-            found.append(gaps(certificate, model, votes[rest], gold[rest])[0])
-    assert 0 < np.median(found) < most

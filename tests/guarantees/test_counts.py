@@ -5,12 +5,19 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import beta, hypergeom
+from scipy.stats import beta, hypergeom, multivariate_hypergeom
 
-from snorkel_amcl._guarantees.by_class import _limits
-from snorkel_amcl._guarantees.counts import Stratum, joint_limits, lower_tail, most_marked
-from snorkel_amcl._guarantees.losses import certify_loss, most_loss
-from snorkel_amcl._guarantees.split import split_sample
+from snorkel_amcl._guarantees.by_class import report_limits
+from snorkel_amcl._guarantees.counts import (
+    Stratum,
+    joint_limits,
+    lower_tail,
+    most_loss,
+    most_marked,
+    most_points,
+)
+from snorkel_amcl._guarantees.sample import Sample
+from snorkel_amcl._guarantees.split import Labeled, sample_of
 
 
 @pytest.mark.parametrize(("drawn", "total"), [(1, 2), (10, 12), (75, 2000), (3000, 9000)])
@@ -64,10 +71,12 @@ def test_precision_and_recall_hold_their_level_for_every_pool():
     (drawn, total), (other_drawn, other_total) = inside, outside = (6, 30), (12, 70)
     ones, twos = chances(*inside), chances(*outside)
     found, missed = np.indices((total + 1, other_total + 1))
-    fails = np.zeros((2, 2, *found.shape))
+    fails, tested = np.zeros((2, 2, *found.shape)), np.ones(drawn + other_drawn, bool)
+    sample = sample_of(np.array([total - drawn, other_total - other_drawn]), tested)
+    said = np.append([True, False], np.arange(len(tested)) < drawn)
     for x, y in product(range(drawn + 1), range(other_drawn + 1)):
-        strata = Stratum(x, 0, drawn, total), Stratum(y, 0, other_drawn, other_total)
-        limits = _limits(*strata, total - drawn, total - drawn, 0.1)[..., None, None]
+        truth = np.concatenate([[-1, -1], np.arange(drawn) < x, np.arange(other_drawn) < y])
+        limits = report_limits(sample, said, said, truth, 0.2)[..., None, None]
         cases = found - x + missed - y
         truth = np.array(
             [(found - x) / (total - drawn), (found - x) / np.where(cases, cases, np.nan)]
@@ -76,6 +85,28 @@ def test_precision_and_recall_hold_their_level_for_every_pool():
         fails += np.array(wrong) * np.outer(ones[:, x], twos[:, y])
     assert fails.max(axis=(2, 3)).min() > 0.05
     assert fails.max() <= 0.1
+
+
+def test_the_limit_on_points_holds_its_level_for_every_pool():
+    def splits(total):
+        """Into rows with a whole point, half a point and none."""
+        return np.array(
+            [(a, b, total - a - b) for a in range(total + 1) for b in range(total - a + 1)]
+        )
+
+    (drawn, total), (other_drawn, other_total) = shapes = (4, 12), (6, 16)
+    strata = [
+        [[Stratum(a + b, 0, *shape), Stratum(a, 0, *shape)] for a, b, _ in splits(shape[0])]
+        for shape in shapes
+    ]
+    most = np.array([[most_points([x, y], 0.1) for y in strata[1]] for x in strata[0]])
+    ones = multivariate_hypergeom.pmf(splits(drawn), splits(total)[:, None], drawn)
+    twos = multivariate_hypergeom.pmf(
+        splits(other_drawn), splits(other_total)[:, None], other_drawn
+    )
+    points = np.add.outer(*(splits(n) @ [1, 0.5, 0] for n in (total, other_total)))
+    fails = np.einsum("px,pqxy,qy->pq", ones, points[..., None, None] > most, twos)
+    assert 0.07 < fails.max() <= 0.1
 
 
 def test_unknown_labels_cover_every_way_to_fill_them_in():
@@ -89,7 +120,7 @@ def test_unknown_labels_cover_every_way_to_fill_them_in():
 def test_the_bound_on_a_loss_holds_over_every_sample(losses):
     losses = np.array(losses, float)
     samples = [losses[list(at)] for at in combinations(range(12), 9)]
-    gaps = [most_loss(sample, 3, 0.4) + sample.sum() - losses.sum() for sample in samples]
+    gaps = [most_loss(sample, 0.4) - losses.mean() for sample in samples]
     assert np.mean(np.array(gaps) < -1e-9) <= 0.4
 
 
@@ -97,20 +128,19 @@ def test_a_loss_on_units_of_very_unequal_size_is_bounded():
     """The long units are all wrong, and most samples hold none."""
     rng, sizes = np.random.default_rng(0), np.repeat([5.0, 20, 400], [700, 295, 5])
     losses, gaps = np.where(sizes > 100, sizes, rng.binomial(sizes.astype(int), 0.1)), []
-    for _ in range(100):
-        dev, rest = np.split(rng.permutation(1000), [100])
-        arguments = dev.astype(np.uint64), sizes[dev], sizes[rest], 0.1
-        found = certify_loss(lambda _, dev=dev: (losses[dev], None, None), *arguments, measure="x")
-        gaps.append(found.error_bound - losses[rest].sum() / sizes[rest].sum())
+    for seed in range(100):
+        sample, _ = Sample.draw(np.zeros(1000, bool), 100, seed)
+        gaps.append((sample.most_loss(losses, sizes, 0.1) - sample.unseen @ losses) / sizes.sum())
     assert np.mean(np.array(gaps) < 0) <= 0.1
     assert np.median(gaps) < 0.12
 
 
 def test_the_split_ignores_the_order_and_treats_all_units_alike():
-    rng, trained = np.random.default_rng(0), []
-    for _ in range(300):
-        keys = np.sort(rng.integers(1000, size=40)).astype(np.uint64)
-        trained.append(split_sample(keys, 0.25).training)
-    other = rng.permutation(keys)
-    assert list(other[split_sample(other, 0.25).training]) == list(keys[trained[-1]])
-    assert_allclose(np.bincount(np.ravel(trained)) / 300, 0.25, atol=0.09)
+    def training(keys):
+        return ~Labeled(keys, np.ones(40), np.zeros(40, bool), False).tested(0.25)
+
+    rng = np.random.default_rng(0)
+    samples = np.sort(rng.integers(10**6, size=(300, 40))).astype(np.uint64)
+    other = rng.permutation(samples[0])
+    assert set(other[training(other)]) == set(samples[0][training(samples[0])])
+    assert_allclose(np.mean([training(keys) for keys in samples], axis=0), 0.25, atol=0.09)

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from scipy.stats import beta
 from sklearn.metrics import precision_score, recall_score
 
-from benchmarks.decisions import report_missed, shares_missed
+from benchmarks.validity import report_missed, shares_missed
 from snorkel_amcl import Sources
 from snorkel_amcl.plots.guarantees import plot_class_report, plot_class_shares, plot_triage
 from tests.synthetic import fitted, make_votes
@@ -184,5 +184,5 @@ def test_the_plots_draw_the_results(model):
     assert r"\$wren\$" in [label.get_text() for label in axes[1].get_yticklabels()]
     assert len(plot_class_report(model.class_report(*GIVEN), axes[2]).collections) == 2
     for plot in (plot_triage, plot_class_report):
-        with pytest.raises(TypeError, match="model.(triage|class_report) returns"):
+        with pytest.raises(TypeError, match="(triage|class_report) returns"):
             plot(shares)

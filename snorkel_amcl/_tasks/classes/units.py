@@ -168,6 +168,11 @@ def _with_classes(classes: Classes | None, distinct: list[Any]) -> Classes:
     names = classes.labels if classes else []
     index, meanings = NameIndex(names), set(map(meaning, names))
     names += [v for v in distinct if index.find(v) is None and meaning(v) not in meanings]
+    for name in (name for name in names if isinstance(name, float)):
+        raise ValueError(
+            f"A label is {name}, which is no whole number. Pass probabilities as probs=, or list "
+            "the steps of a scale with classes=[...]."
+        )
     if not names:
         raise ValueError("labels has no label, so there is nothing to audit. Pass the predictions.")
     return Classes(len(names), tuple(names), inferred=all(as_number(n) is None for n in names))
