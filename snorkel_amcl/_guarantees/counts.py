@@ -23,15 +23,24 @@ _SPREADS = np.array([0.5, 0.25, 0.125])  # One bet suits losses of each standard
 _MOST_STAKE = 0.9
 
 
-def lower_tail(seen: ArrayLike, drawn: ArrayLike, marked: ArrayLike, total: ArrayLike) -> Array:
-    """The chance of at most `seen` marked rows among `drawn`, or 1 if no more are expected."""
+def lower_tail(
+    seen: ArrayLike, drawn: ArrayLike, marked: ArrayLike, total: ArrayLike, tie: float = 1.0
+) -> Array:
+    """The chance of at most `seen` marked rows among `drawn`, or 1 if no more are expected.
+
+    The chance of exactly `seen` is weighed by `tie`, which is uniform in a randomised test. A count
+    of 0 keeps its whole chance, or a lucky draw could prove that no row is marked.
+    """
     seen, drawn, marked, total = (np.asarray(n, float) for n in (seen, drawn, marked, total))
     below = seen[..., None] - np.arange(_n_terms(seen, drawn))
-    tail = _chance(below, drawn[..., None], marked[..., None], total[..., None]).sum(axis=-1)
+    chances = _chance(below, drawn[..., None], marked[..., None], total[..., None])
+    tail = np.where(seen > 0, tie, 1) * chances[..., 0] + chances[..., 1:].sum(axis=-1)
     return np.where(seen * total < drawn * marked, np.minimum(tail, 1), 1)
 
 
-def most_marked(seen: ArrayLike, drawn: ArrayLike, total: ArrayLike, level: float) -> Array:
+def most_marked(
+    seen: ArrayLike, drawn: ArrayLike, total: ArrayLike, level: float, tie: float = 1.0
+) -> Array:
     """An upper limit on the marked rows among `total`, which fails with probability `level`."""
     seen, drawn, total = np.broadcast_arrays(*(np.asarray(n, float) for n in (seen, drawn, total)))
     low, high = seen, total - drawn + seen
@@ -40,7 +49,7 @@ def most_marked(seen: ArrayLike, drawn: ArrayLike, total: ArrayLike, level: floa
     steps = np.linspace(0, 1, n_probes + 2)[1:-1].reshape(-1, *[1] * seen.ndim)
     while (low < high).any():
         probes = np.ceil(low + steps * (high - low))
-        rejected = (lower_tail(seen, drawn, probes, total) <= level) & (low < high)
+        rejected = (lower_tail(seen, drawn, probes, total, tie) <= level) & (low < high)
         high = np.where(rejected, probes - 1, high).min(axis=0)
         low = np.where(probes <= high, probes, low).max(axis=0)
     return high

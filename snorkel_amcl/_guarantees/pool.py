@@ -29,7 +29,7 @@ from .._utils.arrays import Array, dense
 from .._utils.limits import MAX_LABELED, check_size
 from .assumptions import FittedLabels, Traits, units_to_compare
 from .sample import Sample
-from .split import Labeled, check_form, sample_of
+from .split import Labeled, Split, check_form
 from .units import Checked
 
 _MOST_ROWS = 10**11  # Past this, rounding would spoil the hypergeometric probabilities.
@@ -123,7 +123,7 @@ class Trial:
     fit: Fit
     units: ClassUnits
     checked: Checked
-    tested: Array  # Among the labeled rows.
+    split: Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,14 +190,14 @@ class Pool:
 
     def trial(self, training_share: float) -> Trial:
         """Refit the default model on all the votes, and on this share of the random labels."""
-        tested = self.labeled.tested(training_share)
+        split = self.labeled.split(training_share)
         if self.labeled.held_out:
             fit, units = self.fit, self.own_units()
         else:
-            fit, probs = self._refit(np.where(tested, -1, self.gold))
+            fit, probs = self._refit(np.where(split.tested, -1, self.gold))
             units = ClassUnits.predicted(self.predictor.layout.classes, probs)
         rows = len(self.tables.counts) + np.arange(len(self.gold))
-        return Trial(fit, units, Checked(units, rows, units.compare(self.gold, rows)), tested)
+        return Trial(fit, units, Checked(units, rows, units.compare(self.gold, rows)), split)
 
     def _refit(self, gold: Array) -> tuple[Fit, Array]:
         """The fit, and its probabilities of the user's classes."""
@@ -235,7 +235,7 @@ class Pool:
         return np.flatnonzero(named)
 
     def sample(self, trial: Trial, *, with_labeled: bool = False) -> Sample:
-        return sample_of(self.tables.counts, trial.tested, with_labeled=with_labeled)
+        return trial.split.sample(self.tables.counts, with_labeled=with_labeled)
 
     def labels(self, trial: Trial) -> Any:
         """The trial's labels for the rows of `L`, where gold ones stay as they are."""

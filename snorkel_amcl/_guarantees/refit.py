@@ -17,7 +17,7 @@ from .._utils.arrays import Array
 from . import by_class
 from .certificate import Certificate, claim, loss_bound, most_wrong
 from .pool import Pool, Trial
-from .split import TRAINING_SHARE
+from .split import TRAINING_SHARE, Split
 from .triage import Ladder, Target, Triage, class_named, out_of_reach
 from .wording import percent_up, promise
 
@@ -196,7 +196,7 @@ def class_shares(pool: Pool, delta: float) -> Any:
 def class_report(pool: Pool, delta: float) -> Any:
     trial, own = pool.trial(_REPORT_TRAINING_SHARE * pool.fit.informed), pool.own_units()
     sample, lines = pool.sample(trial), []
-    everyone = pool.sample(replace(trial, tested=pool.labeled.random))
+    everyone = Split(pool.labeled.random).sample(pool.tables.counts)
     for label in range(len(own.names)):
         said, truth = own.has(label), trial.checked.truth(label)
         limits = by_class.report_limits(sample, said, trial.units.has(label), truth, delta)

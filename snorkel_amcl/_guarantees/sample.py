@@ -56,6 +56,7 @@ class Sample:
     drawn: Array
     counted: Array  # The units with a gold label that a promise covers, beside the unseen ones.
     strata: Strata | None = None  # None for a simple random sample.
+    tie: float = 1.0  # A uniform number that randomises the tests on one count, or else 1.
 
     @classmethod
     def draw(
@@ -84,7 +85,7 @@ class Sample:
         strata = self.strata
         if strata:
             strata = replace(strata, of_unit=strata.of_unit[at], priority=strata.priority[at])
-        return Sample(self.unseen[at], self.drawn[at], self.counted[at], strata)
+        return Sample(self.unseen[at], self.drawn[at], self.counted[at], strata, self.tie)
 
     @property
     def covered(self) -> Array:
@@ -124,7 +125,7 @@ class Sample:
     def most_marked(self, units: Array, marked: Array, level: float) -> float:
         """An upper limit on the unseen rows of `units` that are marked."""
         stratum = self.stratum(units, marked)
-        most = most_marked(stratum.most_seen, stratum.drawn, stratum.total, level)
+        most = most_marked(stratum.most_seen, stratum.drawn, stratum.total, level, self.tie)
         return float(self._less_drawn(most, units, marked))
 
     def most_marked_together(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,21 @@ def check_form(L_dev: Any, Y_dev: Any, Y: Any) -> None:
             f"The call got {given or 'no labels'}, but it needs one labeled sample with its votes: "
             "pass (L, L_dev, Y_dev), or (L, Y=y) with no label in y on the other rows."
         )
+
+
+class Split(NamedTuple):
+    tested: Array  # Among the labeled units.
+    tie: float = 1.0  # As for `Sample`.
+
+    def sample(self, counts: Array, *, with_labeled: bool = False) -> Sample:
+        """Unlabeled units that stand for `counts` rows each, followed by the labeled ones.
+
+        A promise covers the unlabeled rows, and the others only `with_labeled`.
+        """
+        unseen = np.append(counts, np.zeros(len(self.tested)))
+        drawn = np.append(np.zeros(len(counts), bool), self.tested)
+        labeled = np.arange(len(unseen)) >= len(counts)
+        return Sample(unseen, drawn, labeled & with_labeled, tie=self.tie)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,20 +98,20 @@ class Labeled:
     def random(self) -> Array:
         return self.picked == Picked.RANDOM
 
-    def tested(self, training_share: float) -> Array:
-        """The random units, less this share of them. A refit may learn from all the other units.
+    def split(self, training_share: float) -> Split:
+        """Test on the random units, less this share of them. A refit may learn from all the others.
 
         The shuffle is seeded by the sorted keys alone. Neither the order in which the units came
         nor any unlabeled unit changes it, and there is no seed to choose.
         """
         tested = self.random
         order = np.flatnonzero(tested)[np.argsort(self.keys[tested], kind="stable")]
-        keys = self.keys[order]
-        if not self.held_out and len(keys) >= _LEAST_TO_SPLIT and _has_many_likes(keys):
-            seed = list(hashlib.sha256(keys.astype("<u8").tobytes()).digest())
-            shuffled = np.random.default_rng(seed).permutation(order)
-            tested[shuffled[: int(training_share * len(keys))]] = False
-        return tested
+        keys, n_training = self.keys[order], int(training_share * len(order))
+        if self.held_out or not n_training or not _can_be_shuffled(keys):
+            return Split(tested)
+        rng = np.random.default_rng(list(hashlib.sha256(keys.astype("<u8").tobytes()).digest()))
+        tested[rng.permutation(order)[:n_training]] = False
+        return Split(tested, 1 - rng.random())
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -110,21 +125,11 @@ class Labeled:
         return split_conditions(**self.counts, unit=unit, held_out=self.held_out)
 
 
-def _has_many_likes(keys: Array) -> bool:
-    """Whether many samples are about as likely as this, by Stirling's formula for a multinomial."""
+def _can_be_shuffled(keys: Array) -> bool:
+    """The number of samples that are about as likely as this one is from Stirling's formula."""
     counts = np.unique(keys, return_counts=True)[1]
     log_samples = (np.log(2 * np.pi * counts).sum() - np.log(2 * np.pi * len(keys))) / 2
-    return bool(log_samples >= np.log(_LEAST_SEEDS))
-
-
-def sample_of(counts: Array, tested: Array, *, with_labeled: bool = False) -> Sample:
-    """Unlabeled units that stand for `counts` rows each, followed by the labeled ones.
-
-    A promise covers the unlabeled rows, and the others only `with_labeled`.
-    """
-    labeled = np.arange(len(counts) + len(tested)) >= len(counts)
-    drawn = np.append(np.zeros(len(counts), bool), tested)
-    return Sample(np.append(counts, np.zeros(len(tested))), drawn, labeled & with_labeled)
+    return len(keys) >= _LEAST_TO_SPLIT and bool(log_samples >= np.log(_LEAST_SEEDS))
 
 
 def certify_loss(
@@ -147,10 +152,10 @@ def certify_loss(
     the user's model.
     """
     check_between("delta", delta, 0, 1)
-    tested, n_rows = labeled.tested(TRAINING_SHARE * learn), len(unlabeled_sizes)
-    losses, model, labels = test(np.flatnonzero(~tested))
+    split, n_rows = labeled.split(TRAINING_SHARE * learn), len(unlabeled_sizes)
+    losses, model, labels = test(np.flatnonzero(~split.tested))
     losses, sizes = np.append(np.zeros(n_rows), losses), np.append(unlabeled_sizes, sizes)
-    sample, blank = sample_of(np.ones(n_rows), tested), np.zeros(len(sizes), bool)
+    sample, blank = split.sample(np.ones(n_rows)), np.zeros(len(sizes), bool)
     bound = loss_bound(sample, measure, losses, sizes, blank, delta)
     about = f"the {n_rows:,} unlabeled {unit} of `labels`"
     return Certificate(

@@ -115,6 +115,7 @@ class Ladder:
     untested: Array
     tested: Array
     wrong: Array  # Among the tested.
+    tie: float
 
     @classmethod
     def of(cls, sample: Sample, doubt: Any, units: Array, wrong: Array) -> Ladder:
@@ -122,7 +123,10 @@ class Ladder:
         cuts = _thresholds(doubt, rows)
         rung = np.where(rows > 0, np.searchsorted(cuts, doubt), len(cuts))
         counts = (rows - tested, tested, tested & wrong)
-        return cls(rung, *(np.bincount(rung, n, len(cuts) + 1).cumsum()[:-1] for n in counts))
+        untested, tested, wrong = (
+            np.bincount(rung, n, len(cuts) + 1).cumsum()[:-1] for n in counts
+        )
+        return cls(rung, untested, tested, wrong, sample.tie)
 
     def precise(self, precision: float, delta: float) -> Array:
         """The units of the largest set whose untested rows are surely right that often."""
@@ -138,7 +142,7 @@ class Ladder:
         expected = rate * total
 
         def p_values(most: Array) -> Array:
-            return lower_tail(self.wrong, self.tested, np.clip(most + 1, 0, total), total)
+            return lower_tail(self.wrong, self.tested, np.clip(most + 1, 0, total), total, self.tie)
 
         # The claims must not depend on the sample. Each allows the mistakes that the untested rows
         # may hold, and as many tested ones as the last set to pass all but surely has.

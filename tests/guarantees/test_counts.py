@@ -17,7 +17,7 @@ from snorkel_amcl._guarantees.counts import (
     most_points,
 )
 from snorkel_amcl._guarantees.sample import Sample
-from snorkel_amcl._guarantees.split import Labeled, sample_of
+from snorkel_amcl._guarantees.split import Labeled, Split
 
 
 @pytest.mark.parametrize(("drawn", "total"), [(1, 2), (10, 12), (75, 2000), (3000, 9000)])
@@ -72,7 +72,7 @@ def test_precision_and_recall_hold_their_level_for_every_pool():
     ones, twos = chances(*inside), chances(*outside)
     found, missed = np.indices((total + 1, other_total + 1))
     fails, tested = np.zeros((2, 2, *found.shape)), np.ones(drawn + other_drawn, bool)
-    sample = sample_of(np.array([total - drawn, other_total - other_drawn]), tested)
+    sample = Split(tested).sample(np.array([total - drawn, other_total - other_drawn]))
     said = np.append([True, False], np.arange(len(tested)) < drawn)
     for x, y in product(range(drawn + 1), range(other_drawn + 1)):
         truth = np.concatenate([[-1, -1], np.arange(drawn) < x, np.arange(other_drawn) < y])
@@ -137,7 +137,7 @@ def test_a_loss_on_units_of_very_unequal_size_is_bounded():
 
 def test_the_split_ignores_the_order_and_treats_all_units_alike():
     def training(keys):
-        return ~Labeled(keys, np.ones(40), np.zeros(40, bool), False).tested(0.25)
+        return ~Labeled(keys, np.ones(40), np.zeros(40, bool), False).split(0.25).tested
 
     rng = np.random.default_rng(0)
     samples = np.sort(rng.integers(10**6, size=(300, 40))).astype(np.uint64)
