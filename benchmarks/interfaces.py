@@ -18,6 +18,7 @@ import scipy.sparse as sp
 from benchmarks.common import best_time
 from benchmarks.speed import label, make_votes
 from snorkel_amcl import AMCLLabelModel, Sources
+from snorkel_amcl.sklearn import LabelModelClassifier
 
 SIZES = 2_000, 1_000_000
 N_SOURCES, N_CLASSES = 20, 3
@@ -52,16 +53,21 @@ def jobs(n_rows):
     def labels(count):
         return np.where(np.arange(n_rows) < min(count, n_rows // 2), gold, -1)
 
+    def with_labels(Y):
+        return both(votes, Y_train=Y, picked="random")
+
     def words():
         return pd.DataFrame(np.array([*CLASSES, None])[votes])
 
     def answers():
         forms = ["{}", "{}.", "**{}**", "Answer: {}", '{{"label": "{}"}}']
-        texts = [[form.format(name) for form in forms] for name in [*CLASSES, "I can't tell"]]
-        return pd.DataFrame(np.array(texts, object)[votes, rng.integers(5, size=votes.shape)])
+        texts = [[form.format(name) for form in forms] for name in CLASSES]
+        return pd.DataFrame(
+            np.array([*texts, [None] * 5], object)[votes, rng.integers(5, size=votes.shape)]
+        )
 
     def samples():
-        drawn = np.array([*CLASSES, "unsure"], object)[votes[:, :15].reshape(-1, 3, 5)]
+        drawn = np.array([*CLASSES, None], object)[votes[:, :15].reshape(-1, 3, 5)]
         return {f"judge {at}": drawn[:, at].tolist() for at in range(3)}
 
     def soft():
@@ -82,6 +88,14 @@ def jobs(n_rows):
 
     def few():
         return labels(300)
+
+    def classified(y):
+        return LabelModelClassifier().fit(votes, y).predict_proba(votes)
+
+    def streamed(batches):
+        stream = AMCLLabelModel(N_CLASSES, verbose=False)
+        for batch in batches:
+            stream.partial_fit(batch)
 
     return [
         ("Snorkel, integer matrix", votes.copy, lambda L: label(LabelModel, L, N_CLASSES)),
@@ -113,12 +127,14 @@ def jobs(n_rows):
             lambda f: both(Sources.from_long(f)),
         ),
         ("With `class_balance`", lambda: [1, 1, 1], lambda b: both(votes, class_balance=b)),
-        ("With 300 labels", few, lambda Y: both(votes, Y_train=Y)),
+        ("With 300 labels", few, with_labels),
         (
             "With 30,000 labels (small: 1,000)",
             lambda: labels(30_000),
-            lambda Y: both(votes, Y_train=Y),
+            with_labels,
         ),
+        ("`LabelModelClassifier`, 300 labels", few, classified),
+        ("`partial_fit`, 10 batches", lambda: np.array_split(votes, 10), streamed),
         ('`fit`, `solver="lp"`', few, lambda Y: fitted(votes, {"solver": "lp"}, Y_train=Y)),
         (
             '`fit`, `predictor="convex"`',

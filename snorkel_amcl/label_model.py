@@ -208,6 +208,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
                 class_balance=class_balance,
                 sample_weight=sample_weight,
             )
+            batches = batches.thinned()
             evidence = batches.evidence()
             snorkel_keywords.check_prec_init(kwargs, evidence.layout.n_sources)
             fit = fit_game(evidence, options)

@@ -88,8 +88,16 @@ class Batches:
             dev_items = _with_batch(dev_items, Reader(dev, layout, "L_dev"), Y_dev, picked_dev)
         elif Y_dev is not None:
             counted += dev_evidence(layout, dev, Y_dev, picked_dev)
-        counted = replace(counted, unlabeled=bounded(counted.unlabeled))
         return Batches(counted, train_items, dev_items, counted_items)
+
+    def thinned(self) -> Batches:
+        """The same, with a sample in place of unlabeled rows or items that are too many to hold."""
+        return Batches(
+            replace(self.counted, unlabeled=bounded(self.counted.unlabeled)),
+            self.train_items and self.train_items.thinned(),
+            self.dev_items and self.dev_items.thinned(),
+            self.counted_items,
+        )
 
     def evidence(self) -> Evidence:
         """What one fit of all the batches learns from."""
@@ -164,7 +172,7 @@ def _with_batch(
         _read_gold(reader, by_item(Y, reader.index), picked, seen),
         None if weights is None else pd.Series(weights, reader.index),
     )
-    return (earlier.joined(items, reader.layout) if earlier else items).thinned()
+    return earlier.joined(items, reader.layout) if earlier else items
 
 
 def _read_gold(reader: Reader, Y: Any, picked: Any, seen: Any) -> Any:

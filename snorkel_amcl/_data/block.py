@@ -142,13 +142,18 @@ class Block:
         """The weighted sum over the rows of each source's column."""
         n_classes, sums = self.layout.classes.count, np.zeros(self.layout.n_columns)
         for codes, starts in self.votes:
-            if weights is None and n_classes <= _FEW_CLASSES and isinstance(codes, np.ndarray):
+            extra = weights
+            if n_classes <= _FEW_CLASSES and isinstance(codes, np.ndarray):
                 for label in range(n_classes):
                     cast = np.bitwise_count(np.packbits(codes == label + 1, axis=1))
                     sums[starts + label] = cast.sum(axis=1, dtype=np.uint32)
-            else:
-                rows, columns, _ = vote_entries(codes, starts)
-                sums += np.bincount(columns, None if weights is None else weights[rows], len(sums))
+                if weights is None:
+                    continue
+                # That counted each row once. Often only the labeled rows weigh anything else.
+                others = np.flatnonzero(weights != 1)
+                codes, extra = codes[:, others], weights[others] - 1
+            rows, columns, _ = vote_entries(codes, starts)
+            sums += np.bincount(columns, None if extra is None else extra[rows], len(sums))
         for values, columns in self.scores:
             if isinstance(values, np.ndarray):
                 weighted = values if weights is None else values * weights[:, None]
