@@ -218,7 +218,7 @@ def _decoded(
         return y, np.arange(classes.count)
     if max(numbers) != classes.count - 1:  # Nothing says which classes the encoder saw.
         return y, None
-    labels = np.append(np.sort(names), None)[read_labels(y, Classes(classes.count), "y")]
+    labels = np.array([*sorted(classes.names), None], object)[read_labels(y, Classes(classes.count), "y")]
     index = as_column(y, "y")[1]
     return (labels if index is None else pd.Series(labels, index)), ranks
 

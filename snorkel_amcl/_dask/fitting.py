@@ -54,8 +54,9 @@ def lazy_layout(
 ) -> Layout:
     """Classes that were not named, and that the columns' types do not show, take a pass."""
     partitions, width = Partitions(L, "L_train"), None
-    if holds_vectors(features := partitions.tables.get("features")):
-        width = Features.of(features.head(1, npartitions=-1)).columns.width
+    if holds_vectors(partitions.tables.get("features")):
+        first_row = partitions.tables["features"].head(1, npartitions=-1)
+        width = Features.of(first_row).columns.width
     sources, words = as_sources(partitions.empty(width).L, "L_train"), None
     labels = {"Y_train": Y_train, "Y_dev": Y_dev}
     if not (classes and classes.names):
@@ -122,8 +123,9 @@ def _compute(delayed: Any) -> Any:
 
 
 def _read(layout: Layout, piece: Piece) -> tuple[Reader, Rows, Array | None]:
-    reader, beside = Reader(piece.L, layout, piece.name), piece.beside
-    return reader, *split_labeled(reader, *map(beside.get, ("Y_train", "picked", "sample_weight")))
+    reader = Reader(piece.L, layout, piece.name)
+    Y, picked, weights = map(piece.beside.get, ("Y_train", "picked", "sample_weight"))
+    return reader, *split_labeled(reader, Y, picked, weights)
 
 
 def _checksum(keys: Array, weights: Array | None, labeled: Rows) -> float:

@@ -55,6 +55,12 @@ def test_frames_of_words_match_memory():
     assert lazy.assign(label=labels).compute().label.tolist() == labels.compute().tolist()
 
 
+def test_the_number_of_classes_follows_from_all_the_partitions():
+    votes = np.vstack([L[:100].clip(max=1), L[:100]])
+    assert fitted(da.from_array(votes, chunks=100)).cardinality == 3
+    assert fitted(dd.from_pandas(pd.DataFrame(votes), npartitions=2)).cardinality == 3
+
+
 def test_soft_votes_match_memory():
     soft = 0.7 * one_hot(L[:2000], 3) + 0.1
     lazy = da.from_array(soft, chunks=(300, 5, 2))

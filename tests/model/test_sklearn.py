@@ -38,7 +38,6 @@ EXPECTED_FAILURES = {
     "check_classifiers_one_label": "The votes name a second class, though y has only one.",
     "check_positive_only_tag_during_fit": "X holds fractions, which are no votes.",
     "check_sample_weight_equivalence_on_dense_data": "X holds fractions, which are no votes.",
-    "check_supervised_y_no_nan": "NaN in y marks a row that has no label.",
 }
 
 
