@@ -7,7 +7,6 @@ their other rows. Its gradient comes from implicit differentiation of the poster
 from __future__ import annotations
 
 import argparse
-import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,7 +30,7 @@ from tools.simulate import Case, cut_from, simulated
 N_SIMULATED, N_WITH_ATTRIBUTES, CUTS_PER_STUDY = 400, 80, 24
 LABELS = 15, 25, 50, 100, 300
 STEPS, BATCH, RATE = 300, 40, 0.08
-START = np.array([np.log(0.25), 0, 0, 0])
+START = defaultdict(lambda: 0.25, {"class of silent rows": 1.0})  # Spreads before the fit.
 RIDGE = 3e-5  # On the coefficients of the figures.
 CAUTION = 1.0  # How much extra it costs where the labels make the score worse.
 N_SCORED = 400
@@ -54,7 +53,7 @@ class Example:
         at, labels = np.divmod(np.arange(truth.size).repeat(counts), truth.shape[1])
         ones, picked = np.ones(len(at)), np.full(len(at), Picked.RANDOM)
         rows = Design(panel.rows.cells, distinct[at], ones, 0 * ones, labels, picked=picked)
-        return cls(Prior.of(panel, estimate.weights, estimate.models), estimate.weights, rows)
+        return cls(Prior.of(panel, estimate.weights), estimate.weights, rows)
 
     def trial(self, coefficients: Coefficients, rng: np.random.Generator) -> tuple[float, dict]:
         """The change in the Brier score from some labels, and the loss's gradient by family."""
@@ -101,6 +100,12 @@ def with_attributes(rng: np.random.Generator) -> Case:
     return Case(Sources(votes, attributes=attributes), np.eye(k)[gold], np.full(k, 1 / k))
 
 
+def whole(rng: np.random.Generator, data: dict) -> Case:
+    """A real set with all its sources and classes, and at most 3,000 rows."""
+    rows, k = rng.permutation(len(data["y"]))[:3000], data["n_classes"]
+    return Case(data["L"][rows], np.eye(k)[data["y"][rows]], np.full(k, 1 / k))
+
+
 def gather(folder: Path | None, gates: Path | None) -> dict[str | None, list[Example]]:
     """The examples by study. The simulated ones are under None."""
     rng, examples = np.random.default_rng(0), defaultdict(list)
@@ -116,14 +121,17 @@ def gather(folder: Path | None, gates: Path | None) -> dict[str | None, list[Exa
         if gates:
             stack.GATE = gates / f"{study}.json"
         for number in range(CUTS_PER_STUDY):
-            examples[study].append(Example.of(cut_from(rng, members[number % len(members)]), rng))
+            data = members[number % len(members)]
+            case = cut_from(rng, data) if number >= CUTS_PER_STUDY / 2 else whole(rng, data)
+            examples[study].append(Example.of(case, rng))
     return {study: [e for e in own if len(e.rows) >= 40] for study, own in examples.items()}
 
 
 def fit_spreads(examples: list[Example]) -> Coefficients:
     """Adam with no momentum, and a rate that falls to 0."""
     rng = np.random.default_rng(1)
-    coefficients = {name: START.copy() for each in examples for name in each.prior.widths}
+    names = [name for each in examples for name in each.prior.widths]
+    coefficients = {name: np.array([np.log(START[name]), 0, 0, 0]) for name in names}
     squares = dict.fromkeys(coefficients, 0.0)
     for step in range(STEPS):
         trials = [

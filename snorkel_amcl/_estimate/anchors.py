@@ -2,7 +2,8 @@
 
 Labels that are not random cover only some kinds of rows, and a regression would carry their lesson
 to all the others. A few *anchors*, drawn from all the rows, hold those in place. Mistakes also need
-*controls*: only beside rows that are right do they show on which rows the estimate errs.
+*controls*: only beside rows that are right do they show where the estimate errs. In the same way,
+rows that were picked by class need controls from the classes that they lack.
 """
 
 from __future__ import annotations
@@ -28,20 +29,23 @@ def with_anchors(labeled: Design, rows: Design, probs: Array) -> Design:
     draws = systematic_counts(_DRAWS * (rows.share * probs.T).cumsum())
     labels, at = np.divmod(np.flatnonzero(draws), len(rows))
     share = draws[draws > 0] / _DRAWS
-    right = share * top_classes(probs[at])[np.arange(len(at)), labels]
-
-    anchors = share * n_picked * min(1, _WORTH / labeled.weights.sum())
-    controls = right * (labeled.weights @ (labeled.picked == Picked.MISTAKES))
-    weights = np.append(anchors, controls)
-    used = weights > 0
-    added = rows.take(np.tile(at, 2)[used])
-    picked = np.repeat(np.array([Picked.VOTES, Picked.MISTAKES], np.int8), len(at))
+    mistakes, by_class = (labeled.picked == way for way in (Picked.MISTAKES, Picked.CLASS))
+    right = top_classes(probs[at])[np.arange(len(at)), labels]
+    lacking = ~np.isin(labels, labeled.labels[by_class])
+    groups = {
+        Picked.VOTES: share * n_picked * min(1, _WORTH / labeled.weights.sum()),  # The anchors.
+        Picked.MISTAKES: share * right * (labeled.weights @ mistakes),
+        Picked.CLASS: share * lacking * (labeled.weights @ by_class),
+    }
+    weights = np.concatenate(list(groups.values()))
+    picked, used = np.array(list(groups), np.int8).repeat(len(at)), weights > 0
+    added = rows.take(np.tile(at, len(groups))[used])
     return Design(
         labeled.cells,
         stack([labeled.matrix, added.matrix]),
         np.append(labeled.weights, weights[used]),
         np.append(labeled.noise, np.zeros(len(added))),
-        np.append(labeled.labels, np.tile(labels, 2)[used]),
+        np.append(labeled.labels, np.tile(labels, len(groups))[used]),
         stack_features([labeled.features, added.features]),
         np.append(labeled.picked, picked[used]),
     )

@@ -18,9 +18,9 @@ from .correction import top_classes
 _LEVEL = 0.01  # The share of random samples whose votes are taken to differ from the others'.
 _MOST_LABELS = 500  # A larger sample counts as this many, so that a slight difference passes.
 
-# Where the labels themselves look picked, a shift of this many standard errors in the votes is
-# enough. The limit rises by the second number for each standard error of agreement beyond chance.
-_SUSPECT_SHIFT, _PER_AGREEMENT = 1.0, 1.5
+# Where the labels themselves look picked, a shift of fewer standard errors in the votes is enough.
+_CLASS_SHIFT = 1.0  # Toward the class that they all have.
+_DOUBT_SHIFT = 1.5  # In doubt, plus as many for each standard error of agreement beyond chance.
 
 # Labels are refused if their relation to the estimate is this many standard errors below a share
 # of what a calibrated estimate would have.
@@ -151,10 +151,11 @@ def _limits(labeled: Design, probs: Array) -> Array:
 
     if above(share @ probs.max(axis=1)) < -_STANDARD_ERRORS:
         by_luck = (share @ guesses) @ (share @ gold)
-        limits[0] = _SUSPECT_SHIFT + _PER_AGREEMENT * above(by_luck)
-    first = labeled.labels[0]
-    if (labeled.labels == first).all() and (share @ probs[:, first]) ** n_labels < _LEVEL:
-        limits[1 + first] = _SUSPECT_SHIFT
+        limits[0] = _DOUBT_SHIFT * (1 + above(by_luck))
+    # The estimate knows nothing of rows with no vote, so their labels are no surprise.
+    first, n_voted = labeled.labels[0], labeled.weights @ (1 - labeled.silent)
+    if (labeled.labels == first).all() and (share @ probs[:, first]) ** n_voted < _LEVEL:
+        limits[1 + first] = _CLASS_SHIFT
     return limits
 
 

@@ -133,7 +133,7 @@ def _prior(sample: Sample, matrix: Sparse, features: Matrix | None, classes: Arr
     cells = Cells.of(layout, replace(guessed, matrix=design.matrix), guessed)
     weights = sample.predictor.weights[cells.columns[cells.column], cells.label]
     design = replace(design, cells=cells, matrix=design.matrix[:, cells.columns])
-    directions = Prior.of(Panel(design), weights, weights[None]).basis()
+    directions = Prior.of(Panel(design), weights).basis()
     entries, flat = matrix[:, cells.columns].tocoo(), cells.column * cells.n_classes + cells.label
 
     def logit(label: Array) -> Sparse:

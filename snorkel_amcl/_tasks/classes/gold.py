@@ -14,13 +14,14 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from ..._data.columns import SILENT
 from ..._data.design import Design
 from ..._estimate.balance import shift_to_balance
 from ..._estimate.correction import correct_rows
 from ..._estimate.directions import OnCells
 from ..._utils.arrays import Array, Sparse, softmax
 from .duplicates import statements
-from .panel import Panel
+from .panel import TINY, Panel
 
 SPREADS = Path(__file__).with_name("spreads.json")  # `python -m tools.fit_spreads` writes it.
 _PSEUDO_VOTES = 12.0  # They smooth the association of an attribute with a class.
@@ -29,9 +30,9 @@ _PSEUDO_VOTES = 12.0  # They smooth the association of an attribute with a class
 Family = tuple[Array | int, Array]
 
 
-def corrected(panel: Panel, weights: Array, models: Array, labeled: Design) -> Array:
+def corrected(panel: Panel, weights: Array, labeled: Design) -> Array:
     """The weights on the cells that are likeliest after the labels."""
-    basis = Prior.of(panel, weights, models).basis()
+    basis = Prior.of(panel, weights).basis()
     (point,) = correct_rows(labeled, labeled.spread(weights), [OnCells(labeled, basis)])
     weights = weights + basis @ point
     if panel.balance is None:
@@ -48,14 +49,14 @@ class Prior:
     figures: Array
 
     @classmethod
-    def of(cls, panel: Panel, weights: Array, models: Array) -> Prior:
+    def of(cls, panel: Panel, weights: Array) -> Prior:
         rows = panel.rows.quick
         probs = softmax(rows.spread(weights))
         turnout = max(panel.coverage.sum(), 1)
         doubt = (1 - rows.share @ probs.max(axis=1)) / (1 - 1 / panel.n_classes)
         # A constant, and three figures that are 0 on a typical panel.
         figures = np.append(1, np.log([panel.n_classes / 2, turnout / 5, (doubt + 0.02) / 0.3]))
-        families = _families(panel, weights, models, probs)
+        families = _families(panel, weights, probs)
         widths = {name: int(np.max(number)) + 1 for name, (number, _) in families.items()}
         return cls(_side_by_side(list(families.values()), list(widths.values())), widths, figures)
 
@@ -83,15 +84,13 @@ def _fitted_coefficients() -> dict[str, Array]:
     return {name: np.array(line) for name, line in json.loads(SPREADS.read_text()).items()}
 
 
-def _families(panel: Panel, weights: Array, models: Array, probs: Array) -> dict[str, Family]:
+def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
     cells, column, n_classes = panel.rows.cells, panel.column, panel.n_classes
     source, every = panel.source[column], np.arange(len(cells))
 
-    def on_sources(number: Array, size: Array) -> Family:
-        """A family that leaves the silent and the constant column alone."""
-        numbers = np.zeros(len(cells), int)
-        numbers[panel.own_cells] = np.unique(number, return_inverse=True)[1]
-        return numbers, panel.weights(size)
+    def shared(keys: Array) -> Array:
+        """One direction for all the sources' cells that have the same key."""
+        return np.pad(np.unique(keys, return_inverse=True)[1], (0, len(cells) - len(keys)))
 
     # Near copies move independently, so each has a share of the variance. Soft outputs vary less
     # than hard ones, so their weights must move further.
@@ -99,32 +98,30 @@ def _families(panel: Panel, weights: Array, models: Array, probs: Array) -> dict
     direct, indirect = room * ~panel.indirect[source], room * panel.indirect[source]
     own = weights[panel.own_cells]
     own = own - panel.by_column(own)[column] / n_classes
-    same_output = statements(cells)[column] * n_classes + panel.label
+    vote = room * (panel.meaning - panel.chance[column])
+    breadth = np.log(panel.votes + 1)
+    breadth -= panel.votes @ breadth / (panel.votes.sum() + TINY)
+    by_source, by_output = (
+        shared(source),
+        shared(statements(cells)[column] * n_classes + panel.label),
+    )
+    # A rule may fire on other classes than its own. Among many, each needs more to stand out.
+    topic = direct * panel.rule[source] * np.sqrt(n_classes / 2)
     families: dict[str, Family] = {
         "scale": (0, weights),
-        "class": (cells.label, panel.weights(0.0, 1.0)),
-        "silence": (cells.label, 1.0 * (cells.column == cells.column[cells.silence.start])),
-        "source scale": on_sources(source, own),
-        "source vote": on_sources(source, room * (panel.meaning - panel.chance[column])),
-        "shared output": on_sources(same_output, direct),
-        "output": (every, panel.weights(direct)),
+        "class": (cells.label, panel.weights(0, 1.0)),
+        "class of silent rows": (cells.label, 1.0 * (cells.column == len(cells.columns) + SILENT)),
+        "common against rare outputs": (0, panel.weights(own * breadth[column])),
+        "scale of a source": (by_source, panel.weights(own)),
+        "vote of a source": (by_source, panel.weights(vote)),
+        "output of all sources": (by_output, panel.weights(direct)),
+        "output of a source": (every, panel.weights(direct)),
+        "output of a rule": (every, panel.weights(topic)),
     }
-    norm = lambda w: (
-        np.sqrt(
-            panel.votes[column]
-            @ (w[panel.own_cells] - panel.by_column(w[panel.own_cells])[column] / n_classes) ** 2
-        )
-        + 1e-9
-    )
-    for i, m in enumerate(models):
-        families[f"model {i}"] = 0, m * norm(weights) / norm(m)
-    breadth = np.log(panel.votes + 1e-3)
-    breadth = breadth - panel.votes @ breadth / panel.votes.sum()
-    families["breadth"] = 0, panel.weights(own * breadth[column])
     if panel.indirect.any():
-        families["attribute"] = every, panel.weights(indirect)
         associations = _associations(panel, probs) * panel.indirect[source]
-        families["associations"] = 0, panel.weights(associations)
+        families["all attributes"] = 0, panel.weights(associations)
+        families["output of an attribute"] = every, panel.weights(indirect)
     return families
 
 

@@ -28,7 +28,7 @@ class VoteEstimate:
     def learn(self, labeled: Design) -> VoteEstimate:
         if not len(labeled):
             return self
-        weights = corrected(self.panel, self.weights, self.models, labeled)
+        weights = corrected(self.panel, self.weights, labeled)
         return replace(self, weights=weights)
 
     def with_class_counts(self, counts: Array) -> VoteEstimate:
