@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -42,6 +44,13 @@ SIGNATURES = {
     name: [str(digit) in having for digit in range(10)] for name, (_, having) in _STROKES.items()
 }
 _N_TEST, _N_LABELS = 500, 50
+_PAPERS_METHOD: dict[str, Any] = {
+    "predictor": "convex",
+    "constraints": "risk",
+    "intervals": "exact",
+    "reference": None,
+    "solver": "lp",
+}
 
 
 def digit_frames() -> tuple[Array, pd.DataFrame, pd.DataFrame, pd.Series]:
@@ -88,7 +97,17 @@ def main() -> None:
         L = sources[train]
         report(f"Majority vote, {name}", MajorityVote(10).fit(L), L)
         L = Sources(L, features=pixels[train])
-        report(f"AMCL, {name}, with features", AMCLLabelModel(10).fit(L), L)
+        report(f"Default, {name}, with features", AMCLLabelModel(10).fit(L), L)
+
+    print(f"\nWith {_N_LABELS} random gold labels")
+    labels = {"Y_dev": gold[dev], "picked": "random"}
     L_dev = Sources(outputs[dev], features=pixels[dev])
-    model = AMCLLabelModel(10).fit(L, L_dev=L_dev, Y_dev=gold[dev])
-    report(f"The same with {_N_LABELS} gold labels", model, L)
+    report("Default, with features", AMCLLabelModel(10).fit(L, L_dev=L_dev, **labels), L)
+    L, L_dev = outputs[train].drop(_STROKES), outputs[dev].drop(_STROKES)
+    report("Default, rules", AMCLLabelModel(10).fit(L, L_dev=L_dev, **labels), L)
+    paper = AMCLLabelModel(10, verbose=False, **_PAPERS_METHOD).fit(L, L_dev=L_dev, **labels)
+    report("The paper's AMCL-CC by LP, rules", paper, L)
+    print(
+        f"Its Brier loss is at most {paper.minimax_value_:.3f} on any labeling within its "
+        f"intervals (duality gap {paper.duality_gap_:.1g})."
+    )

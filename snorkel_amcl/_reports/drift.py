@@ -13,7 +13,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, softmax
+from scipy.special import logsumexp, ndtri, softmax
 
 from .._data.columns import OWN
 from .._data.design import Design
@@ -23,7 +23,7 @@ from .._estimate.optimiser import minimise
 from .._game.intervals.statistics import as_given
 from .._model.fitting import Fit
 from .._model.state import State
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Sparse
 from .._utils.threads import one_blas_thread
 from .baseline import Baseline, Meetings, votes_by_source
 from .frames import source_frame, storable
@@ -33,6 +33,8 @@ _LEVEL = 0.01  # The chance of any false alarm in one call, by Bonferroni's corr
 _LEAST_EFFECT = 0.15  # Cohen's h. It is the step from 50% to 57.5%, or from 2% to 4.6%.
 _LEAST_SAMPLE = 5000  # A fit on more rows may have read only a sample of this many.
 _RIDGE = 0.01  # Keeps the weights finite where none would restore the old mix of classes.
+# The weights know a row's class only by its votes, so they undo too little for the best sources.
+_OVERSHOOT = 2.0
 _ASPECTS = "coverage", "outputs", "agreement"
 
 
@@ -146,29 +148,58 @@ class _Comparison:
         )
 
     def _rebalanced(self, steady: Array) -> Array:
-        """The rows' shares under which each class gets as many steady votes as it did.
+        """The rows' shares that undo the change of class balance that the steady sources show."""
+        rows, old, new = self.rows, self.old_mass, self.rows.mass[OWN]
+        if self.crowd:
+            before, now = (np.bincount(self.source, mass)[self.source] for mass in (old, new))
+            old = old / np.maximum(before, 1e-300) * now
+        meaning = (
+            rows.cells.layout.meaning[OWN] * (steady[self.source] * (old > 0))[:, None]
+        ).tocoo()
+        half_a_row = 0.5 / rows.size
+        growth = _shared_growth(meaning, old, np.log((new + half_a_row) / (old + half_a_row)))
+        # No change of balance makes every class more common.
+        growth -= np.clip(0, growth.min(), growth.max())
+        votes = (rows.matrix[:, OWN] @ meaning.tocsr()).tocsc()
+        named = np.flatnonzero(np.diff(votes.indptr))
+        return _tilted(rows.share, votes[:, named], (rows.share @ votes / np.exp(growth))[named])
 
-        These are the weights nearest to even ones (entropy balancing; Hainmueller, 2012). A class
-        that has most of its votes from one source is left out, or that would vouch for itself.
-        """
-        rows, kept = self.rows, steady[self.source]
-        meaning = (rows.cells.layout.meaning[OWN] * kept[:, None]).tocoo()
-        old_votes = meaning.data * self.old_mass[meaning.row]
-        target, largest = self.old_mass @ meaning, np.zeros(meaning.shape[1])
-        np.maximum.at(largest, meaning.col, old_votes)
-        shown = np.flatnonzero(largest < target / 2)
-        if not len(shown):
-            return rows.share
-        votes, target = rows.matrix[:, OWN] @ meaning.tocsc()[:, shown], target[shown]
-        squares, log_share = rows.share @ votes.power(2) + target, np.log(rows.share)
-        ridge = _RIDGE * target
 
-        def dual(tilt: Array) -> tuple[float, Array]:
-            logits = log_share + votes @ tilt
-            value = np.logaddexp.reduce(logits) - target @ tilt + ridge @ tilt**2 / 2
-            return value, softmax(logits) @ votes - target + ridge * tilt
+def _shared_growth(meaning: Sparse, old: Array, growth: Array) -> Array:
+    """For each class, the growth that outputs with two thirds of its old votes all show, or 0.
 
-        return softmax(log_share + votes @ minimise(dual, 0 * target, squares, tolerance=1e-3))
+    `meaning` is COO, (outputs, classes). No output vouches for a class on its own.
+    """
+    shared = np.zeros(meaning.shape[1])
+    used = np.flatnonzero(meaning.data)
+    output, label = meaning.row[used], meaning.col[used]
+    order = np.lexsort([growth[output], label])
+    output, label, votes = output[order], label[order], (meaning.data[used] * old[output])[order]
+    labels, place = np.unique(label, return_inverse=True)
+    shares = votes / np.bincount(place, votes)[place]
+    running = np.cumsum(shares)  # Each class adds 1.
+    low, high = np.searchsorted(running, np.add.outer([1 / 3, 2 / 3], np.arange(len(labels))))
+    shared[labels] = np.clip(0, growth[output[low]], growth[output[high]])
+    shared[label[shares > 2 / 3]] = 0
+    return shared
+
+
+def _tilted(share: Array, votes: Sparse, target: Array) -> Array:
+    """The shares nearest to `share` under which the mean of `votes` is `target`.
+
+    This is entropy balancing (Hainmueller, Political Analysis 2012), with a small ridge.
+    """
+    if np.allclose(share @ votes, target):
+        return share
+    log_share, ridge = np.log(share), _RIDGE * target
+
+    def dual(tilt: Array) -> tuple[float, Array]:
+        logits = log_share + votes @ tilt
+        value = logsumexp(logits) - target @ tilt + ridge @ tilt**2 / 2
+        return value, softmax(logits) @ votes - target + ridge * tilt
+
+    tilt = minimise(dual, np.zeros(len(target)), share @ votes.power(2), tolerance=1e-3)
+    return softmax(log_share + votes @ tilt)
 
 
 def _scores(before: _Behaviour, now: _Behaviour, rebalanced: _Behaviour, least: float) -> Array:
@@ -178,9 +209,8 @@ def _scores(before: _Behaviour, now: _Behaviour, rebalanced: _Behaviour, least: 
     scores = np.zeros((len(_ASPECTS), n_sources))
     for line, aspect in zip(scores, _ASPECTS, strict=True):
         old, new, other = (getattr(each, aspect) for each in (before, now, rebalanced))
-        nearest = np.clip(
-            old.angle, np.fmin(new.angle, other.angle), np.fmax(new.angle, other.angle)
-        )
+        ends = new.angle, new.angle + _OVERSHOOT * (other.angle - new.angle)
+        nearest = np.clip(old.angle, np.fmin(*ends), np.fmax(*ends))
         effect = np.nan_to_num(np.abs(old.angle - nearest))
         score = effect / np.sqrt(1 / (old.n_trials + 0.5) + 1 / (new.n_trials + 0.5))
         source = now.source if aspect == "outputs" else np.arange(n_sources)

@@ -77,3 +77,14 @@ def share_names(layout: Layout) -> list[Hashable]:
             name = f"({name})"
         names.append(name)
     return names
+
+
+def top_outputs(layout: Layout, block: Block) -> dict[int, Hashable]:
+    """What each source that speaks says on a block's only row: its likeliest output."""
+    row = block.matrix()[:, : layout.silent]
+    said: dict[int, Hashable] = {}
+    for column in row.indices[np.argsort(-row.data, kind="stable")]:
+        source = int(layout.source[column])
+        if source not in said:
+            said[source] = layout.outputs(source)[column - layout.starts[source]]
+    return said

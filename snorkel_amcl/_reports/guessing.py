@@ -20,15 +20,22 @@ from .sample import Sample
 _SKILLS = np.linspace(0.025, 0.975, 20)
 _LOW_SKILL = 0.2  # Below it, a source of two even classes is right on less than 60% of its votes.
 _SURE_ENOUGH = 0.5
+_STANDARD_ERRORS = 4.0
 
 
-def guessers(sample: Sample, labeled: Design | None) -> Array:
-    """Whether each source's skill is probably low. `labeled` holds labels that tell of the rest."""
+def guessers(sample: Sample, labeled: Design) -> tuple[Array, Array]:
+    """The sources whose skill is probably low, and those of them that are clearly below chance.
+
+    `labeled` holds the gold labels that tell of the other rows.
+    """
     design, n_sources = sample.design, sample.predictor.layout.n_sources
     shares = np.maximum(design.share @ sample.probabilities, 1e-9)
     log_likelihood = np.zeros((n_sources, len(_SKILLS)))
+    lead, variance = np.zeros((2, n_sources))  # Of a source's right votes over a guesser's.
 
     def add(sources: Array, weights: Array, if_known: Array, if_guessed: Array) -> None:
+        lead[:] += np.bincount(sources, weights * (if_known - if_guessed), n_sources)
+        variance[:] += np.bincount(sources, weights * (if_known - if_guessed) ** 2, n_sources)
         ratio = if_known / np.maximum(if_guessed, 1e-300) + (if_guessed == 0)
         for at, skill in enumerate(_SKILLS):
             terms = weights * np.log1p(skill * (ratio - 1))
@@ -61,5 +68,7 @@ def guessers(sample: Sample, labeled: Design | None) -> Array:
         tolerance=1e-3,
     )
     low = _SKILLS < _LOW_SKILL
+    # Its own votes must have doubled the chance too, or a poor crowd would condemn all its workers.
     own_evidence = softmax(log_likelihood) @ low > 2 * low.mean()
-    return own_evidence & (posterior @ low > _SURE_ENOUGH)
+    guessing = own_evidence & (posterior @ low > _SURE_ENOUGH)
+    return guessing, guessing & (lead < -_STANDARD_ERRORS * np.sqrt(variance))

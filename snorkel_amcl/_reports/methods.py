@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._game.options import Options
 from .._model.state import HasState
 from .._utils.arrays import Array
 from .._utils.progress import showing_progress
+
+if TYPE_CHECKING:
+    from ..audit import Audit
+    from .report import Report
 
 
 class ReportMethods(HasState):
@@ -26,6 +30,33 @@ class ReportMethods(HasState):
         from .drift import drift
 
         return drift(self._fitted, L)
+
+    def report(
+        self,
+        L: Any,
+        Y: Any = None,
+        *,
+        picked: Any = None,
+        audit: Audit | None = None,
+        gold: Any = None,
+        delta: float = 0.1,
+        text: Any = None,
+        title: str = "Label report",
+    ) -> Report:
+        """One HTML page about the labels of `L`, for a reader who runs no Python.
+
+        Parameters
+        ----------
+        Y, picked
+            Known labels on some rows of `L`, and how those rows were chosen.
+        audit, gold, delta
+            An audit of these rows, the labels of its `rows`, and the chance that a bound may fail.
+        text
+            What each row says, to show beside the rows to look at.
+        """
+        from .report import report
+
+        return report(self, L, Y, picked, audit, gold, delta, text, title)
 
     def ablate(
         self,

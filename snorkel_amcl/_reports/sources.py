@@ -68,9 +68,11 @@ def source_figures(
     # The model may be wrong about a whole class, so it takes labels to condemn a source that mostly
     # names one. And among rules, naming one class only is no sign of guessing.
     judged = (accuracy.labeled >= MODEL_WORTH) | (confusion.commonest < _MOSTLY)
-    worse, unipolar = judged & accuracy.worse_than_chance(), confusion.commonest > 1 - 1e-9
+    unipolar = confusion.commonest > 1 - 1e-9
     rules = unipolar & (coverage @ unipolar > coverage.sum() / 2)
-    guessing = guessers(judge, judge.labeled(reader, telling).design) & ~rules & ~worse
+    guessing, contrary = guessers(judge, judge.labeled(reader, telling).design)
+    worse = judged & (accuracy.worse_than_chance() | contrary & (accuracy.estimate < 0.5))
+    guessing &= ~rules & ~worse
 
     copies = Copies.of(sample)
     influences = influence(sample.thinned(), copies)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import inspect
 import reprlib
-from collections.abc import Iterable
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -14,12 +12,11 @@ from .._model import source_tables
 from .._model.fitting import Fit
 from .._model.labeler import Labeler
 from .._utils.optional import is_frame
+from .markup import NO_MATH, Html, table, tag
 from .wording import counted, shortened
 
 _MOST_CLASSES = 6
 _MOST_SOURCES = 20
-# Notebooks typeset what stands between dollar signs, except within these classes.
-_NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
 def text_view(model: Labeler, fit: Fit | None) -> str:
@@ -31,13 +28,10 @@ def text_view(model: Labeler, fit: Fit | None) -> str:
 
 def html_view(model: Labeler, fit: Fit | None) -> str:
     """The same, with a table of the sources that speak most."""
-    parts = [f"<code>{_text(_call(model))}</code>"]
     if fit is None:
-        parts.append("<p>Not fitted yet.</p>")
-    else:
-        facts = (f"<b>{name}:</b> {_text(fact)}" for name, fact in _facts(fit).items())
-        parts += [f"<p>{'<br>'.join(facts)}</p>", _source_table(fit)]
-    return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
+        return tag("div", tag("code", _call(model)), tag("p", "Not fitted yet."), kind=NO_MATH)
+    facts = (tag("div", tag("b", f"{name}: "), fact) for name, fact in _facts(fit).items())
+    return tag("div", tag("code", _call(model)), *facts, _source_table(fit), kind=NO_MATH)
 
 
 def _call(model: Labeler) -> str:
@@ -82,25 +76,20 @@ def _facts(fit: Fit) -> dict[str, str]:
     return facts
 
 
-def _source_table(fit: Fit) -> str:
+def _source_table(fit: Fit) -> Html:
     layout, coverage = fit.predictor.layout, source_tables.coverage(fit)
     accuracy = source_tables.accuracy(fit)
     shown = np.sort(np.argsort(-coverage, kind="stable")[:_MOST_SOURCES])
-    head = _line("th", ["source", "kind", "coverage", "estimated accuracy"])
-    body = ""
-    for at in shown:
-        figures = f"{coverage[at]:.1%}", f"{accuracy[at]:.0%}" if coverage[at] else ""
-        body += _line("td", [shortened(layout.names[at], 80), layout.kinds[at], *figures])
-    table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+    lines = [
+        [
+            shortened(layout.names[at], 80),
+            layout.kinds[at],
+            f"{coverage[at]:.1%}",
+            f"{accuracy[at]:.0%}" if coverage[at] else "",
+        ]
+        for at in shown
+    ]
+    html: str = table(["source", "kind", "coverage", "estimated accuracy"], lines)
     if rest := layout.n_sources - len(shown):
-        table += f"<p>And {rest:,} more, which cover no more rows. See <code>summary(L)</code>.</p>"
-    return table
-
-
-def _line(tag: str, cells: Iterable[str]) -> str:
-    return f"<tr>{''.join(f'<{tag}>{_text(cell)}</{tag}>' for cell in cells)}</tr>"
-
-
-def _text(words: str) -> str:
-    """Escaped. Some notebooks ignore `_NO_MATH`, but none pairs dollars in separate elements."""
-    return escape(words).replace("$", "<span>$</span>")
+        html += tag("p", f"And {rest:,} more, which cover no more rows. See summary(L).")
+    return Html(html)

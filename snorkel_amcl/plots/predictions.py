@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
-from .._data.block import Block
-from .._data.layout import Layout
 from .._predict.decisions import near_top
-from .._reports.explanation import share_names, write_shares
+from .._reports.explanation import share_names, top_outputs, write_shares
 from .._reports.labeled import verdicts
 from .._reports.sample import read
 from .._reports.table import LEVEL
@@ -78,14 +76,14 @@ def plot_explanation(
     top, second = np.argsort(-probs, kind="stable")[:2]
     shares = np.zeros((len(owners), len(probs)))
     write_shares(predictor, block, shares[None])
-    push, said = shares[:, top] - shares[:, second], _outputs(layout, block)
+    push, said = shares[:, top] - shares[:, second], top_outputs(layout, block)
 
     spoke = sorted(said, key=lambda source: -abs(push[source]))
     shown = sorted(spoke[:max_sources], key=lambda source: -push[source])
-    bars = [
-        (f"{called('source', layout.names[source])}: {said[source]}", push[source])
-        for source in shown
-    ]
+    bars = []
+    for source in shown:
+        output = called("output" if layout.own_outputs[source] else "class", said[source], 16)
+        bars.append((f"{called('source', layout.names[source])}: {output}", push[source]))
     if rest := spoke[max_sources:]:
         bars.append((counted(len(rest), "other source"), push[rest].sum()))
     if layout.features:
@@ -107,15 +105,3 @@ def plot_explanation(
     against = "tied with" if near_top(probs[None])[0, second] else "against"
     ax.set_title(f"Row {name}\n{winner} ({probs[top]:.0%}) {against} {rival} ({probs[second]:.0%})")
     return ax
-
-
-def _outputs(layout: Layout, block: Block) -> dict[int, str]:
-    """What each source that speaks says on a block's only row: its top output."""
-    row = block.matrix()[:, : layout.silent]
-    said: dict[int, str] = {}
-    for column in row.indices[np.argsort(-row.data, kind="stable")]:
-        source = int(layout.source[column])
-        if source not in said:
-            output = layout.outputs(source)[column - layout.starts[source]]
-            said[source] = called("output" if layout.own_outputs[source] else "class", output, 16)
-    return said

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,28 +28,33 @@ def plot_accuracy(
 ) -> Axes:
     """A line for each source, the best on top: its accuracy and range, as `summary` gives them.
 
-    Of more than `max_names` sources, it shows those worse than chance, and then those with most
-    influence and coverage.
+    Of more than `max_names` sources, it shows those with most influence and coverage, but keeps
+    half of the lines for any that guess or do worse.
     """
     check_count("max_names", max_names)
     predictor, reader = read(fit_of(model), L, of_sources=True)
     table = source_figures(model._fitted, predictor, reader, Y)
+    return draw_accuracy(table, reader.layout.names, max_names, ax)
+
+
+def draw_accuracy(
+    table: dict[str, Any], sources: Sequence[Hashable], max_names: int, ax: Axes | None
+) -> Axes:
+    """`table` holds the columns of the summary."""
     coverage, accuracy = table["coverage"], table["accuracy"]
-    bad, live = np.array(["worse" in flag for flag in table["flag"]]), int(sum(coverage > 0))
-    shown = np.lexsort([-coverage, -table["influence"], ~bad, coverage == 0])[
-        : min(max_names, live)
-    ]
+    bad = np.array(["worse" in flag or "guessing" in flag for flag in table["flag"]])
+    live = int(sum(coverage > 0))
+    order = np.lexsort([-coverage, -table["influence"], coverage == 0])
+    first = bad[order] & (np.cumsum(bad[order]) <= (max_names + 1) // 2)
+    shown = order[np.argsort(~first, kind="stable")][: min(max_names, live)]
     shown = shown[np.argsort(-accuracy[shown], kind="stable")]
-    names, lines = (
-        [called("source", reader.layout.names[at]) for at in shown],
-        np.arange(len(shown)),
-    )
+    names, lines = [called("source", sources[at]) for at in shown], np.arange(len(shown))
 
     ax = axes(ax, 5.4 + 0.08 * max(map(len, names), default=0), 1.7 + 0.22 * len(shown))
     kinds = {
         "source": (table["keep"] & ~bad, BLUE, "o"),
         "redundant": (~table["keep"] & ~bad, ORANGE, "s"),
-        "worse than chance": (bad, RED, "v"),
+        "guessing or worse": (bad, RED, "v"),
     }
     for label, (chosen, colour, marker) in kinds.items():
         if len(own := shown[chosen[shown]]):

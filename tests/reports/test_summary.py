@@ -107,6 +107,7 @@ def test_flags_and_copies():
             "twin": "redundant",
             "cousin": "redundant",
             "mute": "dead",
+            "same": "guessing",
         }
         assert list(table.index[~table.keep]) == ["twin", "cousin", "mute"]
     copies = {name: others for name, others in table.near_copies.items() if others}
@@ -239,3 +240,26 @@ def test_a_screening_item_that_all_workers_share_takes_little_memory():
     tracemalloc.stop()
     assert peak < 200e6  # A table of all the pairs would take 800 MB.
     assert table.keep.all() and len(rows) == 5
+
+
+def test_guessers_are_found_in_a_crowd():
+    """Ten workers answer at random, and five always give the same answer."""
+    accuracy = np.where(np.arange(100) < 10, 0.5, 0.8)
+    L, gold = make_votes(2000, 100, 2, 0.07, accuracy=accuracy)
+    L[:, 10:15] = np.where(L[:, 10:15] < 0, -1, 1)
+    for Y in (None, gold):
+        table = fitted(L).summary(L, Y)
+        flagged = set(table.index[table.flag != ""])
+        assert flagged <= set(range(15)) and len(flagged) >= 13 and table.keep.all()
+
+
+def test_a_few_unlucky_votes_do_not_make_a_guesser():
+    L = make_votes(1000, 1000, 2, 0.005, accuracy=[0.8] * 1000)[0]
+    assert fitted(L).summary(L).flag.str.contains("guessing").mean() < 0.005
+
+
+def test_labels_count_as_they_were_picked():
+    L, gold = make_votes(1000)
+    model, Y = fitted(L, 3), first(gold, 200)
+    assert model.summary(L, Y, picked="mistakes").upper.equals(model.summary(L).upper)
+    assert model.summary(L, Y, picked="random").equals(model.summary(L, Y))

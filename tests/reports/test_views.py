@@ -24,7 +24,9 @@ def test_a_fitted_model_says_what_it_saw(case):
 def test_a_worst_loss_is_shown_only_where_it_is_one():
     L, gold = make_votes()
     assert "Worst" not in repr(fitted(L, 3, Y_train=gold))
-    model = fitted(L[100:], 3, {"intervals": "hoeffding", "reference": None}, L_dev=L[:100], Y_dev=gold[:100])
+    model = fitted(
+        L[100:], 3, {"intervals": "hoeffding", "reference": None}, L_dev=L[:100], Y_dev=gold[:100]
+    )
     shown = float(re.search(r"Worst log loss if the intervals hold: ([\d.]+)", repr(model))[1])
     loss = -np.log(model.predict_proba(L[100:])[np.arange(300), gold[100:]]).mean()
     assert loss <= model.minimax_value_ <= shown < model.minimax_value_ + 0.001

@@ -1,0 +1,302 @@
+"""What the report says: the labels' quality, the classes, the sources, and the rows to look at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import plots
+from .._data.block import Block
+from .._data.reader import Reader
+from .._inputs.alignment import aligned
+from .._inputs.frames import to_pandas
+from .._inputs.labels import labels_of
+from .._predict.decisions import top_class
+from .._predict.predictor import Predictor
+from .._utils.arrays import Array
+from ..audit import ALL_ROWS, Audit
+from ..plots.sources import draw_accuracy
+from .explanation import top_outputs
+from .markup import Html, tag
+from .page import Report, bar, folded, picture
+from .sample import read
+from .sources import source_figures
+from .table import LEVEL
+from .wording import counted, shortened
+
+_MOST_LINES = 2000  # Of sources.
+_MOST_ROWS = 10  # To look at, of each kind.
+_MOST_VOTES = 6  # Shown for each such row.
+_MOST_DRAWN = 25  # Sources or classes in a picture.
+_LEAST_LABELS = 100  # For a picture of the calibration.
+_TARGET_ERROR = 0.05
+_FLAGS = {
+    "changed": "behaves differently than when the model was fitted",
+    "worse than chance": "is wrong more often than a guess would be",
+    "guessing": "does little better than a guess",
+    "redundant": "repeats a better source, and can be dropped",
+    "dead": "says nothing on these rows",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Labels:
+    """One entry for each row."""
+
+    predicted: Array  # -1 where classes tie.
+    confidence: Array
+    known: Array  # The gold label, or -1.
+    lead: Array  # How much likelier the likeliest class is than the gold label.
+    voted: Array
+
+    @classmethod
+    def of(cls, predictor: Predictor, reader: Reader, known: Array) -> _Labels:
+        def judge(block: Block, span: slice) -> tuple[Array, ...]:
+            probs, gold = predictor.probabilities(block), known[span]
+            top = probs.max(axis=1)
+            lead = (top - probs[np.arange(len(gold)), gold]) * (gold >= 0)
+            return top_class(probs, reader.layout.classes.ordinal), top, gold, lead, block.voted()
+
+        return cls(*map(np.concatenate, zip(*reader.map(judge), strict=True)))
+
+    @property
+    def final(self) -> Array:
+        return np.where(self.known >= 0, self.known, self.predicted)
+
+
+def report(
+    model: Any,
+    L: Any,
+    Y: Any,
+    picked: Any,
+    audit: Audit | None,
+    gold: Any,
+    delta: float,
+    text: Any,
+    title: str,
+) -> Report:
+    predictor, reader = read(model._fitted.fit, L, of_sources=True)
+    _check_audit(audit, gold, reader)
+    if text is not None:
+        text = np.asarray(to_pandas(aligned(text, "text", reader.sources, "L")), object)
+    figures = source_figures(model._fitted, predictor, reader, Y, picked)
+    labels = _Labels.of(predictor, reader, labels_of(reader, Y))
+    parts = [
+        tag("h1", title),
+        tag("p", _overview(reader, labels)),
+        *_quality(audit, gold, delta),
+        *_calibration(model, L, Y, labels),
+        *_classes(reader, labels, audit, gold, delta),
+        *_sources(model, L, reader, figures),
+        *_rows(reader, labels, text),
+    ]
+    return Report.of(str(title), parts)
+
+
+def _check_audit(audit: Audit | None, gold: Any, reader: Reader) -> None:
+    if audit is None and gold is None:
+        return
+    if not isinstance(audit, Audit) or gold is None:
+        raise ValueError(
+            "audit and gold go together. Pass audit=model.audit(L), and as gold the labels that "
+            "people gave to audit.rows. Other known labels are Y."
+        )
+    if len(audit._units) != reader.n_rows:
+        raise ValueError(
+            f"The audit is of {len(audit._units):,} rows, but L has {reader.n_rows:,}. Pass the "
+            "rows that it was drawn from."
+        )
+
+
+def _overview(reader: Reader, labels: _Labels) -> str:
+    layout, n_known = reader.layout, (labels.known >= 0).sum()
+    return (
+        f"A model combined the votes of {counted(layout.n_sources, 'source')}, such as rules, "
+        f"models or people, to sort {counted(reader.n_rows, 'row')} into {layout.classes.count:,} "
+        f"classes. At least one source voted on {labels.voted.mean():.1%} of the rows."
+    ) + (f" The true label was known for {counted(n_known, 'row')}." if n_known else "")
+
+
+def _quality(audit: Audit | None, gold: Any, delta: float) -> Iterator[Html]:
+    yield tag("h2", "How good are the labels?")
+    if audit is None:
+        sentence = (
+            "These labels have not been audited, so this page cannot say how many are wrong. An "
+            "audit needs people to label a random sample, usually of about 200 rows."
+        )
+        yield tag("p", sentence, kind="finding")
+        return
+    certificate = audit.certify(gold, delta)
+    yield tag("p", certificate, kind="finding")
+    if certificate.by_segment is not None:
+        lines = [
+            [shortened(name, 60), f"{line.n_rows:,}", f"{line.n_labels:,}", _up(line.error_bound)]
+            for name, line in _by(certificate.by_segment, "segment")
+        ]
+        yield folded(["Segment", "Rows", "Checked", "Wrong labels, at most"], lines)
+    if certificate.error_bound > _TARGET_ERROR:
+        triage = audit.triage(gold, error=_TARGET_ERROR, delta=delta)
+        yield tag("p", triage, kind="finding")
+        caption = "How often the labels are right, if only the surest rows are accepted."
+        yield picture(lambda ax: plots.plot_triage(triage, ax), 3.4, caption)
+
+
+def _calibration(model: Any, L: Any, Y: Any, labels: _Labels) -> Iterator[Html]:
+    if (labels.known >= 0).sum() >= _LEAST_LABELS:
+        caption = (
+            "How often the model is right on the rows with known labels, by how sure it is. Labels "
+            "that it learned from flatter it."
+        )
+        yield picture(lambda ax: plots.plot_calibration(model, L, Y, ax=ax), 3.4, caption)
+
+
+def _classes(
+    reader: Reader, labels: _Labels, audit: Audit | None, gold: Any, delta: float
+) -> Iterator[Html]:
+    yield tag("h2", "The classes")
+    classes = reader.layout.classes
+    none, *counts = np.bincount(labels.final + 1, minlength=classes.count + 1)
+    order = range(classes.count) if classes.ordinal else np.argsort(np.negative(counts))
+    head = ["Class", "Rows", "Share of the labels"]
+    lines = [
+        [shortened(classes.labels[at], 60), f"{counts[at]:,}", bar(counts[at] / reader.n_rows)]
+        for at in order
+    ]
+    if audit is not None:
+        head += ["True share", "Precision", "Recall"]
+        shares = dict(_by(audit.class_shares(gold, delta), "class"))
+        scores = dict(_by(audit.class_report(gold, delta), "class"))
+        for line, name in zip(lines, (str(classes.labels[at]) for at in order), strict=True):
+            if (share := shares.get(name)) and (score := scores.get(name)):
+                line.append(_range(share.lower, share.upper))
+                line.append(_range(score.precision_lower, score.precision_upper))
+                line.append(_range(score.recall_lower, score.recall_upper))
+    if none:
+        lines.append(["(undecided)", f"{none:,}", bar(none / reader.n_rows)])
+    yield folded(head, lines)
+    note = (
+        "Precision is how many of the rows with a label deserve it, and recall is how many of a "
+        f"class's rows got its label. Each range holds with probability {100 * (1 - delta):g}%."
+        if audit is not None
+        else "These are counts of labels. The true shares differ from them where labels are wrong."
+    )
+    yield tag("p", note, kind="note")
+
+
+def _sources(model: Any, L: Any, reader: Reader, figures: dict[str, Any]) -> Iterator[Html]:
+    yield tag("h2", "The sources")
+    names, flags, coverage = reader.layout.names, figures["flag"], figures["coverage"]
+    findings = [
+        tag(
+            "li",
+            tag("b", f"{flag.capitalize()}: "),
+            f"{_listed(flagged)}. Such a source {meaning}.",
+        )
+        for flag, meaning in _FLAGS.items()
+        if (flagged := [name for name, own in zip(names, flags, strict=True) if flag in own])
+    ]
+    yield tag("ul", *findings) if findings else tag("p", "No source stands out as faulty.")
+
+    live_and_flagged = np.array(list(map(bool, flags))) & (coverage > 0)
+    order = np.lexsort([-coverage, -figures["influence"], ~live_and_flagged])
+    lines = [
+        [
+            shortened(names[at], 60),
+            f"{coverage[at]:.1%}",
+            f"{figures['accuracy'][at]:.0%}" if coverage[at] else "",
+            _range(figures["lower"][at], figures["upper"][at]) if coverage[at] else "",
+            f"{figures['influence'][at]:.1%}",
+            tag("span", flags[at], kind="flag"),
+        ]
+        for at in order[:_MOST_LINES]
+    ]
+    yield folded(["Source", "Votes on", "Accuracy", "Likely range", "Decides", "Finding"], lines)
+    note = (
+        f"Accuracy is an estimate. Its range is meant to hold {LEVEL:.0%} of the time, and is wide "
+        "where few true labels are known. A source decides a row if the label would change "
+        "without it."
+    )
+    left_out = f" The other {len(order) - len(lines):,} sources are left out."
+    yield tag("p", note + left_out * (len(order) > len(lines)), kind="note")
+
+    drawn = min(np.count_nonzero(coverage), _MOST_DRAWN)
+    if drawn:
+        caption = (
+            "Each source's accuracy and its range, with the share of the rows that it votes on."
+        )
+        yield picture(lambda ax: draw_accuracy(figures, names, drawn, ax), 1.7 + drawn / 5, caption)
+    if any(map(len, figures["near_copies"])):
+        caption = "Which sources say the same. Near copies add little to each other."
+        yield picture(
+            lambda ax: plots.plot_redundancy(model, L, max_sources=_MOST_DRAWN, ax=ax),
+            4.6 + drawn / 12,
+            caption,
+        )
+
+
+def _rows(reader: Reader, labels: _Labels, text: Array | None) -> Iterator[Html]:
+    classes = reader.layout.classes.labels
+
+    def line(row: int) -> list[object]:
+        said = top_outputs(reader.layout, reader.read(np.array([row])))
+        votes = [
+            f"{shortened(reader.layout.names[at])}: {shortened(said[at])}" for at in sorted(said)
+        ]
+        label = labels.predicted[row]
+        return [
+            shortened(row if reader.index is None else reader.index[row]),
+            *([] if text is None else [shortened(text[row], 200)]),
+            "(undecided)" if label < 0 else shortened(classes[label]),
+            f"{labels.confidence[row]:.0%}",
+            _listed(votes, _MOST_VOTES, 80),
+        ]
+
+    yield tag("h2", "Rows to look at")
+    head = ["Row", *([] if text is None else ["Text"]), "Model's label", "How sure", "Votes"]
+    open_rows = np.flatnonzero(labels.voted & (labels.known < 0))
+    # Rows with the same votes are equally sure, and one of them stands for all.
+    unsure = open_rows[np.unique(labels.confidence[open_rows], return_index=True)[1][:_MOST_ROWS]]
+    if len(unsure):
+        yield tag("p", "The model is least sure of these rows, among those with a vote.")
+        yield folded(head, list(map(line, unsure)))
+    disputed = np.flatnonzero(labels.lead > 1e-5)
+    if len(disputed):
+        worst = disputed[np.argsort(-labels.lead[disputed], kind="stable")[:_MOST_ROWS]]
+        sentence = (
+            f"The model disagrees with {counted(len(disputed), 'known label')}, and most with "
+            "these. Either the label or the sources are wrong."
+        )
+        yield tag("p", sentence)
+        lines = [[*line(row), shortened(classes[labels.known[row]])] for row in worst]
+        yield folded([*head, "Known label"], lines)
+    if not len(unsure) and not len(disputed):
+        yield tag("p", "No row with a vote is in doubt.")
+
+
+def _by(frame: Any, key: str) -> Iterator[tuple[str, Any]]:
+    """An audit's lines by segment or by class. Those by class are of all the rows."""
+    frame = to_pandas(frame)
+    frame = frame if key in frame else frame.reset_index()
+    if key == "class" and "segment" in frame:
+        frame = frame[frame["segment"] == ALL_ROWS]
+    return zip(map(str, frame[key]), frame.itertuples(), strict=True)
+
+
+def _listed(names: list[Any], most: int = 8, width: int = 30) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(shortened(name, width) for name in names[:most]) + rest
+
+
+def _up(bound: float) -> str:
+    return f"{np.ceil(1000 * bound - 1e-9) / 10:.1f}%"
+
+
+def _range(lower: float, upper: float) -> str:
+    """Rounded outwards."""
+    if np.isnan(lower + upper):
+        return ""
+    low, high = np.floor(100 * lower + 1e-9), np.ceil(100 * upper - 1e-9)
+    return f"{low:.0f}\N{EN DASH}{high:.0f}%"
