@@ -7,7 +7,7 @@ ways, each of which rests on what Dask documents:
   rows are matched by index.
 - A pandas table is looked up by its index.
 - Anything else goes by position, which only arrays of known chunk sizes and frames of known
-  divisions define.
+  divisions define. An array that was taken from a frame has no more order than that frame.
 """
 
 from __future__ import annotations
@@ -211,17 +211,26 @@ def _with_same_partitions(frame: Any, key: str, leader: Any, first: str) -> Any:
 def _check_positions(table: Any, key: str, leader: Any, first: str) -> None:
     """Refuse to pair two tables by position unless Dask defines their rows' positions."""
     for name, side in ((first, leader), (key, table)):
+        if is_array(side) and _comes_from_a_frame(side):
+            raise ValueError(
+                f"{key} cannot be matched to {first} by position, because {name} was taken from a "
+                f"Dask frame, whose rows may come in another order for each array. {_ONE_FRAME}"
+            )
         if is_array(side) and np.isnan(side.shape[0]):
             raise ValueError(
                 f"{key} cannot be matched to {first} by position, because {name} is a Dask array "
-                f"of unknown length, as a frame's .values is. {_ONE_FRAME} For arrays that were "
-                "only filtered, call compute_chunk_sizes()."
+                "of unknown length. Call its compute_chunk_sizes()."
             )
     if _is_frame(table) or (_is_frame(leader) and not leader.known_divisions):
         raise ValueError(
             f"{key} cannot be matched to {first} by position, because Dask promises no order for "
             f"the rows of this frame. {_ONE_FRAME}"
         )
+
+
+def _comes_from_a_frame(array: Any) -> bool:
+    """Whether `.values` or `to_dask_array` made it. Each such call runs the frame's merges anew."""
+    return any("values" in name.split("-") for name in array.dask.layers)
 
 
 def _check_index(index: Any, key: str, leader: Any) -> None:

@@ -134,6 +134,7 @@ def test_rows_whose_order_dask_does_not_promise_are_refused():
     merged = STEPS["merge"](frame)
     for votes, labels in [
         (merged[VOTES].values, merged.y.values),
+        (merged[VOTES].to_dask_array(True).astype(int), merged.y.to_dask_array(True)),
         (merged[VOTES].values, GOLD),
         (merged[VOTES], GOLD),
         (merged[VOTES], merged.y.values),
@@ -145,6 +146,15 @@ def test_rows_whose_order_dask_does_not_promise_are_refused():
             fitted(votes, Y_train=labels)
         with pytest.raises(ValueError, match="columns of one Dask frame"):
             MODEL.predict(votes, Y=labels).compute()
+
+
+def test_arrays_of_unknown_length_are_paired_once_it_is_known():
+    votes, labels = (da.from_array(x, chunks=250) for x in (L, TABLE.y.to_numpy()))
+    kept, rows = votes[:, 0] >= 0, L[:, 0] >= 0
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        fitted(votes[kept], Y_train=labels[kept])
+    found = fitted(votes[kept].compute_chunk_sizes(), Y_train=labels[kept].compute_chunk_sizes())
+    same(found, fitted(L[rows], Y_train=TABLE.y.to_numpy()[rows]), L)
 
 
 def test_positions_in_an_order_that_changes_are_refused():
