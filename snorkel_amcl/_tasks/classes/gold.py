@@ -105,8 +105,7 @@ def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
         shared(source),
         shared(statements(cells)[column] * n_classes + panel.label),
     )
-    # A rule may fire on other classes than its own. Among many, each needs more to stand out.
-    topic = direct * panel.rule[source] * np.sqrt(n_classes / 2)
+    rule, topic = panel.rule[source], _narrowness(panel)[source] * (1 - panel.rule[source])
     families: dict[str, Family] = {
         "scale": (0, weights),
         "class": (cells.label, panel.weights(0, 1.0)),
@@ -116,13 +115,27 @@ def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
         "vote of a source": (by_source, panel.weights(vote)),
         "output of all sources": (by_output, panel.weights(direct)),
         "output of a source": (every, panel.weights(direct)),
-        "output of a rule": (every, panel.weights(topic)),
+        "output of a rule": (every, panel.weights(direct * rule)),
+        "topic of a source": (
+            shared(source * n_classes + panel.label),
+            panel.weights(direct * topic),
+        ),
     }
     if panel.indirect.any():
         associations = _associations(panel, probs) * panel.indirect[source]
         families["all attributes"] = 0, panel.weights(associations)
         families["output of an attribute"] = every, panel.weights(indirect)
     return families
+
+
+def _narrowness(panel: Panel) -> Array:
+    """The log of the number of classes over that of the outputs which each source keeps to.
+
+    A source that keeps to a few of many classes tells something by speaking at all.
+    """
+    # Simpson's unbiased estimate of the chance that two of its votes are the same.
+    same = (panel.spoken * panel.by_source(panel.habit**2) - 1) / np.maximum(panel.spoken - 1, 1)
+    return np.log(np.clip(same * panel.n_classes, 1, panel.n_classes))
 
 
 def _associations(panel: Panel, probs: Array) -> Array:
