@@ -20,7 +20,7 @@ from ._predict.decisions import best_classes, probabilities, reader_for
 from ._predict.results import class_array
 from ._utils.arrays import Array
 from ._utils.checks import is_number
-from ._utils.optional import backend_of, is_frame, is_series
+from ._utils.optional import backend_of, is_frame
 from .errors import warn
 from .label_model import AMCLLabelModel
 
@@ -106,12 +106,14 @@ class LabelModelClassifier(ClassifierMixin, BaseEstimator):
 
         If every row has a label then none was picked, and `picked` is "random" by default.
         """
-        sources, y = self._votes(X, reset=True), self._labels(y)
+        sources = self._votes(X, reset=True)
+        y, sample_weight, picked = (_beside(X, column) for column in (y, sample_weight, picked))
+        y = self._labels(y)
         model = AMCLLabelModel(**{name: getattr(self, name) for name in _SETTINGS})
-        numbers = _numbers_in(y)
-        if numbers and self.cardinality is None and self.classes is None and not self.ordinal:
-            model.set_params(classes=_numbered_classes(numbers, sources))
-        if picked is None and _labels_every_row(y, sources):
+        numbers, complete = _numbers_in(y), _labels_every_row(y, sources)
+        if numbers and self.cardinality is None and self.classes is None:
+            model.set_params(classes=_numbered_classes(numbers, sources, complete))
+        if picked is None and complete:
             picked = {"Y_train": "random"}
         Y_train, values = _decoded(y, numbers, sources, model) if numbers else (y, None)
         model.fit(
@@ -144,8 +146,8 @@ class LabelModelClassifier(ClassifierMixin, BaseEstimator):
         predicted = np.searchsorted(self.classes_, self.predict(X))
         _, reader = reader_for(self.model_._labeling, X, "X")
         as_in_y = Classes(len(self.classes_), tuple(self.classes_.tolist()))
-        gold = read_labels(y, as_in_y, "y", reader)
-        weights = read_weights(sample_weight, reader)
+        gold = read_labels(_beside(X, y), as_in_y, "y", reader)
+        weights = read_weights(_beside(X, sample_weight), reader)
         weights = (gold != ABSTAIN) * (1.0 if weights is None else weights)
         if not weights.any():
             raise ValueError("y has no labels, so there is nothing to score. Label some rows.")
@@ -170,13 +172,19 @@ class LabelModelClassifier(ClassifierMixin, BaseEstimator):
         return probabilities(*reader_for(self.model_._labeling, self._votes(X, reset=False), "X"))
 
     def _labels(self, y: Any) -> Any:
-        """`y` after scikit-learn's checks. One with an index is kept, to be matched by it."""
-        if y is None or isinstance(y, Mapping) or is_series(y):
+        """`y` after scikit-learn's checks. An index and the order of categories are kept."""
+        if y is None or isinstance(y, Mapping | pd.Series | pd.Categorical):
             return y
         column = column_or_1d(y, warn=True)
         if column.dtype.kind == "f" and self.classes is None and not self.ordinal:
             check_classification_targets(column[np.isfinite(column)])
-        return y.iloc[:, 0] if is_frame(y) else column
+        return column
+
+
+def _beside(X: Any, column: Any) -> Any:
+    """scikit-learn pairs rows by position. Only `Sources`, as of a long table, go by index."""
+    by_position = isinstance(column, pd.Series) and not isinstance(X, Sources)
+    return column.array if by_position else column
 
 
 def _numbers_in(y: Any) -> set[float]:
@@ -187,14 +195,22 @@ def _numbers_in(y: Any) -> set[float]:
     return labels if all(map(is_number, labels)) else set()
 
 
-def _numbered_classes(labels: set[float], sources: Sources) -> list[int] | None:
-    """The whole numbers that the votes and the labels use, unless a vote may be a stray value."""
+def _numbered_classes(labels: set[float], sources: Sources, complete: bool) -> list[int] | None:
+    """The whole numbers that the votes and the labels use, unless a vote may be a stray value.
+
+    `complete` says that every row has a label, as it does if an ensemble has encoded `y`.
+    """
     if not all(part.kind == "vote" for part in sources.parts) or sources.classes:
         return None
     counts = count_words(sources, numbers=True).values()
-    used = labels | {vote for votes in counts for vote in votes if not abstains(vote)}
+    voted = {vote for votes in counts for vote in votes if not abstains(vote)}
+    used = labels | voted
     if len(used) < 2 or not all(is_number(value) and value % 1 == 0 for value in used):
         return None
+    if min(used) < 0:  # Then -1 may be a class too, which only `classes` can say.
+        return None
+    if complete and len(voted) > 1 and labels == set(range(len(voted))):
+        return sorted(map(int, voted))  # The labels count these classes from 0.
     no_gap = max(used) - min(used) < len(used)
     return sorted(map(int, used)) if no_gap or used == labels else None
 
@@ -218,7 +234,9 @@ def _decoded(
         return y, np.arange(classes.count)
     if max(numbers) != classes.count - 1:  # Nothing says which classes the encoder saw.
         return y, None
-    labels = np.array([*sorted(classes.names), None], object)[read_labels(y, Classes(classes.count), "y")]
+    labels = np.array([*sorted(classes.names), None], object)[
+        read_labels(y, Classes(classes.count), "y")
+    ]
     index = as_column(y, "y")[1]
     return (labels if index is None else pd.Series(labels, index)), ranks
 

@@ -114,6 +114,8 @@ def test_scores_do_not_depend_on_how_classes_are_written(votes, gold, classes, s
         (NAMES[L], NAMES[GOLD], None),
         (NAMES[L], NAMES[GOLD], UNSORTED),
         (np.where(L < 0, -1, L + 1), GOLD + 1, [3, 1, 2]),
+        (np.where(L < 0, -1, L + 1), GOLD + 1, None),
+        (pd.DataFrame(NAMES[L]), pd.Series(NAMES[GOLD], np.arange(300)[::-1]), None),
     ],
 )
 def test_tools_that_encode_y(votes, gold, classes):
@@ -195,6 +197,8 @@ def test_ratings_are_predicted_by_their_median():
     model = LabelModelClassifier(ordinal=True).fit(ratings, GOLD + 1)
     below = model.predict_proba(ratings).cumsum(axis=1) < 0.5
     assert_array_equal(model.predict(ratings), 1 + below.sum(axis=1))
+    ensemble = VotingClassifier([("one", model)]).fit(ratings, GOLD + 1)
+    assert_array_equal(ensemble.predict(ratings), model.predict(ratings))
 
 
 def test_a_plain_fit_imports_no_heavy_library():
