@@ -1,6 +1,6 @@
 """How often estimated intervals hold, and what the game does to the estimate's error.
 
-python -m benchmarks.intervals DATA_FOLDER [--only coverage errors]
+python -m benchmarks.intervals DATA_FOLDER [--only coverage errors moves]
 """
 
 import argparse
@@ -68,8 +68,16 @@ def errors(data, seeds):
     }
 
 
+def moves(data, seeds):
+    """The percentage of default fits in which the game moves the estimate, by number of labels."""
+    return {
+        n_labels: 100 * np.mean([fit[0].minimax_value_ < 0 for fit in fits(data, n_labels, seeds)])
+        for n_labels in (25, 100, 300)
+    }
+
+
 def main():
-    parts = {part.__name__: part for part in (coverage, errors)}
+    parts = {part.__name__: part for part in (coverage, errors, moves)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real sets")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -42,7 +42,9 @@ def table_1(args):
             L, gold = make_votes(500 + n_labels, 10, 5, 1, seed, accuracy=[0.6] * 10)
             L, record = L[:, [*range(10), *[0] * 15]], {"labels": n_labels, "published": published}
             for name, model in models.items():
-                model.fit(L[:500], L_dev=L[500:], Y_dev=gold[500:], progress_bar=False)
+                model.fit(
+                    L[:500], L_dev=L[500:], Y_dev=gold[500:], picked="random", progress_bar=False
+                )
                 record[name] = accuracy(model.predict_proba(L[:500]), gold[:500])
             records.append(record)
     by_labels = pd.DataFrame(records).groupby("labels", sort=False)

@@ -47,7 +47,7 @@ _N_TEST, _N_LABELS = 500, 50
 _PAPERS_METHOD: dict[str, Any] = {
     "predictor": "convex",
     "constraints": "risk",
-    "intervals": "exact",
+    "intervals": 0.05,
     "reference": None,
     "solver": "lp",
 }
@@ -99,15 +99,16 @@ def main() -> None:
         L = Sources(L, features=pixels[train])
         report(f"Default, {name}, with features", AMCLLabelModel(10).fit(L), L)
 
-    print(f"\nWith {_N_LABELS} random gold labels")
-    labels = {"Y_dev": gold[dev], "picked": "random"}
-    L_dev = Sources(outputs[dev], features=pixels[dev])
-    report("Default, with features", AMCLLabelModel(10).fit(L, L_dev=L_dev, **labels), L)
-    L, L_dev = outputs[train].drop(_STROKES), outputs[dev].drop(_STROKES)
-    report("Default, rules", AMCLLabelModel(10).fit(L, L_dev=L_dev, **labels), L)
-    paper = AMCLLabelModel(10, verbose=False, **_PAPERS_METHOD).fit(L, L_dev=L_dev, **labels)
-    report("The paper's AMCL-CC by LP, rules", paper, L)
+    labels: dict[str, Any] = {"Y_dev": gold[dev], "picked": "random"}
+    votes, gold_labels = outputs[train], f"{_N_LABELS} gold labels"
+    paper = AMCLLabelModel(10, verbose=False, **_PAPERS_METHOD)
+    paper.fit(votes, L_dev=outputs[dev], **labels)
+    report(f"The paper's AMCL-CC by LP, {gold_labels}", paper, votes)
+    default = AMCLLabelModel(10).fit(votes, L_dev=outputs[dev], **labels)
+    report(f"Default, {gold_labels}", default, votes)
+    default.fit(L, L_dev=Sources(outputs[dev], features=pixels[dev]), **labels)
+    report(f"Default, {gold_labels}, with features", default, L)
     print(
-        f"Its Brier loss is at most {paper.minimax_value_:.3f} on any labeling within its "
-        f"intervals (duality gap {paper.duality_gap_:.1g})."
+        f"AMCL-CC's Brier loss is at most {paper.minimax_value_:.3f} on any labeling within its "
+        "intervals."
     )

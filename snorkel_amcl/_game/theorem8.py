@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations_with_replacement
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Matrix
+from .._utils.arrays import Array, Matrix, softmax, softmax_with_normaliser
 from .._utils.threads import one_blas_thread
-from .diameter import diameter_bounds
 from .intervals.feasible import FeasibleSet
 from .options import Options
+from .solvers.descent import descend
+
+# From (rows, classes) losses: a labeling that loses much, and the most that a feasible one can.
+Reply = Callable[[Array], tuple[Array, float]]
+
+_REPLIES = 3  # For each end of the diameter.
+_MOST_LP = 200_000  # Variables x intervals. Larger LPs can take minutes, so they are smoothed.
+_SMOOTHING = 0.15
+_SMOOTH_STEPS = 100
+_AIM = 0.9  # A smoothed reply aims at this much of each interval, so that it lands inside.
+_RESIDUAL = 1e-6
 
 
 @dataclass(frozen=True)
@@ -61,3 +74,81 @@ def softmax_terms(
     average = 2 * n_classes * norm_bound * np.sqrt(squared_norms.sum()) / len(squared_norms)
     rademacher = float(4 * min(average, loss_bound / 2))
     return RiskTerms(*diameter_bounds(feasible, options), rademacher, loss_bound)
+
+
+def diameter_bounds(feasible: FeasibleSet, options: Options) -> tuple[float, float]:
+    """Bounds on the diameter. They are 0 and 2 if no feasible labeling is found.
+
+    Where an LP shows the set to be empty, it is widened as in a fit.
+    """
+    design = feasible.design
+    if len(design) * design.cells.n_classes * max(len(feasible.intervals), 4) > _MOST_LP:
+        return _bounds(feasible, partial(_smoothed_reply, feasible))
+
+    from .solvers.programs import Adversary
+
+    feasible = feasible.widened(*Adversary(feasible, options).least_widening())
+    return _bounds(feasible, Adversary(feasible, options).reply)
+
+
+def _bounds(feasible: FeasibleSet, reply: Reply) -> tuple[float, float]:
+    # Below: each labeling runs from the one before.
+    design = feasible.design
+    labelings = [softmax(design.spread(design.cells.meaning))]
+    for _ in range(_REPLIES):
+        labelings.append(reply(-labelings[-1])[0])
+    del labelings[0]
+
+    # Above: half a row's distance is at most 1, and at most what the two labelings together
+    # withhold from any one class. Each row takes a mixture of those bounds.
+    upper, anchors = 2.0, []
+    for _ in range(_REPLIES):
+        anchors.append(np.mean(labelings, axis=0) > 0.5 + 1e-9)
+        anchor = np.mean(anchors, axis=0)
+        labeling, bound = reply(2 + 2 * anchor.sum(axis=1, keepdims=True) - 4 * anchor)
+        upper = min(upper, bound)
+        labelings.append(labeling)
+
+    if feasible.inside is not None:
+        labelings.append(feasible.inside)
+    if not (members := [y for y in labelings if feasible.miss(y) <= _RESIDUAL]):
+        return 0.0, 2.0
+    pairs = combinations_with_replacement(members, 2)
+    lower = max(float(design.share @ _distances(*pair, design.weights)) for pair in pairs)
+    return min(lower, max(upper, 0.0)), max(upper, 0.0)
+
+
+def _smoothed_reply(feasible: FeasibleSet, losses: Array) -> tuple[Array, float]:
+    """The LP with a little entropy added, through its dual. The bound is exact all the same."""
+    upper = np.clip(feasible.scale, feasible.lower, feasible.upper)  # None can pass its scale.
+    centre, radius = (upper + feasible.lower) / 2, (upper - feasible.lower) / 2
+
+    def logits(multipliers: Array) -> Array:
+        return (losses - feasible.spread(multipliers)) / _SMOOTHING
+
+    def smooth(multipliers: Array) -> tuple[float, Array]:
+        labeling, normaliser = softmax_with_normaliser(logits(multipliers))
+        value = _SMOOTHING * feasible.design.share @ normaliser + centre @ multipliers
+        return value, centre - feasible.measure(labeling)
+
+    curvature = feasible.scale / _SMOOTHING + 1e-15
+    last = descend(smooth, _AIM * radius, 0 * centre, curvature, _SMOOTH_STEPS)
+    labeling = softmax(logits(last))
+    if feasible.inside is not None:  # Go from there only as far as the intervals allow.
+        start = feasible.measure(feasible.inside)
+        move = feasible.measure(labeling) - start
+        room = np.where(move > 0, feasible.upper - start, start - feasible.lower) + _RESIDUAL / 2
+        reach = np.clip((room / (np.abs(move) + 1e-300)).min(initial=1), 0, 1)
+        labeling = reach * labeling + (1 - reach) * feasible.inside
+    return labeling, feasible.bound(losses, last)
+
+
+def _distances(first: Array, second: Array, counts: Array) -> Array:
+    """How far apart each distinct row's copies can be labeled, given their two mean labelings.
+
+    Many copies can be dealt out so that the labelings agree as little as those means allow. That
+    takes at most 2 k - 1 pairs of classes, and rounding loses less than one copy to each.
+    """
+    disagreement = np.minimum(2 - (first + second).max(axis=1), 1)
+    dealt = 2 * (disagreement - (2 * first.shape[1] - 1) / counts)
+    return np.maximum(np.abs(first - second).sum(axis=1), dealt)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from snorkel_amcl import ConvergenceWarning, SolverError, WidenedIntervalsWarning
 from snorkel_amcl._game.solvers import programs, widening
 from snorkel_amcl._game.solvers.convex import ConvexPlayer
-from snorkel_amcl._game.solvers.subgradient import schedule
+from snorkel_amcl._game.solvers.lp import schedule
 from tests.synthetic import fitted, make_votes, one_hot
 
 PAPER = {"predictor": "convex", "constraints": "risk", "reference": None}

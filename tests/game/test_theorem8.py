@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from scipy.special import log_softmax
 
 from snorkel_amcl._data.evidence import gather_evidence
-from snorkel_amcl._game import diameter
+from snorkel_amcl._game import theorem8
 from snorkel_amcl._game.intervals.build import feasible_set
 from snorkel_amcl._game.options import Options
 from snorkel_amcl._game.theorem8 import convex_terms, softmax_terms
@@ -40,10 +40,10 @@ def true_diameter(L, L_dev, Y_dev, radius):
 @pytest.mark.parametrize("most_lp", [0, 10**6], ids=["smoothed", "lp"])
 @pytest.mark.parametrize(("seed", "radius"), [(0, 0.05), (1, 0.1), (2, 0.2)])
 def test_the_diameter_lies_between_its_bounds(monkeypatch, most_lp, seed, radius):
-    monkeypatch.setattr(diameter, "_MOST_LP", most_lp)
+    monkeypatch.setattr(theorem8, "_MOST_LP", most_lp)
     L, gold = make_votes(6, n_sources=3, n_classes=2, seed=seed)
     feasible = make_feasible(L, L, gold, intervals=radius)
-    lower, upper = diameter.diameter_bounds(feasible, Options())
+    lower, upper = theorem8.diameter_bounds(feasible, Options())
     exact = true_diameter(L, L, gold, radius)
     assert exact / 4 < lower <= exact + 1e-5
     assert exact - 1e-5 <= upper <= 2
@@ -53,14 +53,14 @@ def test_equal_rows_can_trade_labels():
     """The intervals fix each distinct row's mean labeling, yet two labelings differ on 40%."""
     L = np.repeat([[0], [1]], 1000, axis=0)
     gold = np.where(np.arange(2000) % 5, L[:, 0], 1 - L[:, 0])
-    bounds = diameter.diameter_bounds(make_feasible(L, L, gold, intervals=1e-4), Options())
+    bounds = theorem8.diameter_bounds(make_feasible(L, L, gold, intervals=1e-4), Options())
     assert bounds == pytest.approx((0.8, 0.8), abs=0.01)
 
 
 def test_an_empty_set_is_widened():
     L, gold = make_votes(90, n_classes=2)
     feasible = make_feasible(L[30:], L[:30], gold[:30], intervals=0.0)
-    lower, upper = diameter.diameter_bounds(feasible, Options())
+    lower, upper = theorem8.diameter_bounds(feasible, Options())
     assert 0 <= lower <= upper < 2
 
 

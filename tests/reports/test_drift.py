@@ -81,7 +81,7 @@ def test_a_judge_that_gets_worse_with_the_same_outputs_is_named_alone(n_judges, 
 def test_a_new_class_balance_is_told_from_a_changed_source(panel, before, after):
     model, later = fitted(panel(before)[0]), panel(after, seed=1)[0]
     assert set(model.drift(later).cause) - {""} == {"class balance"}
-    later[::2, 1] = 1 * (after < before)  # Against the tide, which could otherwise explain it.
+    later[::2, 1] = np.where(later[::2, 1] < 0, -1, 1 - later[::2, 1])
     assert list(named(model, later)) == [1]
 
 

@@ -13,7 +13,7 @@ from .statistics import Opinions
 
 _STANDARD_ERRORS = 1.96  # Each interval by itself is meant to hold 19 times in 20.
 # What the votes tell of a column, in labels. `benchmarks.intervals` measures how often it holds.
-_VOTES_WORTH = 10
+_VOTES_WORTH = 6
 
 
 def estimated_set(reference: Reference, evidence: Evidence, options: Options) -> FeasibleSet:
@@ -24,7 +24,9 @@ def estimated_set(reference: Reference, evidence: Evidence, options: Options) ->
     # The share among these rows also departs by chance from the one that is estimated.
     worth = 1 / (1 / (_VOTES_WORTH + n_labels) + 1 / n_rows)
     centre, mass = design.measure(reference.labeling), design.mass[cells.column]
-    lower, upper = mass * _wilson(np.minimum(centre / (mass + 1e-300), 1), worth[cells.column])
+    ends = _wilson(np.minimum(centre / (mass + 1e-300), 1), worth[cells.column])
+    half_a_row = np.outer([-0.5, 0.5], 1 / n_rows[cells.column])  # A count is a whole number.
+    lower, upper = mass * np.clip(ends + half_a_row, 0, 1)
     if options.constraints == "cells":
         intervals = Intervals.on_cells(cells, lower, upper)
         return FeasibleSet(design, intervals, inside=reference.labeling)
@@ -42,4 +44,4 @@ def estimated_set(reference: Reference, evidence: Evidence, options: Options) ->
 def _wilson(share: Array, n_trials: Array) -> Array:
     pull = _STANDARD_ERRORS**2 / n_trials
     radius = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return np.clip((share + pull / 2 + np.array([-radius, radius])) / (1 + pull), 0, 1)
+    return (share + pull / 2 + np.array([-radius, radius])) / (1 + pull)

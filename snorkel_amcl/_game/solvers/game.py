@@ -61,9 +61,8 @@ def solve_convex(
 
 def solve_by_lp(player: Player, feasible: FeasibleSet, options: Options) -> Solution:
     """Either solver that takes the paper's LP as its inner step. The set must not be empty."""
-    from .cuts import solve_with_cuts
+    from .lp import solve_by_subgradient, solve_with_cuts
     from .programs import Adversary
-    from .subgradient import solve_by_subgradient
 
     solve = solve_with_cuts if options.solver == "lp" else solve_by_subgradient
     return solve(player, Adversary(feasible, options), options.tol, options.max_iter)

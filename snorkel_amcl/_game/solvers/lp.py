@@ -1,4 +1,4 @@
-"""The paper's Algorithm 1."""
+"""The two solvers whose inner step is the paper's LP: cutting planes, and its Algorithm 1."""
 
 from __future__ import annotations
 
@@ -6,13 +6,43 @@ import math
 
 import numpy as np
 
+from ..._utils.arrays import Array
 from .players import Player
 from .programs import Adversary
 from .solution import Bounds, Solution
 
+# Here the gap is nearly all the predictor's own excess loss, whereas the dual's is mostly slack in
+# its lower bound. Going past `tol` makes the two routes' probabilities agree.
+_SPARE = 0.05
+_MOST_CUTS = 500
 _LONGEST_SCHEDULE = 20_000  # Theorem 5's count is followed up to here, unless max_iter is given.
 _SHORT_RUN = 1000  # The count and the step size of the paper's appendix B.2.
 _UNBOUNDED_STEP = 0.02
+
+
+def solve_with_cuts(
+    player: Player, adversary: Adversary, tol: float, max_iter: int | None
+) -> Solution:
+    """Keep each LP's reply as a cut. The LP bounds the value from above, the cuts from below."""
+    feasible, point = adversary.feasible, player.start
+    bounds = Bounds(point, "LP", feasible.least_value)
+    cuts: list[Array] = []
+    baselines: list[float] = []
+
+    def keep(labeling: Array) -> None:
+        cuts.append(player.moments(labeling))
+        baselines.append(feasible.mean(labeling, player.baseline))
+
+    if feasible.inside is not None:
+        keep(feasible.inside)
+    for _ in range(max_iter or _MOST_CUTS):
+        labeling, upper = adversary.reply(player.losses(point))
+        keep(labeling)
+        following, lower = player.best_reply(np.array(cuts), np.array(baselines), point)
+        if bounds.record(point, upper, lower) <= tol * _SPARE:
+            break
+        point = following
+    return bounds.solution()
 
 
 def schedule(player: Player, tol: float, max_iter: int | None) -> tuple[float, int]:
