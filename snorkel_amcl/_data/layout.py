@@ -12,8 +12,7 @@ import scipy.sparse as sp
 from .._inputs.classes import Classes
 from .._inputs.container import Sources, given_names, n_orders
 from .._inputs.parts import Kind
-from .._inputs.scores import check_distinct_sources
-from .._inputs.signatures import meaning_of
+from .._inputs.scores import check_distinct_sources, meaning_of
 from .._inputs.values import NameIndex, listed, plain, repeated
 from .._tasks.features.reader import FeatureColumns
 from .._utils.arrays import Array, Sparse, scramble

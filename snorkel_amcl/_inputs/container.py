@@ -17,8 +17,7 @@ from .alignment import check_length, match_rows
 from .classes import Classes
 from .frames import from_pandas
 from .parts import Kind, Part, names_of
-from .scores import score_parts, set_part
-from .signatures import with_signatures
+from .scores import score_parts, set_part, with_signatures
 from .tables import as_table, by_item
 from .values import NameIndex, as_list, listed
 from .votes import Votes, check_sorted_items, is_long, vote_part

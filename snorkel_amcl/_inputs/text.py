@@ -27,6 +27,7 @@ from .votes import CodedVotes, Votes, vote_part
 # Unread answers are seldom missing at random. A judge may have fewer than this number, or this
 # share, before they are an error.
 _MANY_UNREAD, _UNREAD_SHARE = 20, 0.05
+_PLAIN = {str, np.str_, int, float, bool, type(None)}
 
 
 class _Cells(Part):
@@ -207,8 +208,8 @@ def _read_cells(part: _Cells, judge: _Judge, classes: Classes) -> Part:
 
 def _identity(cell: Any) -> Hashable:
     """What cells that say the same have in common, so that they are read once."""
-    if isinstance(cell, list | tuple) and set(map(type, cell)) == {str}:
-        return tuple(cell)
+    if isinstance(cell, LISTS) and _PLAIN.issuperset(types := tuple(map(type, cell))):
+        return types, tuple(cell)  # With the types, since 1 and 1.0 are equal.
     return cell if isinstance(cell, str) else id(cell)
 
 

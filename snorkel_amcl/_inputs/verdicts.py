@@ -58,6 +58,7 @@ class Names:
             if (named := classes.position(name)) is None:
                 raise classes.refusal(name, f"The alias {alias!r}")
             self._positions[bare(alias)] = named
+        self._positions.setdefault("abstain", ABSTAIN)
         self._positions.pop("", None)
         self._longest = max(map(len, self._positions), default=0)
         numbers = [n for n in map(as_number, self._positions) if n is not None]

@@ -186,6 +186,10 @@ def test_a_list_of_records_with_the_key_is_one_judge():
     assert Sources.from_text(records, MOODS, key="mood").to_numpy().tolist() == [[2], [-1]]
 
 
+def test_a_judge_may_abstain_in_a_mark():
+    assert not Sources.from_text([["**Abstain**", "Answer: abstain"]], MOODS).unparsed
+
+
 def test_an_alias_outranks_a_class_of_the_same_name():
     assert votes_of(["A", "**A**", "B"], ["A", "B"], aliases={"A": "B", "B": "A"}) == [*"BBA"]
 
