@@ -7,11 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import f1_score, log_loss
 
 from snorkel_amcl import AMCLMultiLabelModel, LabelSets
-from snorkel_amcl._tasks.multilabel import constants
 
 
-def posterior(L, Y=None):
-    return AMCLMultiLabelModel().fit(L, Y).predict_proba(L)
+def posterior(L, Y=None, picked=None):
+    return AMCLMultiLabelModel().fit(L, Y, picked=picked).predict_proba(L)
 
 
 def brier(probs, Y):
@@ -56,14 +55,15 @@ def test_labels_that_exclude_each_other_do_too(panel):
     data = panel(n_labels=20, n_sources=3)
     data.Y, data.prevalence = np.eye(20, dtype=int)[data.rng.integers(20, size=500)], 0.05
     data.L = 1 * (data.rng.random(data.L.shape) < np.where(data.Y[:, None], data.hit, data.false))
-    assert brier(posterior(data.L), data.Y) < 0.9 * brier(bayes(data), data.Y)
+    assert f1(posterior(data.L), data.Y) > f1(bayes(data), data.Y)
 
 
 def test_sources_that_err_together_are_not_believed_outright(panel):
     data = panel(shared=0.5)
     probs = posterior(data.L)
     assert log_loss(data.Y.ravel(), probs.ravel()) < log_loss(data.Y.ravel(), bayes(data).ravel())
-    assert probs.max() < 0.95
+    ours, naive = (np.mean((each - data.Y)[each > 0.8]) for each in (probs, bayes(data)))
+    assert ours < 0.7 * naive  # By how much the sure yeses are overconfident.
 
 
 def test_copies_do_not_outvote_the_rest(panel):
@@ -122,6 +122,7 @@ def test_gold_on_one_label_corrects_a_shared_bias_there(panel):
     assert brier(after, data.Y[80:, 0]) < 0.85 * brier(before, data.Y[80:, 0])
 
 
+@pytest.mark.filterwarnings("ignore:The votes on the labeled rows differ")
 @pytest.mark.parametrize("picked", ["at random", "yeses", "mistakes", "rows with one"])
 def test_gold_does_no_harm_to_a_model_that_is_right(panel, picked):
     data = panel()
@@ -136,7 +137,45 @@ def test_gold_does_no_harm_to_a_model_that_is_right(panel, picked):
 def test_rows_picked_for_having_a_label_do_not_make_labels_common(panel):
     data = panel(n_rows=2000, n_sources=3, shares=(0.02, 0.06))
     Y = np.where(data.Y.any(axis=1, keepdims=True), data.Y, -1)
-    assert posterior(data.L, Y).mean() < 1.15 * data.Y.mean()
+    assert posterior(data.L, Y, "class").mean() < 1.15 * data.Y.mean()
+
+
+def test_teams_on_different_batches_keep_their_unanimous_votes(panel):
+    few, many = panel(shares=(0.05, 0.1), n_sources=3), panel(1, shares=(0.5, 0.7), n_sources=3)
+    L, Y = np.full((1000, 6, 8), -1), np.vstack([few.Y, many.Y])
+    L[:500, :3], L[500:, 3:] = few.L, many.L
+    probs, yeses = posterior(L), (L == 1).sum(axis=1)
+    assert (probs[yeses == 3] > 0.5).all() and (probs[yeses == 0] < 0.5).all()
+    assert f1(probs, Y) > f1(yeses / 3, Y) - 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_wrong_gold_label_or_one_more_row_moves_few_predictions(panel, seed):
+    data = panel(seed)
+    before = posterior(data.L) > 0.5
+    gold = first_rows(data.Y, 1)
+    gold[0, 0] = 1 - gold[0, 0]
+    for after in (
+        posterior(data.L, gold, "random"),
+        posterior(np.vstack([data.L, 1 - data.L[:1]]))[:-1],
+    ):
+        assert ((after > 0.5) != before).mean() < 0.03
+
+
+@pytest.mark.parametrize("n_labeled", [20, 250])
+def test_zeros_or_empty_lists_on_the_unlabeled_rows_are_refused(panel, n_labeled):
+    data = panel()
+    zeros = np.maximum(first_rows(data.Y, n_labeled), 0)
+    for gold in (zeros, [np.flatnonzero(row).tolist() for row in zeros]):
+        with pytest.raises(ValueError, match="mark unlabeled rows"):
+            posterior(data.L, gold)
+
+
+def test_random_gold_overturns_judges_who_say_yes_too_often(panel):
+    data = panel(shares=(0.05, 0.1))
+    L = data.L | (data.rng.random((500, 1, 8)) < 0.5) * (np.arange(8) < 4)
+    before, after = posterior(L), posterior(L, first_rows(data.Y, 50), "random")
+    assert brier(after[50:], data.Y[50:]) < 0.4 * brier(before[50:], data.Y[50:])
 
 
 def test_gold_of_other_rows_is_refused(panel):
@@ -157,39 +196,22 @@ def test_known_labels_stay_and_tell_of_the_others(panel):
     )
 
 
-@pytest.fixture
-def small_samples(monkeypatch):
-    for name, value in {"QUOTA": (50, 400), "MOST_TERMS": 40_000, "MOST_ANSWERS": 30_000}.items():
-        monkeypatch.setattr(constants, name, value)
-
-
-def test_samples_lose_little(panel, request):
-    data = panel(n_rows=4000, n_labels=20, linked=0.6, shares=(0.01, 0.1))
-    whole = posterior(data.L)
-    request.getfixturevalue("small_samples")
-    sampled = posterior(data.L)
-    assert not np.allclose(whole, sampled)
-    assert brier(sampled, data.Y) < 1.08 * brier(whole, data.Y)
-
-
-def test_a_sample_misjudges_no_worker_of_a_large_crowd(panel, monkeypatch):
-    data = panel(n_rows=3000, n_labels=100, n_sources=3, shares=(0.002, 0.02))
-    worker = 3 * data.rng.integers(50, size=(3000, 3)) + np.arange(3)
-    row, seat, label = np.nonzero(np.dstack([data.L, np.ones((3000, 3))]))
-    lines = {"item": row, "source": worker[row, seat], "label": np.where(label < 100, label, -1)}
+def test_a_large_crowd_with_many_rare_labels_is_fitted_on_a_sample(panel):
+    data = panel(n_rows=6000, n_labels=400, n_sources=3, shares=(0.002, 0.01))
+    worker = 3 * data.rng.integers(50, size=(6000, 3)) + np.arange(3)
+    row, seat, label = np.nonzero(np.dstack([data.L, np.ones((6000, 3))]))
+    lines = {"item": row, "source": worker[row, seat], "label": np.where(label < 400, label, -1)}
     crowd = LabelSets.from_long(pd.DataFrame(lines))
-    monkeypatch.setattr(constants, "QUOTA", (100, 100))
-    probs = AMCLMultiLabelModel(range(100)).fit(crowd).predict_proba(crowd).to_numpy()
+    model = AMCLMultiLabelModel(range(400), verbose=False)
+    probs = model.fit(crowd).predict_proba(crowd).to_numpy()
     assert brier(probs, data.Y) < 1.2 * brier(bayes(data), data.Y)
+    assert_allclose(model.fit(crowd[::-1]).predict_proba(crowd), probs, atol=1e-9)
 
 
-def test_neither_the_rows_order_nor_their_split_changes_a_sampled_fit(panel, small_samples):
-    data = panel(n_rows=3000)
-    gold, order = first_rows(data.Y, 600), data.rng.permutation(3000)
-    expected = posterior(data.L, gold)
-    assert_allclose(posterior(data.L[order], gold[order]), expected[order], atol=1e-9)
-    split = AMCLMultiLabelModel().fit(data.L[600:], L_dev=data.L[:600], Y_dev=data.Y[:600])
-    assert_allclose(split.predict_proba(data.L), expected, atol=1e-9)
+def test_labeled_rows_may_come_apart_or_in_place(panel):
+    data = panel()
+    split = AMCLMultiLabelModel().fit(data.L[60:], L_dev=data.L[:60], Y_dev=data.Y[:60])
+    assert_allclose(split.predict_proba(data.L), posterior(data.L, first_rows(data.Y, 60)))
 
 
 def test_the_order_of_sources_and_labels_changes_nothing(panel):
@@ -206,7 +228,7 @@ def test_any_small_input_gives_probabilities(seed):
     shape = rng.integers(1, [12, 5, 5])
     L = rng.choice([-1, 0, 1], shape, p=rng.dirichlet(np.full(3, 0.3)))
     Y = rng.choice([-1, 0, 1], shape[::2], p=rng.dirichlet(np.full(3, 0.3)))
-    model = AMCLMultiLabelModel().fit(L, Y)
+    model = AMCLMultiLabelModel().fit(L, Y, picked="random")
     probs = model.predict_proba(L)
     assert probs.shape == Y.shape and ((probs >= 0) & (probs <= 1)).all()
     assert len(model.summary(L, Y)) == shape[1]

@@ -1,7 +1,6 @@
 """Every form of input gives what the array gives, and bad input gets a clear error."""
 
 import io
-import json
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from snorkel_amcl import AMCLMultiLabelModel, LabelSets
-from snorkel_amcl._tasks.multilabel import reader as multilabel
 
 LABELS = ["art", "film", "law", "tax"]
 SOURCES = ["ann", "bob", "cy"]
@@ -65,10 +63,7 @@ FORMS = {
     "arrays": lambda L: cells(L, np.array),
     "mappings": lambda L: cells(L, lambda own: {name: name in own for name in LABELS}),
     "untidy": lambda L: cells(L, lambda own: [*own, *(f" {name.upper()}" for name in own)]),
-    "sets through a file": lambda L: through_csv(cells(L, set)),
-    "arrays through a file": lambda L: through_csv(cells(L, np.array)),
-    "JSON": lambda L: cells(L, json.dumps),
-    "joined": lambda L: LabelSets(cells(L, lambda own: ", ".join(own) or "[]"), sep=","),
+    "joined": lambda L: LabelSets(cells(L, ", ".join), sep=","),
     "wide": lambda L: wide(L).iloc[:, ::-1],
     "nullable": lambda L: wide(L).mask(wide(L) < 0).astype("boolean"),
     "by source": lambda L: {"a": L[:, 0], "b": wide(L)["bob"], "c": cells(L)["cy"]},
@@ -80,8 +75,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_gives_what_the_array_gives(data, form, monkeypatch):
-    monkeypatch.setattr(multilabel, "_BLOCK_CELLS", 100)
+def test_each_form_gives_what_the_array_gives(data, form):
     L = FORMS[form](data.L)
     model = AMCLMultiLabelModel(LABELS).fit(L, data.Y)
     assert_allclose(model.predict_proba(L), data.expected, atol=1e-4)
@@ -89,6 +83,10 @@ def test_each_form_gives_what_the_array_gives(data, form, monkeypatch):
 
 GOLD = {
     "frame": lambda Y: pd.DataFrame(Y, columns=LABELS).iloc[::-1, ::-1],
+    "other rows too": lambda Y: pd.DataFrame(Y[:30], [*range(20), *range(90, 100)], LABELS),
+    "text": lambda Y: LabelSets(
+        {"gold": [n if n is None else "|".join(n) for n in map(names, Y)]}, "|"
+    ),
     "some rows": lambda Y: pd.DataFrame(Y[:20] == 1, columns=LABELS),
     "list of lists": lambda Y: [*map(names, Y)],
     "series": lambda Y: pd.Series([*map(names, Y)]),
@@ -117,6 +115,30 @@ def test_a_single_label_says_nothing_of_the_others(data):
         AMCLMultiLabelModel().fit(L).predict_proba(L),
         atol=1e-6,
     )
+
+
+def test_a_file_must_say_whether_its_missing_cells_are_empty_sets(panel):
+    L = panel(n_rows=60, n_labels=4, n_sources=3).L
+    read_back = through_csv(cells(L, ",".join))
+    with pytest.raises(ValueError, match="missing='empty'"):
+        LabelSets(read_back, sep=",")
+    unseen = np.where(L.any(axis=2, keepdims=True), L, -1)
+    for missing, meant in (("empty", L), ("abstain", unseen)):
+        sets, model = LabelSets(read_back, sep=",", missing=missing), AMCLMultiLabelModel(LABELS)
+        assert_allclose(model.fit(sets).predict_proba(sets), model.fit(meant).predict_proba(meant))
+
+
+def test_other_labels_are_dropped_on_request(data):
+    L = cells(data.L, lambda own: [*own, "golf"])
+    gold = [own if own is None else [*own, "polo"] for own in map(names, data.Y)]
+    with pytest.raises(ValueError, match="unknown='drop'"):
+        AMCLMultiLabelModel(LABELS).fit(L)
+    model = AMCLMultiLabelModel(LABELS, unknown="drop").fit(L, gold)
+    assert_allclose(model.predict_proba(L), data.expected, atol=1e-4)
+    with pytest.raises(ValueError, match="sep="):
+        model.predict(cells(data.L, "#".join))
+    with pytest.raises(ValueError, match="needs labels="):
+        AMCLMultiLabelModel(unknown="drop")
 
 
 def test_results_come_in_the_form_of_the_input(data):
@@ -191,7 +213,13 @@ def conflict():
         ({"a": [{"x"}, {"y"}]}, np.eye(2), "order was never given"),
         ({"a": [{"x"}], "b": [{"x"}, {"y"}]}, None, "2 rows"),
         ({"a": ["x, y", "x"]}, None, "sep=','"),
-        ({"a": [["x"], "N/A"]}, None, "looks like no answer"),
+        ({"a": ["x#y", "x"]}, None, "sep="),
+        ({"a": [["x"], "N/A"]}, None, "'N/A', which names no known label"),
+        ({"a": ["['x', 'y']", "['x']"]}, None, "literal_eval"),
+        ({"a": [["x"], ["N/A"]]}, None, "looks like no answer"),
+        ({"a": [["x"], ["y"], ["x/y"]]}, None, "sep='/'"),
+        (LabelSets({"a": ["x;y", "x"]}, sep=","), None, "sep=';'"),
+        (LabelSets({"a": ["['x', 'y']", "['x']"]}, sep=","), None, "printed list"),
         ({"a": [[1, 0, 0], [0, 1, 0]], "b": [{"x"}, {"y"}]}, None, "row of 1 and 0"),
         (pd.DataFrame({"a": [[1, 0, 0], [0, 1, 0]]}), None, "row of 1 and 0"),
         ({"a": [[["x"]], ["y"]]}, None, "a word or a number"),
@@ -221,10 +249,10 @@ def test_bad_long_tables_are_refused():
 def test_input_that_does_not_match_the_fit_is_refused(data):
     frame = cells(data.L)
     model = AMCLMultiLabelModel().fit(frame)
-    with pytest.raises(ValueError, match="lacks the sources 'cy'"):
+    with pytest.raises(ValueError, match="lacks the columns 'cy'"):
         model.predict(frame[SOURCES[:2]])
     with pytest.raises(ValueError, match="labels 'golf'"):
-        model.predict(frame.assign(cy="golf"))
+        model.predict(frame.assign(cy=[{"golf"}] * 60))
     with pytest.raises(ValueError, match="threshold"):
         model.predict(frame, threshold=2)
 

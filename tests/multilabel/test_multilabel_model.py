@@ -1,4 +1,4 @@
-"""The multi-label model's summary, certificate, files and settings."""
+"""The multi-label model's summary, files and settings."""
 
 import pickle
 from pathlib import Path
@@ -7,18 +7,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.metrics import f1_score, hamming_loss, precision_score, recall_score, zero_one_loss
+from sklearn.metrics import f1_score, precision_score, recall_score
 from sklearn.model_selection import cross_val_score
 
 from snorkel_amcl import AMCLLabelModel, AMCLMultiLabelModel, NotFittedError
-from snorkel_amcl._tasks.multilabel.losses import _losses
 
 SAVED = Path(__file__).parents[1] / "saved_models" / "v2"
-LOSSES = {
-    "f1": lambda Y, chosen: 1 - f1_score(Y, chosen, average="samples", zero_division=1),
-    "hamming": hamming_loss,
-    "subset": zero_one_loss,
-}
 
 
 def test_the_summary_finds_each_sources_precision_and_recall(panel):
@@ -38,45 +32,6 @@ def test_the_summary_finds_each_sources_precision_and_recall(panel):
     assert table["coverage"].tolist() == [1] * 5 + [data.Y[:250, 0].sum() / 500, 0]
     assert table["labels"].tolist() == [8] * 5 + [1, 0]
     assert table["flag"].tolist() == [""] * 6 + ["dead"]
-
-
-@pytest.mark.parametrize("loss", LOSSES)
-def test_the_losses_are_the_usual_ones(loss):
-    Y, chosen = np.random.default_rng(0).random((2, 200, 4)) < 0.2
-    assert _losses(chosen, 1 + Y, loss).mean() == pytest.approx(LOSSES[loss](Y, chosen))
-    open_ = np.where(np.eye(4)[np.arange(200) % 4], 0, 1 + Y)
-    assert (_losses(chosen, open_, loss) >= _losses(chosen, 1 + Y, loss)).all()
-
-
-@pytest.mark.parametrize("loss", LOSSES)
-def test_the_bound_holds_and_is_of_use(panel, loss):
-    slacks = []
-    for seed in range(5):
-        data = panel(seed, shared=0.4)
-        dev = {"L_dev": data.L[:120], "Y_dev": data.Y[:120]}
-        result = (
-            AMCLMultiLabelModel().fit(data.L[120:], **dev).certify(data.L[120:], **dev, loss=loss)
-        )
-        assert_array_equal(result.labels, result.model.predict(data.L[120:]))
-        slacks.append(result.error_bound - LOSSES[loss](data.Y[120:], result.labels))
-    assert np.sum(np.less(slacks, 0)) <= 1
-    assert np.mean(slacks) < (0.3 if loss == "subset" else 0.2)
-
-
-def test_the_bound_is_the_same_however_the_sample_comes(panel):
-    data = panel()
-    gold = np.where(np.arange(500)[:, None] < 100, data.Y, -1)
-    model = AMCLMultiLabelModel().fit(data.L, gold)
-    whole = model.certify(data.L, Y=gold)
-    apart = model.certify(data.L[100:], data.L[99::-1], data.Y[99::-1])
-    assert whole == apart and (whole.n_rows, whole.n_labels) == (400, 100)
-    assert whole.model is not model and whole.model._fitted.n_labeled == 25
-    assert model.certify(data.L, Y=gold, held_out=True).model is model
-    gold[:30, 0] = -1
-    partly = model.certify(data.L, Y=gold)
-    assert partly.n_incomplete == 30 and partly.error_bound > whole.error_bound
-    with pytest.raises(ValueError, match="labeled rows"):
-        model.certify(data.L)
 
 
 @pytest.mark.parametrize("n_labeled", [0, 30])
@@ -118,7 +73,7 @@ def test_a_failed_fit_or_load_changes_nothing(panel, tmp_path):
 def test_it_works_with_scikit_learn(panel):
     data = panel(n_rows=150)
     model = clone(AMCLMultiLabelModel().set_params(labels=list("abcdefgh")))
-    assert model.get_params() == {"labels": list("abcdefgh"), "verbose": True}
+    assert model.get_params() == {"labels": list("abcdefgh"), "unknown": "error", "verbose": True}
     with pytest.raises(ValueError, match="repeats"):
         model.set_params(labels=["a", "a"])
     assert cross_val_score(model, data.L, data.Y, cv=2).min() > 0.7

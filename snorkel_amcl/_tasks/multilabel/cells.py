@@ -1,69 +1,79 @@
-"""Cells that hold labels: sets, lists, mappings, single labels, and the same saved as text."""
+"""Cells that hold labels: sets, lists, mappings, single labels, and labels joined into text."""
 
 from __future__ import annotations
 
-import ast
-import contextlib
-import json
-import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._inputs.classes import abstains
+from ..._inputs.classes import Classes, abstains
+from ..._inputs.tables import Place
 from ..._inputs.values import listed, plain
 from ..._utils.arrays import Array
 from .answers import YES
-from .parts import YES_OR_NO
 
 COLLECTIONS = set, frozenset, list, tuple, np.ndarray
-_PRINTED_SET = re.compile(r"(?:frozen)?set\((.*)\)|\[.*\]|\{.*\}|\(.*,.*\)|\(\)", re.S)
-_PRINTED_ARRAY = re.compile(
-    r"""(?<=['"])\s+(?=['"])|(?<=\d)\s+(?=\d[\d\s]*\])"""
-)  # NumPy prints no commas.
 
 
-def read_cells(
-    cells: list[Any], sep: str | None, place: Callable[[int], str]
-) -> tuple[Array, Array, Array, Array, list[Hashable]]:
-    """Whether each cell is a list; each answer's cell, label and code; and the labels' names."""
+class _YesOrNo(Classes):
+    def refusal(self, value: Any, place: str) -> ValueError:
+        return ValueError(
+            f"{place} has the value {listed([value])}, but an answer on a label must be 1 (yes), "
+            "0 (no), or -1 or empty (no answer). Cut scores at a threshold first."
+        )
+
+
+YES_OR_NO = _YesOrNo(2, ("no", "yes"))  # Its codes are SILENT, NO and YES.
+
+
+class Cells(NamedTuple):
+    """The answers in a column of cells."""
+
+    lists: Array  # For each cell: whether it says no to the labels that it leaves out.
+    single: Array  # For each cell: whether it is one bare label.
+    cell: Array  # For each answer: its cell, its label's position in `labels`, and NO or YES.
+    label: Array
+    said: Array
+    labels: list[Hashable]
+
+
+def read_label_cells(cells: list[Any], sep: str | None, place: Place) -> Cells:
+    """With `sep`, every cell that is not missing or a mapping is a list."""
     import pandas as pd
 
     @lru_cache(maxsize=None, typed=True)
-    def single(cell: Any) -> Any:
-        if isinstance(cell, str) and (printed := _PRINTED_SET.fullmatch(cell.strip())):
-            return _literal(printed)
-        if abstains(cell):
+    def opened(value: Any) -> Any:
+        if sep and isinstance(value, str) and not value.strip():
+            return []
+        if abstains(value):
             return {}
-        return str(cell).split(sep) if sep else {cell: True}
+        if not sep:
+            return {value: True}
+        return value.split(sep) if isinstance(value, str) else [value]
 
     whole = (*COLLECTIONS, Mapping)
-    allowed = (*whole, Hashable)
     for at, given in enumerate(cells):
-        flat = not isinstance(given, np.ndarray) or given.ndim == 1
-        if not (flat and isinstance(given, allowed)):
+        if getattr(given, "ndim", 0) > 1 or not isinstance(given, (*whole, Hashable)):
             raise ValueError(
                 f"{place(at)} holds a {type(given).__name__} of shape {np.shape(given)}, but it "
                 "must hold a set or a list of labels, or a mapping from labels to 1 or 0."
             )
-    cells = [cell if isinstance(cell, whole) else single(cell) for cell in cells]
+    bare = np.fromiter((not isinstance(cell, whole) for cell in cells), bool, len(cells))
+    cells = [opened(cell) if is_bare else cell for cell, is_bare in zip(cells, bare, strict=True)]
     lists = np.fromiter((isinstance(cell, COLLECTIONS) for cell in cells), bool, len(cells))
     sizes = np.fromiter(map(len, cells), np.intp, len(cells))
     cell = np.repeat(np.arange(len(cells)), sizes)
-    names = np.fromiter(chain.from_iterable(cells), object, len(cell))
 
     said, stated = np.full(len(cell), YES, np.int8), np.flatnonzero(~lists[cell])
     mappings = (cells[at].values() for at in np.flatnonzero(~lists & (sizes > 0)))
     answers = np.fromiter(chain.from_iterable(mappings), object, len(stated))
     said[stated] = YES_OR_NO.encode(answers, lambda at: place(int(cell[stated[at]])))
 
-    for at, name in _odd(names):
-        raise ValueError(
-            f"{place(cell[at])} holds {listed([name])}, but a label must be a word or a number."
-        )
+    names = np.fromiter(chain.from_iterable(cells), object, len(cell))
+    _check_names(names, lambda at: place(cell[at]))
     label, distinct = pd.factorize(names)
     labels = [_tidy(name) for name in distinct]
     even = len(cells) > 2 and sizes.min() > 1
@@ -72,31 +82,40 @@ def read_cells(
             f"{place(int(sizes.argmax()))} looks like a row of 1 and 0, not like a set of labels. "
             "Stack such rows into one array, with a column for each label."
         )
-    real = np.array([*(not abstains(name) for name in labels), False], bool)
-    kept = real[label]
-    labels = [name for name, is_real in zip(labels, real, strict=False) if is_real]
-    return lists, cell[kept], (np.cumsum(real) - 1)[label[kept]], said[kept], labels
+    real = np.array([*(not abstains(name) for name in labels), False])
+    kept, labels = real[label], [name for name in labels if not abstains(name)]
+    single = bare & ~lists & (sizes > 0)
+    return Cells(lists, single, cell[kept], (np.cumsum(real) - 1)[label[kept]], said[kept], labels)
 
 
-def _odd(names: Array) -> list[tuple[int, Any]]:
-    """The first name, if any, that is neither a word, a number nor missing."""
-    fine = str, int, float, np.number, np.bool_, type(None)
-    odd = {kind for kind in set(map(type, names)) if not issubclass(kind, fine)}
-    odd = {kind for kind in odd if kind.__name__ != "NAType"}
-    return [next((at, n) for at, n in enumerate(names) if type(n) in odd)] if odd else []
+def with_missing_settled(cells: list[Any], missing: str | None, argument: str) -> list[Any]:
+    """A column of text, in which a file may have turned the empty sets into missing values."""
+    gaps = [not isinstance(cell, (*COLLECTIONS, Mapping, str)) and abstains(cell) for cell in cells]
+    if missing == "empty":
+        return ["" if gap else cell for cell, gap in zip(cells, gaps, strict=True)]
+    texts = {cell.strip() for cell in cells if isinstance(cell, str)}
+    unclear = any(gap and cell is not None for cell, gap in zip(cells, gaps, strict=True))
+    if missing is None and unclear and texts and "" not in texts:
+        raise ValueError(
+            f"{argument} has missing cells and no empty text, as when a CSV file is read. Say what "
+            "they mean: LabelSets(..., missing='empty') if the source gave those rows no label, or "
+            "missing='abstain' if it did not see them."
+        )
+    return cells
+
+
+def _check_names(names: Array, place: Place) -> None:
+    import pandas as pd
+
+    fine = str, int, float, np.number, np.bool_, type(None), type(pd.NA)
+    if odd := {kind for kind in set(map(type, names)) if not issubclass(kind, fine)}:
+        at = next(at for at, name in enumerate(names) if type(name) in odd)
+        raise ValueError(
+            f"{place(at)} holds {listed([names[at]])}, but a label must be a word or a number."
+        )
 
 
 def _tidy(name: Any) -> Hashable:
     """pandas turns whole numbers into floats beside an empty cell."""
     name = plain(name)
     return int(name) if isinstance(name, float) and name.is_integer() else name
-
-
-def _literal(printed: re.Match[str]) -> Any:
-    """A collection as Python, NumPy or JSON writes it. Other text in brackets is one label."""
-    text = printed[0] if printed[1] is None else printed[1] or "[]"
-    with contextlib.suppress(ValueError, RecursionError):
-        return json.loads(text)
-    with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return ast.literal_eval(text if "," in text else _PRINTED_ARRAY.sub(",", text))
-    return {printed[0]: True}

@@ -1,120 +1,132 @@
-"""What gold labels change: a regression whose prior is centred on the label-free model."""
+"""What gold labels change: a logistic regression whose prior is centred on the estimate."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, logit
 
-from ..._utils.arrays import Array
-from . import constants
+from ..._estimate.correction import bernoulli_likelihood
+from ..._estimate.undeclared import check_undeclared, resolve_picked
+from ..._inputs.picked import Picked
+from ..._utils.arrays import Array, scramble
 from .answers import NO, SILENT, YES, Answers
-from .head import Head, Regression, by_label, count_of_others, link_terms, with_values
-from .sampling import sample_by
-from .sources import SourceModel
+from .links import NEIGHBOURS
+from .predictor import LabelPredictor, Linear, count_of_others, sigmoid
+from .regression import MOST_CELLS, by_label, fit_terms, link_terms, sample_by, with_values
 
-_EMPTY_ROWS = 5  # A random sample that should have this many has none in under 1% of draws.
+_OFFSET_SPREAD = 3.0  # Of how far picking rows by their labels may raise one label's log odds.
+_MOST_ROWS = 5000  # With which the labeled rows are compared.
+_TOO_EMPTY = 0.15  # The share of rows that may have no label beyond what the votes suggest.
 
 
-def learn(head: Head, model: SourceModel, answers: Answers, gold: Array) -> Head:
-    """The likeliest head, given (rows, labels) gold on the rows of `answers`."""
-    _, n_sources, n_labels = model.weights.shape
-    votes = model.logits(answers)
-    probs = expit(votes)
-    logits = head.logits(answers, votes, probs)
-    if _unrelated(gold, head.probabilities(logits)):
-        raise ValueError(
-            f"The gold labels of {len(gold):,} rows agree with the sources no more than by chance. "
-            "They are probably misaligned: check that each is on the row of its answers, with the "
-            "same order or index and the same order of labels, or fit without them."
-        )
-    if _picked_for_their_values(gold, head.probabilities(logits), model.prevalence):
-        return head
-    interest = (gold != SILENT) * (expit(logits) + (gold == YES) + model.prevalence)
-    per_cell = 14 + 2 * (answers.listed.nnz + len(answers.row) / n_labels) / len(answers)
-    cells, weights = sample_by(interest, int(constants.MOST_TERMS / per_cell))
-    row, label = np.divmod(cells, n_labels)
-    logits, truth, count = logits.ravel()[cells], gold.ravel()[cells] == YES, count_of_others(probs)
-    usual = count.mean(axis=0, dtype=float)
+def labeled_keys(answers: Answers, gold: Answers) -> Array:
+    """A hash of each row's answers and gold."""
+    return answers.keys() + scramble(gold.keys())
 
-    cast = answers.votes_on(cells).tocoo()
-    side = (cast.data == YES) * n_sources + cast.col.astype(np.int64)
-    places, pair = np.unique(side * n_labels + label[cast.row], return_inverse=True)
-    strength = model.weights.ravel()[places][pair]
-    terms = {
-        "intercept": by_label(1.0, label, n_labels),
-        "shift": np.ones((len(cells), 1)),
-        "scale": logits[:, None],
-        "label scale": by_label(logits, label, n_labels),
-        "source": sp.csr_array((strength, (cast.row, side)), (len(cells), 2 * n_sources)),
-        "pair": sp.csr_array((np.ones(len(pair)), (cast.row, pair)), (len(cells), len(places))),
-        "links": link_terms(head.links, probs, model.prevalence, row, label),
-        "count": (count.ravel()[cells] - usual[label])[:, None],
-        "noise": np.zeros((len(cells), 1)),
-    }
-    spreads = model.spreads(constants.GOLD_SPREADS)
-    for name in ("source", "pair"):
-        spreads[name] *= np.clip(np.sqrt(len(gold) / constants.WIDEN_FROM), 1, constants.WIDEST)
-    regression = Regression(terms, spreads)
-    matrix, shifts = regression.matrix, regression.matrix[:, : n_labels + 1]
-    base, noise = logit(head.base), logit(max(head.noise, constants.LEAST_NOISE))
 
-    def loss(point: Array) -> tuple[float, Array]:
-        chance = expit(noise + spreads["noise"] * point[-1])
-        verdict = expit(logits + matrix @ point)
-        rate = expit(base[label] + shifts @ point[: n_labels + 1])  # The intercepts move it too.
-        p = np.clip(verdict + chance * (rate - verdict), 1e-12, 1 - 1e-12)
-        slope = weights * np.where(truth, -1 / p, 1 / (1 - p))
-        gradient = matrix.T @ (slope * (1 - chance) * verdict * (1 - verdict))
-        gradient[: n_labels + 1] += shifts.T @ (slope * chance * rate * (1 - rate))
-        gradient[-1] = spreads["noise"] * chance * (1 - chance) * (slope @ (rate - verdict))
-        return -weights @ np.log(np.where(truth, p, 1 - p)), gradient
+def resolved(
+    predictor: LabelPredictor,
+    sample: Answers,
+    n_rows: int,
+    answers: Answers,
+    gold: Array,
+    picked: Array,
+) -> Array:
+    """How the labeled rows count as picked. `sample` is a random one of all `n_rows` rows."""
+    if not (picked == Picked.UNDECLARED).any():
+        return picked
+    probs, usual = (predictor.probabilities(rows) for rows in (answers, sample[:_MOST_ROWS]))
+    known = gold != SILENT
+    if len(gold) == min(n_rows, MOST_CELLS // answers.n_labels) and known.all():
+        _check_empty_rows(gold, probs)
+    traits, all_traits = _traits(probs, known, usual), _traits(usual, np.ones(usual.shape), usual)
+    ones, all_weights = np.ones(len(gold)), np.full(len(usual), n_rows / len(usual))
+    found = resolve_picked(picked, ones, traits, all_weights, all_traits)
+    # The check halves its evidence for columns that mirror each other, which labels do not.
+    check_undeclared(picked, found, 2 * ones, np.where(known, gold == YES, np.nan), probs)
+    return found
 
-    found = regression.mode(loss, weights * expit(logits) * expit(-logits))
-    shift, scale = found["intercept"] + found["shift"], 1 + found["scale"] + found["label scale"]
-    extra = model.weights * found["source"].reshape(2, n_sources, 1)
-    extra.flat[places] += found["pair"]
-    links = with_values(head.links, found["links"])
-    return Head(
-        scale,
-        scale * head.intercept + shift - model.prevalence @ links - found["count"] * usual,
-        with_values(links, links.data + scale[links.indices] * head.links.data),
-        scale * head.by_count + found["count"],
-        float(expit(noise + found["noise"][0])),
-        expit(base + shift),
-        extra,
+
+def _traits(probs: Array, known: Array, usual: Array) -> Array:
+    """A row's expected mistakes and labels on its `known` cells, as standard scores."""
+    doubts = np.minimum(probs, 1 - probs), np.minimum(usual, 1 - usual)
+    return np.column_stack(
+        [
+            (known * (own - every.mean(axis=0))).sum(axis=1)
+            / np.sqrt(known @ every.var(axis=0) + 1e-9)
+            for own, every in (doubts, (probs, usual))
+        ]
     )
 
 
-def _picked_for_their_values(gold: Array, probs: Array, prevalence: Array) -> bool:
-    """Whether labels were given for being present, absent, or wrongly predicted.
+def _check_empty_rows(gold: Array, probs: Array) -> None:
+    """Refuse gold on every row in which the unlabeled rows seem to be filled with zeros."""
+    empty, expected = (gold == NO).all(axis=1).sum(), (1 - probs).prod(axis=1).sum()
+    if empty - expected > max(_TOO_EMPTY * len(gold), 1.5 * np.sqrt(len(gold))):
+        raise ValueError(
+            f"The gold labels say that {empty / len(gold):.0%} of the rows have no label, where "
+            f"the sources suggest {expected / len(gold):.0%}. A row of zeros or an empty list "
+            "means that no label applies: mark unlabeled rows with -1 or None. If the gold is "
+            'right, pass picked="random".'
+        )
 
-    Those say nothing of the labels that were left open, or of the other rows.
+
+def corrected(
+    predictor: LabelPredictor,
+    answers: Answers,
+    gold: Array,
+    picked: Array,
+    spreads: Mapping[str, float],
+) -> LabelPredictor:
+    """The likeliest predictor, given (rows, labels) `gold` on the rows of `answers`.
+
+    `spreads` are the standard deviations of the normal priors on each family of terms.
     """
-    known, wrong = gold != SILENT, (gold == YES) != (probs > 0.5)
-    if not known.all():
-        one_sided = not ((gold == YES).any() and (gold == NO).any())
-        return bool(one_sided or wrong[known].mean() > 0.5)
-    # Every row has a label, though all the rows have so few that many must have none.
-    if (gold == YES).any(axis=1).all() and len(gold) * (1 - prevalence.sum()) > _EMPTY_ROWS:
-        return True
-    # Mistakes come in clusters, so a random sample has this many flawless rows or more.
-    flawless = len(gold) * np.prod(1 - wrong.mean(axis=0))
-    return bool((~wrong.any(axis=1)).sum() < flawless / 2 - np.sqrt(flawless))
+    n_sources, n_labels = answers.n_sources, answers.n_labels
+    first = sigmoid(predictor.first.logits(answers))
+    logits, count = predictor.logits(answers, first), count_of_others(first)
+    mean, usual = first.mean(axis=0), count.mean(axis=0)
+    interest = (gold != SILENT) * (sigmoid(logits) + (gold == YES) + mean + 1e-3)
+    n_votes = (answers.listed.nnz + answers.exceptions.nnz / n_labels) / len(answers)
+    cells, weights = sample_by(interest, NEIGHBOURS + 6 + 2 * n_votes)
+    row, label = np.divmod(cells, n_labels)
+    logits, cast = logits.take(cells), answers.votes_on(cells).tocoo()
 
+    # A source's no and yes may each count more or less, in general and on one label.
+    answer = (cast.data == YES) * n_sources + cast.col.astype(np.int64)
+    places, pair = np.unique(answer * n_labels + label[cast.row], return_inverse=True)
+    # Dividing by these keeps the priors in logits, however sure the estimate or large the panel.
+    margin, voices = max(np.abs(logits).mean(), 1), np.sqrt(max(len(pair) / len(cells), 1))
+    ones = np.ones(len(pair)) / voices
+    # Rows that were picked by their labels misstate each label's share, and how labels go together.
+    biased, others = picked[row] >= Picked.CLASS, count.take(cells) - usual[label]
+    terms = {
+        "shift": np.ones((len(cells), 1)),
+        "label shift": by_label(1.0, label, n_labels),
+        "scale": logits[:, None] / margin,
+        "label scale": by_label(logits / margin, label, n_labels),
+        "source": sp.csr_array((ones, (cast.row, answer)), (len(cells), 2 * n_sources)),
+        "pair": sp.csr_array((ones, (cast.row, pair)), (len(cells), len(places))),
+        "links": link_terms(predictor.links, first, mean, row, label) * ~biased[:, None],
+        "count": (others * ~biased)[:, None],
+        "offset": by_label(biased, label, n_labels),  # These two are fitted, and left out.
+        "count offset": (others * biased)[:, None],
+    }
+    likelihood = bernoulli_likelihood((gold.take(cells) == YES)[:, None], weights[:, None])
+    guesses = [np.sign(logits), np.sign(np.bincount(cast.row, cast.data - 1.5, len(cells)))]
+    spreads = {**spreads, "offset": _OFFSET_SPREAD, "count offset": _OFFSET_SPREAD}
+    found = fit_terms(likelihood, logits, terms, spreads, picked[row], guesses)
 
-def _unrelated(gold: Array, probs: Array) -> bool:
-    """Whether whole labeled rows surely follow the estimate by no more than chance.
-
-    The slope of the gold on the probabilities is 1 if those are calibrated, and 0 by chance.
-    """
-    whole = (gold != SILENT).all(axis=1)
-    if whole.sum() < constants.ROWS_TO_TELL:
-        return False
-    truth, probs = (table - table.mean(axis=0) for table in (gold[whole] == YES, probs[whole]))
-    spread = (probs**2).sum(axis=0)
-    if not (truth.any() and spread.sum() > 1):
-        return False
-    error = np.sqrt(spread @ (truth**2).mean(axis=0)) / spread.sum()
-    slope = (truth * probs).sum() / spread.sum()
-    return bool(abs(slope) < 2.5 * error and slope + 3 * error < constants.RELATED)
+    scale = 1 + (found["scale"] + found["label scale"]) / margin
+    links = with_values(predictor.links, found["links"])
+    added = found["source"].reshape(2, n_sources, 1).repeat(n_labels, axis=2)
+    added.flat[places] += found["pair"]
+    shift = found["shift"] + found["label shift"] - mean @ links - found["count"] * usual
+    return LabelPredictor(
+        predictor.first,
+        Linear(added / voices, shift).plus(predictor.own, scale),
+        with_values(links, links.data + scale[links.indices] * predictor.links.data),
+        scale * predictor.by_count + found["count"],
+    )

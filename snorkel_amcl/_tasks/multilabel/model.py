@@ -1,98 +1,138 @@
-"""The predictor for several labels on a row, and its fit."""
+"""A fitted model for several labels: its fit, its predictions, and its form in a file."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit
 
+from ..._data.sampling import sample_units
+from ..._estimate.gate import load_gate
+from ..._guarantees.assumptions import FittedLabels
+from ..._inputs.frames import like_input
+from ..._storage.values import Arrays, Header, pack_table, require, unpack_table
 from ..._utils.arrays import Array, Sparse
 from ..._utils.checks import check_between
 from ..._utils.threads import one_blas_thread
-from . import constants
-from .answers import SILENT, YES, Answers
-from .gold import learn
-from .head import Head
-from .links import fit_links
-from .reader import Gold, LabelReader, Schema
-from .sampling import sample_rows, survey
-from .sources import fit_sources
+from .answers import Answers
+from .estimate import GATE, Estimate
+from .gold import corrected, labeled_keys, resolved
+from .label_sets import LabelSets
+from .predictor import LabelPredictor, Linear
+from .reader import Schema, checked_labels
+from .regression import MOST_CELLS
+
+SPREADS = Path(__file__).with_name("spreads.json")  # tools/multilabel_spreads.py fits them.
 
 
 @dataclass(frozen=True, eq=False)
-class LabelPredictor:
+class Fit:
     schema: Schema
-    weights: Array  # (2, sources, labels): what a no and a yes add to the votes' logit.
-    intercept: Array
-    head: Head
+    predictor: LabelPredictor
     n_rows: int
     n_labeled: int  # Rows with any gold label.
+    labeled: FittedLabels | None = None  # Those rows' hashes, which a file does not keep.
 
-    def on(self, schema: Schema) -> LabelPredictor:
-        """The same on a schema with more sources, each of which counts as an average one."""
-        n_new = len(schema.sources) - len(self.schema.sources)
-        if not n_new:
-            return self
+    def on(self, schema: Schema) -> Fit:
+        """The same with more sources, each of which counts as an average one."""
+        return replace(self, schema=schema, predictor=self.predictor.widened(len(schema.sources)))
 
-        def widened(weights: Array) -> Array:
-            return np.concatenate(
-                [weights, weights.mean(axis=1, keepdims=True).repeat(n_new, 1)], 1
-            )
+    def blocks(self, answers: Answers, gold: Answers | None) -> Iterator[tuple[slice, Array]]:
+        """The place and the probabilities of each block of rows. They keep the labels in `gold`."""
+        for rows, block in answers.blocks():
+            known = None if gold is None else gold[rows].table()
+            yield rows, self.predictor.probabilities(block, known)
 
-        head = self.head
-        head = head if head.extra is None else replace(head, extra=widened(head.extra))
-        return replace(self, schema=schema, weights=widened(self.weights), head=head)
-
-    def probabilities(self, answers: Answers, gold: Array | None = None) -> Array:
-        """(rows, labels). Known labels stay as they are, and tell of the row's other labels."""
-        votes = answers.total(self.weights) + self.intercept
-        logits = self.head.logits(answers, votes, _keep(expit(votes), gold))
-        return _keep(self.head.probabilities(logits), gold)
-
-    def blocks(
-        self, reader: LabelReader, gold: Gold | None = None
-    ) -> Iterator[tuple[Array, Array]]:
-        """The rows and the probabilities of each block."""
-        for rows, answers in reader.blocks():
-            yield rows, self.probabilities(answers, None if gold is None else gold.table(rows))
-
-    def chosen(self, reader: LabelReader, gold: Gold | None, threshold: float = 0.5) -> Sparse:
+    def chosen(self, answers: Answers, gold: Answers | None, threshold: float = 0.5) -> Sparse:
         """(rows, labels) as CSR, with a 1 where the probability is above `threshold`."""
         check_between("threshold", threshold, 0, 1)
-        parts = [sp.csr_array(probs > threshold) for _, probs in self.blocks(reader, gold)]
+        parts = [sp.csr_array(probs > threshold) for _, probs in self.blocks(answers, gold)]
         return sp.vstack(parts, format="csr").astype(np.int8)
 
 
-def _keep(probs: Array, gold: Array | None) -> Array:
-    return probs if gold is None else np.where(gold == SILENT, probs, gold == YES)
-
-
 @one_blas_thread
-def fit_labels(readers: Sequence[LabelReader], golds: Sequence[Gold | None]) -> LabelPredictor:
-    """Fit on the rows of all the readers, which share a schema. Their order does not matter."""
-    schema = readers[0].schema
-    keys, sizes = zip(*map(survey, readers), strict=True)
-    every = [np.arange(len(reader)) for reader in readers]
-    n_rows, few = sum(map(len, readers)), constants.MOST_CELLS // len(schema.labels)
-    answers = sample_rows(readers, every, np.concatenate(keys), np.concatenate(sizes), n_rows)[0]
-    model = fit_sources(answers)
-    answers = answers.take(np.arange(min(len(answers), few)))
-    head = fit_links(model, model.logits(answers))
+def fit_labels(schema: Schema, answers: Answers, gold: Answers, picked: Array) -> Fit:
+    """`gold` and `picked` are on the same rows as `answers`, whose order does not matter."""
+    estimate = Estimate(answers)
+    predictor = estimate.blended(load_gate(GATE))
+    if not len(rows := np.flatnonzero(gold.sizes)):
+        return Fit(schema, predictor, len(answers), 0)
+    labeled = FittedLabels(labeled_keys(answers[rows], gold[rows]), picked[rows])
+    rows = rows[sample_units(labeled.keys, MOST_CELLS // answers.n_labels)]
+    own, table = answers[rows], gold[rows].table()
+    ways = resolved(predictor, estimate.sample, len(answers), own, table, picked[rows])
+    spreads = json.loads(SPREADS.read_text(encoding="utf-8"))
+    predictor = corrected(predictor, own, table, ways, spreads)
+    return Fit(schema, predictor, len(answers), len(labeled), labeled)
 
-    known = {at: gold for at, gold in enumerate(golds) if gold is not None}
-    labeled = [(at, *gold.labeled()) for at, gold in known.items()]
-    n_labeled = sum(len(rows) for _, rows, _ in labeled)
-    if n_labeled:
-        answers, order = sample_rows(
-            [readers[at] for at, _, _ in labeled],
-            [rows for _, rows, _ in labeled],
-            np.concatenate([keys[at][rows] + 3 * own for at, rows, own in labeled]),
-            np.concatenate([sizes[at][rows] for at, rows, _ in labeled]),
-            few,
-        )
-        table = np.concatenate([known[at].table(rows) for at, rows, _ in labeled])[order]
-        head = learn(head, model, answers, table)
-    return LabelPredictor(schema, model.weights, model.intercept, head, n_rows, n_labeled)
+
+def as_table(chosen: Sparse, labels: Sequence[Hashable], rows: LabelSets) -> Any:
+    """A CSR table of 1 and 0, in the form in which the `rows` came."""
+    return chosen if rows.sparse else like_input(chosen.toarray(), list(labels), rows)
+
+
+def as_lists(chosen: Sparse, labels: Sequence[Hashable], rows: LabelSets) -> Any:
+    """The same as a list of names for each row."""
+    names = np.array(labels, object)[chosen.sorted_indices().indices].tolist()
+    spans = zip(chosen.indptr[:-1].tolist(), chosen.indptr[1:].tolist(), strict=True)
+    lists: Array = np.fromiter((names[a:b] for a, b in spans), object, len(rows))
+    result = like_input(lists, "labels", rows)
+    return lists.tolist() if result is lists else result
+
+
+def pack(fit: Fit) -> tuple[Header, Arrays]:
+    schema, predictor = fit.schema, fit.predictor
+    header = {
+        "labels": schema.labels,
+        "source_names": schema.sources,
+        "named": schema.named,
+        "inferred": schema.inferred,
+        "drops": schema.drops,
+        "n_rows": fit.n_rows,
+        "n_labeled": fit.n_labeled,
+    }
+    return header, {
+        "weights": predictor.first.weights,
+        "intercept": predictor.first.intercept,
+        "head.weights": predictor.own.weights,
+        "head.intercept": predictor.own.intercept,
+        "head.by_count": predictor.by_count,
+        **pack_table("head.links", predictor.links),
+        **({} if predictor.limits is None else {"head.limits": predictor.limits}),
+    }
+
+
+def unpack(header: Header, arrays: Arrays) -> Fit:
+    labels, sources = checked_labels(header["labels"]) or (), tuple(header["source_names"])
+    require(labels and 0 < len(set(sources)) == len(sources), "names")
+    if header["format"] == 2:
+        header, arrays = header | {"drops": False}, _from_format_2(header, arrays, len(labels))
+    n_labels, shape = len(labels), (2, len(sources), len(labels))
+    first, own = (
+        Linear(arrays[f"{at}weights"].reshape(shape), arrays[f"{at}intercept"].reshape(n_labels))
+        for at in ("", "head.")
+    )
+    if (limits := arrays.get("head.limits")) is not None:
+        limits = limits.reshape(2, n_labels)
+        require(((limits >= 0) & (limits <= 1)).all(), "probabilities")
+    links = unpack_table("head.links", arrays, (n_labels, n_labels))
+    predictor = LabelPredictor(first, own, links, arrays["head.by_count"].reshape(n_labels), limits)
+    flags = (bool(header[flag]) for flag in ("named", "inferred", "drops"))
+    counts = int(header["n_rows"]), int(header["n_labeled"])
+    return Fit(Schema(labels, sources, *flags), predictor, *counts)
+
+
+def _from_format_2(header: Header, arrays: Arrays, n_labels: int) -> Arrays:
+    """Its head scaled the first logits, added extra weights, and mixed in a base rate as noise."""
+    scale, noise, base = arrays["head.scale"], header["noise"], arrays["head.base"]
+    scaled = (scale * arrays["weights"].reshape(-1, n_labels)).ravel()
+    return arrays | {
+        "head.weights": scaled + arrays.get("head.extra", 0),
+        "head.intercept": scale * arrays["intercept"] + arrays["head.intercept"],
+        "head.limits": np.stack([noise * base, 1 - noise * (1 - base)]),
+    }

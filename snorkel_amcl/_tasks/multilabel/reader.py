@@ -1,10 +1,10 @@
-"""Match answers on several labels to a model's sources and labels, and read them in blocks."""
+"""Match answers on several labels to a model's sources and labels."""
 
 from __future__ import annotations
 
-import copy
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,19 +12,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..._inputs.alignment import check_length, match_rows
+from ..._inputs.alignment import check_length, match_rows, match_sources
+from ..._inputs.inference import is_doubtful, usual_spellings
 from ..._inputs.values import NameIndex, as_number, folded, listed, plain, repeated, trimmed
-from ..._inputs.words import NO_ANSWER
 from ..._utils.arrays import Array
 from ..._utils.limits import MAX_CLASSES, check_size
 from ..._utils.progress import tick
-from .answers import Answers
-from .label_sets import LabelSets, Part, as_gold
-from .parts import once
+from .answers import Answers, Entries
+from .cells import YES_OR_NO
+from .label_sets import LabelSets, Part
 
 MAX_PAIRS = 20_000_000  # Sources x labels.
-_BLOCK_CELLS = 1 << 21  # Bounds (rows, labels) in a block.
-_BLOCK_ANSWERS = 1 << 24  # And the answers that are looked at.
+_BLOCK_ANSWERS = 1 << 22  # Of an array, converted at a time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,38 +34,126 @@ class Schema:
     sources: tuple[Hashable, ...]
     named: bool  # Whether the user named the sources.
     inferred: bool  # Whether we chose the labels' order, so that no array can go by position.
+    drops: bool  # Whether other labels are dropped. Otherwise they are an error.
 
     @classmethod
-    def of(cls, labels: Any, tables: Sequence[LabelSets], gold: Sequence[LabelSets]) -> Schema:
-        """From the user's `labels`, if any, and the data. The first table decides the sources."""
-        given = checked_labels(labels)
-        labels, inferred = (given, False) if given else _infer([*tables, *gold])
-        first = tables[0]
-        sources = tuple(first.names or range(first.n_sources))
+    def of(
+        cls, labels: Any, drops: bool, tables: Sequence[LabelSets], more: Sequence[Part]
+    ) -> Schema:
+        """From the user's `labels`, if any, and the data. The first table decides the sources.
+
+        `more` are other parts that may name labels, such as the gold's.
+        """
+        given, parts = checked_labels(labels), [*(p for sets in tables for p in sets.parts), *more]
+        labels, inferred = (given, False) if given else _infer(parts)
+        sources = tuple(tables[0].names or range(tables[0].n_sources))
         if twice := repeated(sources):
             raise ValueError(f"Several sources are named {listed(twice)}. Give each its own name.")
-        schema = cls(labels, sources, first.names is not None, inferred)
-        for table in tables:
-            schema = schema.with_workers_of(table)
-        return schema
+        schema = cls(labels, sources, tables[0].names is not None, inferred, drops)
+        return schema.with_workers_of(*tables)
 
-    def with_workers_of(self, table: LabelSets) -> Schema:
-        """The same, with the sources that only a long table has after its own."""
-        names = (table.names or []) if table.long and self.named else []
-        new = tuple(name for name in names if self.source_index.find(name) is None)
+    def with_workers_of(self, *tables: LabelSets) -> Schema:
+        """The same with the sources that only long tables have, after its own."""
+        names = [name for sets in tables if sets.long and self.named for name in sets.names or []]
+        index = NameIndex(self.sources)
+        new = tuple(name for name in dict.fromkeys(names) if index.find(name) is None)
         remedy = "Fit a model for each group of labels."
         check_size(len(self.labels), MAX_CLASSES, "labels", remedy)
         n_pairs = len(self.labels) * (len(self.sources) + len(new))
         check_size(n_pairs, MAX_PAIRS, "pairs of a source and a label", remedy)
         return replace(self, sources=self.sources + new) if new else self
 
-    @cached_property
-    def source_index(self) -> NameIndex:
-        return NameIndex(self.sources)
+    def with_labels_of(self, gold: LabelSets) -> Schema:
+        """The same with the labels that only `gold` names, after its own."""
+        [part] = gold.parts
+        names = [] if part.is_grid else [n for n in part.labels or [] if n not in part.texts]
+        new = {folded(name): name for name in names if self._label_index.find(name) is None}
+        return replace(self, labels=(*self.labels, *new.values())) if new else self
 
     @cached_property
-    def label_index(self) -> NameIndex:
+    def _label_index(self) -> NameIndex:
         return NameIndex(self.labels)
+
+    def read(self, sets: LabelSets, argument: str) -> Answers:
+        """All the rows of `sets`, checked, on these sources and labels."""
+        n_labels, shape = len(self.labels), (len(sets), len(self.sources))
+        fitted = self.sources, self.named, argument
+        sources = match_sources(sets.names, sets.n_sources, *fitted, partial=sets.long)
+        by_part = np.split(sources, np.cumsum([part.shape[1] for part in sets.parts])[:-1])
+
+        def place(sources: Any, labels: Any, row: int, source: int, label: int) -> str:
+            by = f", source {self.sources[sources[source]]!r}" if len(self.sources) > 1 else ""
+            where = listed([row if sets.index is None else sets.index[row]])
+            return f"{argument} at row {where}{by}, label {labels[label]!r}"
+
+        lists, entries = [], []
+        for part, own in zip(sets.parts, by_part, strict=True):
+            labels, answers = self.positions(part, argument), part.values
+            matched = labels[labels >= 0]
+            distinct = len(np.unique(matched))
+            if part.is_grid:  # A table says nothing of a label that it has no column for.
+                located = partial(place, own, part.labels or self.labels)
+                answers = _read_grid(part.values, distinct == n_labels == len(matched), located)
+            if np.array_equal(own, range(shape[1])) and np.array_equal(labels, range(n_labels)):
+                return answers
+            row, source, label, said = answers.entries
+            found = Entries(row, own[source], labels[label], said).take(labels[label] >= 0)
+            if distinct < len(matched):  # Two spellings of one label.
+                found = found.once(partial(place, range(shape[1]), self.labels))
+            row, source = answers.listed.nonzero()
+            lists.append((row, own[source]))
+            entries.append(found)
+        at = tuple(map(np.concatenate, zip(*lists, strict=True)))
+        listed_rows = sp.csr_array((np.ones(len(at[0]), bool), at), shape)
+        joined = Entries(*map(np.concatenate, zip(*entries, strict=True)))
+        return Answers.of(listed_rows, n_labels, joined)
+
+    def read_gold(self, gold: LabelSets | None, argument: str, rows: LabelSets) -> Answers:
+        """Gold labels as one source, on the rows of `rows`. It is silent where it has none."""
+        if gold is None:
+            return Answers.none(len(rows), len(self.labels))
+        one = replace(self, sources=tuple(gold.names or [0]), named=False)
+        answers, index = one.read(gold, argument), rows.index
+        if index is None and gold.long:  # Its items are positions.
+            import pandas as pd
+
+            index = pd.RangeIndex(len(rows))
+        at = match_rows(gold.index, argument, index, "the table of answers", partial=True)
+        if at is not None:
+            return answers.or_silent(at)
+        check_length(len(gold), argument, len(rows), "the table of answers")
+        if gold.index is None and rows.long and not index.is_monotonic_increasing:
+            raise ValueError(
+                f"{argument} has no index, but the answers are a long table whose items are not in "
+                f"order. Pass {argument} as a Series or a frame, indexed by item."
+            )
+        return answers
+
+    def positions(self, part: Part, argument: str) -> Array:
+        """Where each of the part's labels is among the model's, or -1 if it is dropped."""
+        found = {name: self._label_index.find(name) for name in part.labels or []}
+        unknown = [name for name, at in found.items() if at is None]
+        counting = part.is_grid and part.labels == list(range(len(self.labels)))
+        if part.labels is not None and not (counting and unknown):
+            _check_texts([name for name in unknown if name in part.texts])
+            if unknown and not self.drops:
+                raise ValueError(
+                    f"{argument} has the labels {listed(unknown)}, which are not among the "
+                    f"model's: {listed(self.labels)}. Mend them, or fit with labels=[...], and "
+                    "with unknown='drop' to ignore all others."
+                )
+            return np.array([-1 if found[n] is None else found[n] for n in part.labels], np.int32)
+        if self.inferred:
+            raise ValueError(
+                f"{argument} does not name its labels, and their order was never given. Pass it "
+                "as a frame with the labels as columns, or fit with labels=[...]."
+            )
+        if part.shape[2] != len(self.labels):
+            raise ValueError(
+                f"{argument} has {part.shape[2]} labels on its last axis, but there are "
+                f"{len(self.labels)}. Give it one entry for each: {listed(self.labels)}."
+            )
+        return np.arange(len(self.labels), dtype=np.int32)
 
 
 def checked_labels(labels: Any) -> tuple[Hashable, ...] | None:
@@ -83,164 +170,72 @@ def checked_labels(labels: Any) -> tuple[Hashable, ...] | None:
     return names
 
 
-def _infer(tables: Sequence[LabelSets]) -> tuple[tuple[Hashable, ...], bool]:
-    """The labels that the data name, and whether their order is ours."""
-    parts = [part for table in tables for part in table.parts]
-    spellings: dict[str, Hashable] = {}
-    for name in dict.fromkeys(name for part in parts for name in part.labels or []):
-        name = trimmed(name) if isinstance(name, str) else name
-        spellings[folded(name)] = min(spellings.get(folded(name), name), name, key=repr)
+def _read_grid(values: Array, may_list: bool, place: Callable[[int, int, int], str]) -> Answers:
+    step, blocks = max(_BLOCK_ANSWERS // max(values[:1].size, 1), 1), []
+
+    def locate(start: int, at: int) -> str:
+        row, source, label = map(int, np.unravel_index(at, values.shape))
+        return place(start + row, source, label)
+
+    for start in range(0, max(len(values), 1), step):
+        tick("reading")
+        codes = YES_OR_NO.encode(values[start : start + step], partial(locate, start))
+        blocks.append(Answers.of_codes(codes, may_list))
+    return Answers.stacked(blocks)
+
+
+def _infer(parts: list[Part]) -> tuple[tuple[Hashable, ...], bool]:
+    """The labels that the data name, and whether their order is ours. Bare text names none."""
+    counts: Counter[Any] = Counter()
+    for part in (part for part in parts if part.labels):
+        uses = np.ones(part.shape[2]) if part.is_grid else part.values.entries.label
+        uses = uses if part.is_grid else np.bincount(uses, minlength=part.shape[2])
+        for name, count in zip(part.labels or [], uses, strict=True):
+            if name not in part.texts:
+                counts[trimmed(name) if isinstance(name, str) else name] += count
+    spellings: dict[str, Any] = usual_spellings({n: c for n, c in counts.items() if type(n) is str})
+    spellings |= {folded(name): name for name in counts if type(name) is not str}
     names = list(spellings.values())
     widths = [part.shape[2] for part in parts if part.labels is None]
     if widths and widths[0] and all(isinstance(name, int) for name in names):
         return tuple(range(widths[0])), False
+    _check_texts([text for part in parts for text in part.texts if folded(text) not in spellings])
     if not names:
         raise ValueError("No source names any label. Check the input, or pass labels=[...].")
-    headed = [part for part in parts if hasattr(part, "values") and part.labels]
-    for name in set(names).difference(*(part.labels or [] for part in headed)):
-        if NO_ANSWER.fullmatch(folded(name)):
-            raise ValueError(
-                f"The label {name!r} looks like no answer. Write None for that, and an empty set "
-                "for no label. If it is a label, name all the labels with labels=[...]."
-            )
-        if isinstance(name, str) and (found := re.search(r"[,;|]", name)):
-            raise ValueError(
-                f"The label {name!r} looks like several. Split such text with LabelSets(..., "
-                f"sep={found[0]!r}). If it is one label, name all the labels with labels=[...]."
-            )
-    if headed and len(headed[0].labels or []) == len(names):  # Columns keep their order.
-        return tuple(spellings[folded(name)] for name in headed[0].labels or []), False
+    headers = [list(map(folded, part.labels)) for part in parts if part.is_grid and part.labels]
+    for key in sorted(set(spellings).difference(*headers)):
+        _check_name(spellings[key], spellings)
+    if headers and sorted(headers[0]) == sorted(spellings):  # Columns keep their order.
+        return tuple(spellings[key] for key in headers[0]), False
     numbers = all(as_number(name) is not None for name in names)
     names.sort(key=(lambda name: as_number(name) or 0.0) if numbers else folded)
     return tuple(names), names != list(range(len(names)))
 
 
-class LabelReader:
-    """The rows of `sets`, on a schema's sources and labels. Errors call them `argument`."""
-
-    def __init__(self, sets: LabelSets, schema: Schema, argument: str) -> None:
-        self.sets, self.schema, self.argument = sets, schema, argument
-        self.index, self.backend = sets.index, sets.backend
-        self._sources = self._match_sources()
-        self._labels = [self._match_labels(part) for part in sets.parts]
-
-    def __len__(self) -> int:
-        return len(self.sets)
-
-    def _match_sources(self) -> Array:
-        sets, schema = self.sets, self.schema
-        if sets.names is not None and (schema.named or sets.long):
-            place = self.argument, "sources"
-            return np.array(schema.source_index.match(sets.names, *place, complete=not sets.long))
-        if sets.n_sources != len(schema.sources):
-            raise ValueError(
-                f"{self.argument} has {sets.n_sources} sources, but the model was fitted on "
-                f"{len(schema.sources)}. Pass the same sources in the same order, or fit again."
-            )
-        return np.arange(sets.n_sources)
-
-    def _match_labels(self, part: Part) -> Array:
-        labels, width = self.schema.labels, part.shape[2]
-        found = [self.schema.label_index.find(name) for name in part.labels or []]
-        counting = hasattr(part, "values") and part.labels == list(range(len(labels)))
-        if part.labels is not None and not (counting and None in found):
-            if unknown := [n for n, at in zip(part.labels, found, strict=True) if at is None]:
-                raise ValueError(
-                    f"{self.argument} has the labels {listed(unknown)}, which are not among the "
-                    f"model's: {listed(labels)}. Mend or remove them, or fit with labels=[...]."
-                )
-            return np.array(found, np.int32)
-        if self.schema.inferred:
-            raise ValueError(
-                f"{self.argument} does not name its labels, and their order was never given. Pass "
-                "it as a frame with the labels as columns, or fit with labels=[...]."
-            )
-        if width != len(labels):
-            raise ValueError(
-                f"{self.argument} has {width} labels on its last axis, but there are "
-                f"{len(labels)}. Give it one entry for each: {listed(labels)}."
-            )
-        return np.arange(width, dtype=np.int32)
-
-    def blocks(self, rows: Array | None = None) -> Iterator[tuple[Array, Answers]]:
-        """Consecutive blocks of all the rows or of the chosen ones, each with its rows."""
-        rows = np.arange(len(self)) if rows is None else rows
-        size = sum(part.row_size for part in self.sets.parts) + 1
-        step = max(int(min(_BLOCK_CELLS / len(self.schema.labels), _BLOCK_ANSWERS / size)), 1)
-        for start in range(0, max(len(rows), 1), step):
-            tick("reading")
-            yield rows[start : start + step], self._read(rows[start : start + step])
-
-    def read(self, rows: Array) -> Answers:
-        return Answers.stacked([block for _, block in self.blocks(rows)])
-
-    def _read(self, rows: Array) -> Answers:
-        pieces, first, n_labels = [], 0, len(self.schema.labels)
-        for part, labels in zip(self.sets.parts, self._labels, strict=True):
-            sources, first = self._sources[first : first + part.shape[1]], first + part.shape[1]
-            place, n_distinct = partial(self._place, sources, labels), len(np.unique(labels))
-            read = part.read(rows, n_distinct == n_labels == len(labels), place)
-            list_row, list_source, row, source, label, said, default = read
-            entries = row, sources[source], labels[label], said, default
-            if n_distinct < len(labels):  # Two spellings of one label.
-                everything = np.arange(max(len(self.schema.sources), n_labels))
-                place = partial(self._place, everything, everything)
-                kept = once(rows[row], *entries[1:4], place)
-                entries = tuple(column[kept] for column in entries)  # type: ignore[assignment]
-            pieces.append((list_row, sources[list_source], *entries))
-        list_row, list_source, *columns = map(np.concatenate, zip(*pieces, strict=True))
-        ones, shape = np.ones(len(list_row), np.int8), (len(rows), len(self.schema.sources))
-        return Answers(sp.csr_array((ones, (list_row, list_source)), shape), n_labels, *columns)
-
-    def _place(self, sources: Array, labels: Array, row: int, source: int, label: int) -> str:
-        names = self.schema.sources
-        by = f", source {names[sources[source]]!r}" if len(names) > 1 else ""
-        where = listed([row if self.index is None else self.index[row]])
-        return f"{self.argument} at row {where}{by}, label {self.schema.labels[labels[label]]!r}"
+def _check_texts(unknown: list[Any]) -> None:
+    if unknown:
+        raise ValueError(
+            f"Cells hold the text {listed(sorted(set(unknown)), 3)}, which names no known label. "
+            "If text lists labels, say what separates them, as in LabelSets(..., sep=','). If each "
+            "text is one label, name them all with labels=[...]. Turn printed lists back into "
+            "lists with json.loads or ast.literal_eval."
+        )
 
 
-class Gold:
-    """Gold labels, matched to the rows of a reader."""
-
-    def __init__(self, Y: Any, rows: LabelReader, argument: str) -> None:
-        sets, index = as_gold(Y, argument), rows.index
-        one = replace(rows.schema, sources=(0,), named=False)
-        sets = LabelSets._of(sets.parts, None, sets.index, None, long=sets.long)
-        self._reader = LabelReader(sets, one, argument)
-        if index is None and (isinstance(Y, Mapping) or sets.long):  # Its items are positions.
-            import pandas as pd
-
-            index = pd.RangeIndex(len(rows))
-        at = match_rows(sets.index, argument, index, rows.argument, partial=True)
-        if at is None:
-            check_length(len(sets), argument, len(rows), rows.argument)
-            if sets.index is None and rows.sets.long and not index.is_monotonic_increasing:
-                raise ValueError(
-                    f"{argument} has no index, but {rows.argument} is a long table whose items are "
-                    f"not in order. Pass {argument} as a Series or a frame, indexed by item."
-                )
-        self._at = np.arange(len(rows)) if at is None else at
-
-    def table(self, rows: Array) -> Array:
-        """(rows, labels): SILENT, NO or YES."""
-        table = np.zeros((len(rows), len(self._reader.schema.labels)), np.int8)
-        held = self._at[rows] >= 0
-        table[held] = self._reader.read(self._at[rows][held]).table()
-        return table
-
-    @cached_property
-    def keys(self) -> Array:
-        """A hash of each row's gold: 0 if it has none."""
-        keys = np.concatenate([block.keys() for _, block in self._reader.blocks()])
-        return np.append(keys, np.uint64(0))[self._at]
-
-    def only(self, rows: Array) -> Gold:
-        """The gold of these rows alone."""
-        twin, kept = copy.copy(self), np.isin(np.arange(len(self._at)), rows)
-        twin._at, twin.keys = np.where(kept, self._at, -1), self.keys * kept
-        return twin
-
-    def labeled(self) -> tuple[Array, Array]:
-        """The rows that have any gold label, and a hash of the gold of each."""
-        rows = np.flatnonzero(self.keys)
-        return rows, self.keys[rows]
+def _check_name(name: Any, labels: Mapping[str, Any]) -> None:
+    """Refuse what only looks like a label, among the `labels` by their folded names."""
+    if not isinstance(name, str):
+        return
+    remedy = "If it is one label, name all the labels with labels=[...]."
+    if is_doubtful(name):
+        raise ValueError(
+            f"The label {name!r} looks like no answer, a sentence or a printed list. Write None "
+            f"for no answer and an empty set for no label, and parse printed lists first. {remedy}"
+        )
+    pieces = re.split(r"\s*([#/+&:])\s*", name)
+    joined = len(pieces) > 1 and all(folded(piece) in labels for piece in pieces[::2])
+    if marks := re.findall("[,;|]", name) or joined and pieces[1:]:
+        raise ValueError(
+            f"The label {name!r} looks like several. Split such text with LabelSets(..., "
+            f"sep={marks[0]!r}). {remedy}"
+        )

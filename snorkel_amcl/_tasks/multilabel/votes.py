@@ -5,139 +5,126 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.design import Cells, Design
-from ..._data.evidence import gather_evidence
-from ..._inputs.classes import Classes
-from ..._inputs.container import Sources
-from ..._utils.arrays import Array, Sparse
-from ..ratings.raters import novelty_of
-from . import constants
-from .answers import SILENT, YES, Answers
-from .sampling import sample_cells
+from ..._utils.arrays import Array, Sparse, scramble
+from .answers import YES, Answers
 
 RATER, YES_RULE, NO_RULE = range(3)
-TINY = 1e-12
+
+_MOST_VOTES = 2_000_000  # Counted in each step of EM.
+_QUOTA = 50, 20_000  # The least and the most cells of a label to keep, with a yes and without.
+_BY_CHANCE = 0.01  # A source is a rule if one-sided answers like its own are less likely than this.
+_YESES_TO_TELL = 5  # A source with this many yeses is a specialist if it names less than
+_NARROW = 0.6  # this share of the labels that it would name by chance.
 
 
 class Votes:
-    """A *pair* is a source and a label on which it has a say.
+    """Distinct cells with weights, and the votes on them by pair of a source and a label.
 
-    A rule only ever gives one answer, so its silence on its own labels counts as the other.
+    A *rule* only ever gives one answer, so its silence on its own labels is evidence too. A
+    *specialist* knows few labels, so its nos on those that it never names are left out.
     """
 
     def __init__(self, answers: Answers) -> None:
-        cells, self.weight = sample_cells(answers)
-        self.shape, table = (answers.n_sources, answers.n_labels), answers.votes_on(cells)
-        self.label, self.novelty = cells % answers.n_labels, _novelty(table, self.weight)
-        votes = table.tocoo()
-        number = votes.col.astype(np.int64) * answers.n_labels + self.label[votes.row]
+        self.n_rows, self.n_sources, self.n_labels = (
+            len(answers),
+            answers.n_sources,
+            answers.n_labels,
+        )
+        cells, weights = _sample_cells(answers)
+        table, self.label, n_sampled, self.weight = _distinct(answers, cells, weights)
+        self.novelty = _novelty(table == YES, n_sampled)
+
+        cast = table.tocoo()
+        said_yes, number = cast.data == YES, cast.col * self.n_labels + self.label[cast.row]
         pairs, pair = np.unique(number, return_inverse=True)
-        source, label = np.divmod(pairs, answers.n_labels)
-        said_yes, weight = votes.data == YES, self.weight[votes.row]
-        n, yeses = (np.bincount(pair, w, len(pairs)) for w in (weight, weight * said_yes))
-        answered = source, label, *_answer_counts(answers, source, label)
-        ignored = _beside_its_one_label(*answered)
-        ignored |= _out_of_scope(source, label, answered[2] * ~ignored, answered[3])
-        self.ignored_pairs, kept = pairs[ignored], ~ignored
-        self.source, self.pair_label = source[kept], label[kept]
-        self.kind = _kinds(self.source, n[kept], yeses[kept])
-        # Sources that say yes or nothing on a label are rules there, whatever they do elsewhere.
-        gaps = self.by_label(np.bincount(votes.row, kept[pair], len(cells)) == 0) > 0
-        nos = np.bincount(label, (n - yeses) * kept, len(gaps))
-        self.kind[(gaps & (nos == 0))[self.pair_label]] = YES_RULE
+        source, label = np.divmod(pairs, self.n_labels)
+        n, yeses = (np.bincount(pair, n_sampled[cast.row] * w, len(pairs)) for w in (1, said_yes))
+        known = ~_unknown_to_specialists(source, label, n, yeses)
+        self.ignored_pairs, self.source, self.pair_label = (
+            pairs[~known],
+            source[known],
+            label[known],
+        )
+        self.kind = _kinds(self.source, n[known], yeses[known])
 
-        def by_pair(answer: Array) -> Sparse:
-            at = np.flatnonzero(answer & kept[pair])
-            entries = np.ones(len(at)), (votes.row[at], (np.cumsum(kept) - 1)[pair[at]])
-            return sp.csr_array(entries, shape=(len(cells), len(self.kind)))
-
-        self.said = by_pair(~said_yes), by_pair(said_yes)  # Each is (cells, pairs).
-        self.rule = self.kind != RATER
+        kept, n_pairs = known[pair], len(self.source)
+        column = (np.cumsum(known) - 1)[pair] + n_pairs * said_yes
+        entries = np.ones(kept.sum()), (cast.row[kept], column[kept])
+        # A column for each pair's no, and then one for each pair's yes.
+        self.said = sp.csr_array(entries, shape=(len(self.label), 2 * n_pairs))
+        self._by_column = self.said.T.tocsr()
 
     def by_label(self, values: Array) -> Array:
-        return np.bincount(self.label, self.weight * values, self.shape[1])
+        """The weighted sum over each label's cells."""
+        return np.bincount(self.label, self.weight * values, self.n_labels)
 
-    def count(self, by_pair: Array) -> Array:
-        """For each cell, the sum over the pairs that vote on it."""
-        return self.said[0] @ by_pair + self.said[1] @ by_pair
+    def by_pair(self, values: Array) -> Array:
+        """(2, pairs): the weighted sum over the cells where the pair says no, and yes."""
+        return (self._by_column @ (self.weight * values)).reshape(2, -1)
 
-    def counts(self, probs: Array) -> tuple[Array, Array]:
-        """(2, pairs), without and with the label: the cells that count, and the yeses on them."""
-        mass = np.stack([1 - probs, probs], axis=1)
-        no, yes = ((said.T @ (mass * self.weight[:, None])).T for said in self.said)
-        every = np.stack([self.by_label(column) for column in mass.T])[:, self.pair_label]
-        n = np.where(self.rule, every, no + yes)
-        return n, np.where(self.kind == NO_RULE, n - no, yes)
+    def total(self, no: Array, yes: Array) -> Array:
+        """For each cell, the sum of what each pair's no or yes is worth."""
+        return self.said @ np.concatenate([no, yes])
 
 
-def _novelty(table: Sparse, weights: Array) -> Array:
+def _sample_cells(answers: Answers) -> tuple[Array, Array]:
+    """Cells in order, and how many each stands for. A rare label keeps every cell with a yes."""
+    n_rows, n_labels = len(answers), answers.n_labels
+    per_cell = 1 + (answers.listed.nnz + answers.exceptions.nnz / n_labels) / n_rows
+    quota = np.clip(_MOST_VOTES / (2 * n_labels * per_cell), *_QUOTA)
+    if n_rows <= 2 * quota:
+        return np.arange(n_rows * n_labels), np.ones(n_rows * n_labels)
+    rng, named = np.random.default_rng(0), np.unique(answers.cells[answers.entries.said == YES])
+    chance = np.minimum(quota / np.bincount(named % n_labels)[named % n_labels], 1)
+    kept = rng.random(len(named)) < chance
+    # Each label takes its other cells from rows of its own, so that all of a crowd has a part.
+    turn = np.arange(int(quota) * n_labels)
+    others = np.setdiff1d(turn % n_rows * n_labels + turn // int(quota), named, assume_unique=True)
+    cells = np.concatenate([named[kept], others])
+    weights = np.concatenate([1 / chance[kept], np.full(len(others), n_rows / int(quota))])
+    order = np.argsort(cells)
+    return cells[order], weights[order]
+
+
+def _distinct(answers: Answers, cells: Array, weights: Array) -> tuple[Sparse, Array, Array, Array]:
+    """Merge the cells that have the same label and votes: those, their counts and their weights."""
+    table, label = answers.votes_on(cells), cells % answers.n_labels
+    salts = scramble(np.arange(1, answers.n_sources + 1, dtype=np.uint64))
+    keys = table.astype(np.uint64) @ salts + label.astype(np.uint64)
+    _, first, group, counts = np.unique(keys, True, True, True)
+    return table[first], label[first], counts, np.bincount(group, weights)
+
+
+def _novelty(yeses: Sparse, counts: Array) -> Array:
     """For each source: 1 if it is like no other, and 1 / r if it is one of r copies."""
-    votes = Sources.from_sparse(table, first_class=1)
-    evidence = gather_evidence(Classes(2), votes, sample_weight=weights)
-    rows = Design.of(evidence.pooled, Cells.of(evidence.layout, evidence.pooled, evidence.labeled))
-    return novelty_of(rows)
+    together = (yeses.T @ yeses.multiply(counts[:, None]).astype(float)).tocoo()
+    norm = np.sqrt(together.diagonal() + 1)
+    cosine = together.data / (norm[together.row] * norm[together.col])
+    # The power leaves out sources that agree merely because both are accurate.
+    copies = np.bincount(together.row, (together.row != together.col) * cosine**16, len(norm))
+    return 1 / (1 + copies)
+
+
+def _unknown_to_specialists(source: Array, label: Array, n: Array, yeses: Array) -> Array:
+    """The pairs of a specialist and a label that it never names. Pairs have `n` answers.
+
+    By chance, a pair's yeses would be Poisson, at a rate for the source times one for the label.
+    """
+    own = np.bincount(source, yeses)
+    expected = n * (np.bincount(label, yeses)[label] / np.bincount(label, n)[label])
+    expected *= own[source] / np.maximum(np.bincount(source, expected)[source], 1e-9)
+    named = np.bincount(source, yeses > 0)
+    narrow = (named < _NARROW * np.bincount(source, -np.expm1(-expected))) & (own >= _YESES_TO_TELL)
+    if 2 * narrow.sum() > len(narrow):  # Among such sources, so is one that has hardly spoken.
+        narrow |= named <= 1
+    return narrow[source] & (yeses == 0)
 
 
 def _kinds(source: Array, n: Array, yeses: Array) -> Array:
     """For each pair: a rule's if its source keeps to one answer by more than chance."""
     total, own = np.bincount(source, n), np.bincount(source, yeses)
-    both = (own > 0) & (own < total)
-    kind = np.full(len(n), RATER)
+    mixed, kind = (own > 0) & (own < total), np.full(len(n), RATER)
     for rule, given in ((NO_RULE, total - own), (YES_RULE, own)):
-        share = given @ both / (total @ both + TINY)
-        kind[((given >= total) & (share**total < constants.BY_CHANCE))[source]] = rule
+        usual = given @ mixed / max(total @ mixed, 1)
+        kind[((given == total) & (usual**total < _BY_CHANCE))[source]] = rule
     return kind
-
-
-def _answer_counts(answers: Answers, source: Array, label: Array) -> tuple[Array, Array]:
-    """Each pair's answers and yeses on all the rows. A sample would show false gaps."""
-    shape, at = (answers.n_sources, answers.n_labels), (answers.source, answers.label)
-    more = (answers.said != SILENT) - 1.0 * (answers.default != SILENT)
-    if not len(source):
-        return np.zeros(0), np.zeros(0)
-    n, yeses = (
-        sp.csr_array((values, at), shape)[source, label]
-        for values in (more, 1.0 * (answers.said == YES))
-    )
-    return n + answers.listed.sum(axis=0)[source], yeses
-
-
-def _beside_its_one_label(source: Array, label: Array, n: Array, yeses: Array) -> Array:
-    """The other labels of a source that often names one, where most would have named more.
-
-    If most sources are such rules, so are those that seldom or never fire.
-    """
-    rate, named = (
-        np.bincount(label, yeses) / (np.bincount(label, n) + TINY),
-        np.bincount(source, yeses),
-    )
-    narrow = np.bincount(source, yeses > 0) <= 1
-    narrow &= (named > 0) | (np.bincount(source) > len(rate) / 2)  # Not a rule that only says no.
-    expected = np.bincount(source, n * rate[label] * (yeses == 0))
-    sure = narrow & (np.minimum(named, expected) >= constants.RULE_VOTES)
-    return (narrow if 2 * sure.sum() > len(sure) else sure)[source] & (yeses == 0)
-
-
-def _out_of_scope(source: Array, label: Array, n: Array, yeses: Array) -> Array:
-    """The pairs whose source says no only because it does not know the label.
-
-    Yeses are taken to be Poisson, at a source's rate times a label's, on an unknown share of each
-    source's labels, and never on the rest.
-    """
-    by_label, by_source = np.bincount(label, yeses), np.bincount(source, yeses)
-    known, habit, never = np.ones(len(n)), np.ones(len(by_source)), yeses == 0
-    n_pairs = np.bincount(source) + 1
-    for done in range(10):
-        rate = by_label / (np.bincount(label, known * n * habit[source]) + TINY)
-        habit = (by_source + 1) / (np.bincount(source, known * n * rate[label]) + 1)
-        by_chance = np.exp(-n * rate[label] * habit[source])
-        if not done:  # Only a source that leaves out more labels than chance would is in question.
-            error = np.sqrt(np.bincount(source, by_chance * (1 - by_chance)))
-            excess = np.bincount(source, never - by_chance)
-            unknown = (
-                (excess > constants.SIGNIFICANT * error) * np.bincount(source, never) / n_pairs
-            )
-        plausible = (1 - unknown[source]) * by_chance + TINY
-        known = np.where(never, plausible / (plausible + unknown[source]), 1)
-        unknown = np.bincount(source, 1 - known) / n_pairs
-    return known < 0.1

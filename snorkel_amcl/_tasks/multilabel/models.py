@@ -1,0 +1,249 @@
+"""The plain models for several labels, and the figures by which the gate blends them.
+
+They are the vote on each label, the same with copies counted once, and four forms of Dawid-Skene.
+Those differ in how far a source's sensitivity and specificity may vary from label to label.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from ..._estimate.em import run_em
+from ..._utils.arrays import Array
+from .predictor import Linear, sigmoid
+from .votes import NO_RULE, RATER, YES_RULE, Votes
+
+# The priors on the chance of a yes. Spreads are standard deviations of its logit.
+_TYPICAL = np.array([[0.12], [0.73]])  # Without the label, and with it.
+_PANEL_SPREAD, _SOURCE_SPREAD = 2.0, 0.8
+_BATCH_SPREAD = 0.4  # Of a label's share on one source's rows, around that on all the rows.
+_SILENCE = 0.1  # What the rules' silence counts for in the first guess, as a share of a vote.
+_MOST_UPDATES = 6_000_000  # Of a pair, over the steps of one form.
+_TOLERANCE = 5e-4  # EM stops at this change in the probabilities, as a share of their sum.
+
+
+class Form(NamedTuple):
+    """How far a label's rates may differ from the others', a pair's on top, and the most steps."""
+
+    label_spread: float
+    pair_spread: float
+    steps: int
+    anchor: float  # How far cells are held to the first guess where rules alone decide.
+
+
+_FORMS = (
+    Form(0.5, 0.3, 1, 0.0),  # It stays near the vote.
+    Form(0.05, 0.05, 20, 0.7),  # A source is the same on every label.
+    Form(0.5, 0.3, 100, 0.0),
+    Form(1.0, 1.0, 15, 0.7),  # Nearly a model for each label.
+)
+
+
+@dataclass(frozen=True, eq=False)
+class DawidSkene:
+    """Arrays of rates have two rows: the chance of a yes without the label, and with it."""
+
+    rates: Array  # (2, pairs)
+    by_source: Array  # (2, sources): a rater's logits.
+    by_label: Array  # (2, labels): what each label adds to those.
+    prevalence: Array
+    weights: Array  # (2, pairs): what a no and a yes add to a cell's logit.
+    intercept: Array
+
+    def logits(self, votes: Votes) -> Array:
+        return self.intercept[votes.label] + votes.total(*self.weights)
+
+    def linear(self, votes: Votes) -> Linear:
+        """With weights for the pairs that cast no vote, too."""
+        rates = sigmoid(self.by_source[:, :, None] + self.by_label[:, None])
+        weights = votes.novelty[:, None] * _log_ratios(rates)
+        weights[0].flat[votes.ignored_pairs] = 0
+        weights[:, votes.source, votes.pair_label] = self.weights
+        return Linear(weights, self.intercept)
+
+
+class Stack:
+    """The fitted models: two votes, and then `_FORMS`. A constant is the gate's one extra term."""
+
+    def __init__(self, votes: Votes) -> None:
+        self.votes, voice = votes, votes.novelty[votes.source]
+        yeses, cast = votes.total(0 * voice, voice), votes.total(voice, voice)
+        yes_rules, no_rules = (
+            np.bincount(votes.pair_label, votes.kind == kind, votes.n_labels)
+            for kind in (YES_RULE, NO_RULE)
+        )
+        # The first guess is the share of yeses. The rules' silence adds a small part of a vote.
+        voices = cast + _SILENCE * (yes_rules + no_rules > 0)[votes.label]
+        unsaid = _SILENCE * no_rules / (2 * (yes_rules + no_rules) + 1e-9)
+        start = (yeses + unsaid[votes.label]) / np.maximum(voices, 1e-9)
+        self.fits = [_fit(votes, start, voices > 0, form) for form in _FORMS]
+
+        # The gate's figures are means over the cells with a yes, which decide precision and recall.
+        self.share = _shares(votes.weight * (yeses > 0))
+        ones = np.ones(len(voice))
+        # A vote's lead is scaled as if the votes erred partly together.
+        self._vote_scale = 2 / np.sqrt(max(self.share @ cast, 1))
+        # A label's rules settle a tie, such as that of no votes, by their silence.
+        self._silence = -_SILENCE * (yes_rules > 0)
+        plain = [
+            self._vote_scale * (votes.total(-each, each) + self._silence[votes.label])
+            for each in (ones, voice)
+        ]
+        self.logits = np.array([*plain, *(fit.logits(votes) for fit in self.fits)])
+        self.margins = np.abs(self.logits) @ self.share
+
+    @property
+    def usual(self) -> DawidSkene:
+        """The middle form, which stands for them all where one is enough."""
+        return self.fits[2]
+
+    def blend(self, coefficients: Array) -> Linear:
+        """The weighted sum of the models, plus the constant."""
+        votes, (plain, distinct, *rest, constant) = self.votes, coefficients
+        vote = self._vote_scale * (plain + distinct * votes.novelty)
+        weights = np.stack([-vote, vote])[:, :, None].repeat(votes.n_labels, axis=2)
+        weights[0].flat[votes.ignored_pairs] = 0
+        blend = Linear(weights, constant + self._vote_scale * (plain + distinct) * self._silence)
+        for coefficient, fit in zip(rest, self.fits, strict=True):
+            blend = blend.plus(fit.linear(votes), coefficient)
+        return blend
+
+    def figures(self) -> Array:
+        """What the gate reads: sizes, agreement, the fitted rates, and how the models differ."""
+        votes, share, usual = self.votes, self.share, self.usual
+        ones = np.ones(len(votes.source))
+        yeses, cast = votes.total(0 * ones, ones), votes.total(ones, ones)
+        said_no, said_yes = votes.by_pair(np.ones(len(share)))
+        by_yeses, by_votes = _shares(said_yes), _shares(said_no + said_yes)
+        chosen = sigmoid(20 * self.logits) * (cast > 0)
+        counts = chosen @ votes.weight + 1
+        overruled = np.abs(chosen[1:] - chosen[0]) @ votes.weight / counts[0]
+        skill = logit(usual.rates[1]) - logit(usual.rates[0])
+        return np.r_[
+            np.log([min(votes.n_rows, 5000), min(votes.n_labels, 100)]),
+            np.log1p([share @ cast, said_yes.sum() / votes.n_sources]),
+            np.log(said_yes.sum() + 1) - np.log(said_no.sum() + said_yes.sum() + 2),
+            share @ (yeses / np.maximum(cast, 1)),
+            share @ (yeses > 1),
+            by_yeses @ (votes.kind == YES_RULE),
+            by_votes @ (votes.kind == NO_RULE),
+            by_votes @ votes.novelty[votes.source],
+            logit(usual.rates) @ by_yeses,
+            np.sqrt(by_yeses @ (skill - by_yeses @ skill) ** 2),
+            [_residual_correlation(votes, fit) for fit in self.fits[1:]],
+            np.log(self.margins[2:] + 0.1),
+            np.log(counts[2:] / counts[0]),
+            np.log(overruled + 0.02),
+        ]
+
+
+def _fit(votes: Votes, start: Array, informed: Array, form: Form) -> DawidSkene:
+    """`informed` marks the cells of which any vote or any rule's silence tells."""
+    n_cells, rater = votes.by_label(informed), 1.0 * (votes.kind == RATER)
+    # Rules that seldom fire together look like chance, so EM alone would stop believing them.
+    rated, ruled = (votes.total(own, own) for own in (rater, 1 - rater))
+    held = form.anchor * (rated == 0) * (votes.by_label(ruled) > votes.by_label(rated))[votes.label]
+    free, fixed = informed * (1 - held), held * start
+    fit, _ = run_em(
+        start,
+        partial(_maximise, votes, form, n_cells, votes.by_pair(informed)),
+        lambda fit: fixed + free * sigmoid(fit.logits(votes)),
+        share=votes.weight / (votes.weight @ start + 1),
+        max_steps=min(form.steps, 5 + _MOST_UPDATES // max(len(votes.source), 1)),
+        tolerance=_TOLERANCE,
+    )
+    return fit
+
+
+def _maximise(votes: Votes, form: Form, n_cells: Array, cast: Array, probs: Array) -> DawidSkene:
+    """Each rate is shrunk toward that of its group: panel, source, label and then pair.
+
+    `n_cells` is by label, and `cast` is (2, pairs): their nos and yeses.
+    """
+    source, label, kind, rater = votes.source, votes.pair_label, votes.kind, votes.kind == RATER
+    present, with_label = votes.by_label(probs), votes.by_pair(probs)
+    no, yes = np.stack([cast - with_label, with_label], axis=1)
+    # A rule has a say on every cell of its label: its silence is the other answer.
+    n = np.where(rater, no + yes, np.stack([n_cells - present, present]).take(label, axis=1))
+    hits = np.where(kind == NO_RULE, n - no, yes)
+
+    panel = _posterior_mean(_sums(hits, kind, 3), _sums(n, kind, 3), _TYPICAL, _PANEL_SPREAD)
+    kinds = np.full(votes.n_sources, RATER)
+    kinds[source] = kind
+    own = (_sums(counts, source, votes.n_sources) for counts in (hits, n))
+    by_source = logit(_posterior_mean(*own, panel[:, kinds], _SOURCE_SPREAD))
+    logits = by_source.take(source, axis=1)
+    by_label = _effects(rater * hits, rater * n, logits, label, votes.n_labels, form.label_spread)
+    prior = sigmoid(logits + rater * by_label.take(label, axis=1))
+    rates = _posterior_mean(hits, n, prior, form.pair_spread)
+
+    prevalence = (present + 2 * (present.sum() + 0.5) / (n_cells.sum() + 1)) / (n_cells + 2)
+    weights = votes.novelty[source] * _log_ratios(rates)
+    silence = (kind == YES_RULE) * weights[0] + (kind == NO_RULE) * weights[1]
+    intercept = logit(prevalence) + np.bincount(label, silence, votes.n_labels)
+    weights += _batch_effects(votes, rater * n[1], rater * n.sum(axis=0), prevalence, n_cells)
+    return DawidSkene(rates, by_source, by_label, prevalence, weights - silence, intercept)
+
+
+def _batch_effects(
+    votes: Votes, present: Array, seen: Array, prevalence: Array, n_cells: Array
+) -> Array:
+    """For each pair: how much commoner the label is on the cells that its source has `seen`.
+
+    Without this, a team whose batch has more labels would seem to say yes too often. The raters of
+    a cell share the effect between them.
+    """
+    source, label = votes.source, votes.pair_label
+    usual = logit(prevalence)[label]
+    own = _effects(present[None], seen[None], usual, source, votes.n_sources, _BATCH_SPREAD)
+    logits = logit(_posterior_mean(present, seen, sigmoid(usual + own[0, source]), _BATCH_SPREAD))
+    raters = np.bincount(label, seen, votes.n_labels) / np.maximum(n_cells, 1)
+    return (logits - usual) / np.maximum(raters, 1)[label]
+
+
+def _effects(hits: Array, n: Array, logits: Array, group: Array, size: int, spread: float) -> Array:
+    """For each group of pairs: the log odds of its hits against those that `logits` foretell."""
+    trials = _sums(n, group, size)
+    expected = (_sums(n * sigmoid(logits), group, size) + 5e-7) / (trials + 1e-6)
+    found = _posterior_mean(_sums(hits, group, size), trials, expected, spread)
+    return logit(found) - logit(expected)
+
+
+def _sums(table: Array, group: Array, size: int) -> Array:
+    """Each row's sums over groups of pairs."""
+    return np.array([np.bincount(group, row, size) for row in table], float)
+
+
+def _posterior_mean(hits: Array, n: Array, prior: Array, spread: float) -> Array:
+    """A rate under the beta prior with mean `prior` whose logit has about this `spread`."""
+    strength = 1 / (spread**2 * prior * (1 - prior))
+    return ((hits + strength * prior) / (n + strength)).clip(1e-6, 1 - 1e-6)
+
+
+def _log_ratios(rates: Array) -> Array:
+    """What a no and a yes tell, from the chances of a yes without and with the label."""
+    return np.log([(1 - rates[1]) / (1 - rates[0]), rates[1] / rates[0]])
+
+
+def _residual_correlation(votes: Votes, fit: DawidSkene) -> float:
+    """How far two raters' answers go together, beyond what the label explains."""
+    probs, rater = sigmoid(fit.logits(votes)), votes.kind == RATER
+
+    def over_pairs_of_votes(no: Array, yes: Array) -> Array:
+        return votes.total(no, yes) ** 2 - votes.total(no**2, yes**2)
+
+    covariance, variance = 0.0, 1.0
+    for mass, rate in zip((1 - probs, probs), fit.rates, strict=True):
+        spread = rater * np.sqrt(rate * (1 - rate))
+        covariance += votes.weight * mass @ over_pairs_of_votes(rater * -rate, rater * (1 - rate))
+        variance += votes.weight * mass @ over_pairs_of_votes(spread, spread)
+    return covariance / variance
+
+
+def _shares(weights: Array) -> Array:
+    return weights / max(weights.sum(), 1e-9)
