@@ -20,7 +20,7 @@ _MOST_LABELS = 500  # A larger sample counts as this many, so that a slight diff
 
 # Where the labels themselves look picked, a shift of fewer standard errors in the votes is enough.
 _CLASS_SHIFT = 1.0  # Toward the class that they all have.
-_DOUBT_SHIFT = 1.5  # In doubt, plus as many for each standard error of agreement beyond chance.
+_DOUBT_SHIFT = 1.5  # In doubt, plus as many for each standard error of agreement with the estimate.
 
 # Labels are refused if their relation to the estimate is this many standard errors below a share
 # of what a calibrated estimate would have.
@@ -149,12 +149,14 @@ def _limits(labeled: Design, probs: Array) -> Array:
         right = share @ (guesses * gold).sum(axis=1)
         return (right - chance) / np.sqrt(chance * (1 - chance) / min(n_labels, 100) + _TINY)
 
-    if above(share @ probs.max(axis=1)) < -_STANDARD_ERRORS:
-        by_luck = (share @ guesses) @ (share @ gold)
-        limits[0] = _DOUBT_SHIFT * (1 + above(by_luck))
+    expected, by_luck = share @ probs.max(axis=1), (share @ guesses) @ (share @ gold)
+    if above(expected) < -_STANDARD_ERRORS:
+        # Even a poor estimate is right more often than by luck, and half as often as it claims.
+        limits[0] = _DOUBT_SHIFT * (1 + above(max(by_luck, expected / 2)))
     # The estimate knows nothing of rows with no vote, so their labels are no surprise.
-    first, n_voted = labeled.labels[0], labeled.weights @ (1 - labeled.silent)
-    if (labeled.labels == first).all() and (share @ probs[:, first]) ** n_voted < _LEVEL:
+    first, voted = labeled.labels[0], labeled.weights * (1 - labeled.silent)
+    chance = (voted @ probs[:, first] / (voted.sum() + _TINY)) ** voted.sum()
+    if (labeled.labels == first).all() and chance < _LEVEL:
         limits[1 + first] = _CLASS_SHIFT
     return limits
 

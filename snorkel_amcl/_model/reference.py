@@ -35,7 +35,7 @@ class Reference:
             probs, all_probs = (softmax(estimate.logits(rows)) for rows in (labeled, design))
             picked = resolve_rows(labeled, probs, design, all_probs, check_alignment)
             labeled = replace(labeled, picked=picked)
-            estimate = estimate.learn(with_anchors(labeled, design, all_probs))
+            estimate = estimate.learn(with_anchors(labeled, probs, design, all_probs))
         silence_is_prior = evidence.balance is None and not labeled
         if evidence.balance is None and evidence.loose_labels.any():
             # Silent rows take their part of the shares first, or the rest would be pushed for it.

@@ -31,11 +31,7 @@ from .matrices import gram
 from .sample import Sample, read
 from .wording import check_count
 
-# The error after a few batches is flat around these three.
-_CLOSE = 0.4  # A lead of this much probability makes a row e times less of a close call.
-_DOUBT = (
-    3.0  # The prior variance is multiplied by this, since the estimate may be wrong as a whole.
-)
+_CLOSE = 0.3  # A lead of this much probability makes a row e times less of a close call.
 _SILENT = 0.1  # What a row with no vote counts for, since end models are seldom trained on those.
 
 _CANDIDATES = 400  # Distinct rows that are weighed against each other.
@@ -120,7 +116,7 @@ def _covariance(sample: Sample, reader: Reader, calls: _Calls, picks: Array, kno
     """Of the margins of the candidate `picks`, once the `known` rows have been labeled."""
     seen, count = known[:_MOST_LABELED], len(picks)
     rows = np.concatenate([picks, seen])
-    prior = _DOUBT * _prior(sample, *read_rows(reader, rows), calls.classes[rows])
+    prior = _prior(sample, *read_rows(reader, rows), calls.classes[rows])
     noise = np.diag(calls.noise(seen) * len(seen) / max(len(known), 1))
     across = prior[count:, :count]
     return prior[:count, :count] - across.T @ np.linalg.solve(prior[count:, count:] + noise, across)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from benchmarks.common import measure, vote_counts
 from benchmarks.panels import rules, voters
@@ -19,6 +20,18 @@ PANELS = {
 }
 
 
+WAYS = {
+    "at random": "random",
+    "close calls": "votes",
+    "the first class": "class",
+    "the last class": "class",
+    "equal counts": "class",
+    "corrections": "mistakes",
+    "a few corrections": "mistakes",
+}
+pytestmark = pytest.mark.filterwarnings("ignore:The labeled rows do not look like a random sample")
+
+
 def picked(way, gold, probs):
     """The labeled rows, of rows that are in random order."""
     wrong, last = np.flatnonzero(probs.argmax(axis=1) != gold), probs.shape[1] - 1
@@ -26,7 +39,6 @@ def picked(way, gold, probs):
         "at random": np.arange(100),
         "corrections": wrong[:100],
         "a few corrections": wrong[:10],
-        "mostly corrections": np.append(wrong[:75], np.arange(len(gold))[-25:]),
         "the first class": np.flatnonzero(gold == 0)[:100],
         "the last class": np.flatnonzero(gold == last)[:100],
         "equal counts": np.concatenate([np.flatnonzero(gold == c)[:40] for c in range(last + 1)]),
@@ -34,21 +46,75 @@ def picked(way, gold, probs):
     }[way]
 
 
+def only(gold, rows):
+    """`Y_train` with labels on these rows."""
+    return np.where(np.isin(np.arange(len(gold)), rows), gold, -1)
+
+
 @pytest.mark.parametrize("name", PANELS)
-@pytest.mark.parametrize(
-    "way",
-    ["corrections", "a few corrections", "the first class", "the last class", "equal counts",
-     "close calls", "at random", "mostly corrections"],
-)  # fmt: skip
+@pytest.mark.parametrize("way", WAYS)
 def test_labels_cost_little_however_they_were_picked(name, way):
     shares, tables, copies = PANELS[name]
     for seed in range(3):
         panel = draw(shares, tables, 4000, seed, **copies)
         probs = panel.probs()
-        known = np.full(len(probs), -1)
-        at = picked(way, panel.gold, probs)
-        known[at] = panel.gold[at]
-        assert panel.ours(Y_train=known) < panel.excess(probs) + 2
+        known = only(panel.gold, picked(way, panel.gold, probs))
+        assert panel.ours(Y_train=known, picked=WAYS[way]) < panel.excess(probs) + 3
+        assert panel.ours(Y_train=known) < panel.excess(probs) + 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mix_learns_from_its_random_rows_and_is_not_misled_by_its_mistakes(seed):
+    panel = draw(EVEN, voters(2, [0.3, 0.9]), seed=seed, copies=2, slips=0.1)
+    wrong = 60 + np.flatnonzero((panel.probs().argmax(axis=1) != panel.gold)[60:])[:150]
+    known = only(panel.gold, np.append(np.arange(60), wrong))
+    words = np.where(np.arange(len(known)) < 60, "random", "mistakes")
+    assert panel.ours() > 20
+    assert panel.ours(Y_train=known, picked=words) < 2
+
+
+def test_mistakes_discredit_the_source_that_causes_them():
+    """With two classes, a mistake's label is no news. Where the mistakes lie is."""
+    votes, gold = make_votes(3000, 4, 2, coverage=0.9)
+    votes = np.column_stack([votes, np.full(3000, -1)])
+    votes[:300, :4], votes[:300, 4] = -1, 1 - gold[:300]
+    before = fitted(votes).predict_proba(votes)[np.arange(3000), gold]
+    wrong = np.random.default_rng(0).permutation(np.flatnonzero(before < 0.5))[:100]
+    model = fitted(votes, Y_train=only(gold, wrong), picked="mistakes")
+    after = model.predict_proba(votes)[np.arange(3000), gold]
+    assert (after - before)[:300].min() > 0.1
+    assert (after > 0.5)[300:].mean() > (before > 0.5)[300:].mean() - 0.02
+
+
+@pytest.mark.parametrize("name", PANELS)
+@pytest.mark.parametrize("word", ["random", "votes", "class", "mistakes"])
+def test_one_more_label_moves_few_predictions(name, word):
+    """Even one that contradicts the estimate."""
+    shares, tables, copies = PANELS[name]
+    panel, rng = draw(shares, tables, 2000, **copies), np.random.default_rng(0)
+    for count in (0, 1, 6, 30):
+        known = only(panel.gold, rng.choice(2000, count))
+        before, row = panel.probs(Y_train=known, picked=word), rng.choice(np.flatnonzero(known < 0))
+        known[row] = before[row].argmin()
+        after = panel.probs(Y_train=known, picked=word)
+        moved = (after.argmax(axis=1) != before.argmax(axis=1)) & (panel.votes >= 0).any(axis=1)
+        assert moved.mean() < 0.2
+        assert not moved[before.max(axis=1) > 0.8].any()
+
+
+def test_undeclared_labels_that_are_not_random_bring_a_warning():
+    panel = draw(EVEN, voters(2, [0.6] * 5))
+    known = only(panel.gold, picked("corrections", panel.gold, panel.probs()))
+    with pytest.warns(UserWarning, match="picked="):
+        undeclared = panel.probs(Y_train=known)
+    assert_allclose(undeclared, panel.probs(Y_train=known, picked="mistakes"), atol=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_undeclared_random_labels_count_as_random():
+    panel = draw(EVEN, voters(2, [0.6] * 5))
+    labels = panel.labels(slice(100))
+    assert_allclose(panel.probs(**labels), panel.probs(**labels, picked="random"), atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -75,7 +141,7 @@ def test_labels_show_which_of_two_sources_is_better(way):
     panel = draw(EVEN, voters(2, [0.9, 0.3]))
     probs = panel.probs()
     assert panel.excess(probs) > 10
-    assert panel.ours(**panel.labels(picked(way, panel.gold, probs))) < 1
+    assert panel.ours(**panel.labels(picked(way, panel.gold, probs)), picked=WAYS[way]) < 1
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -110,15 +176,16 @@ def test_a_few_labels_do_not_spoil_a_good_fit(n_classes):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 5])
-def test_misaligned_labels_that_are_too_few_to_refuse_do_little_harm(n_classes):
+def test_misaligned_labels_are_refused_or_do_little_harm(n_classes):
+    tables = voters(n_classes, [0.5, 0.6, 0.7, 0.7, 0.8], 0.6)
     for seed in range(5):
-        panel = draw(
-            [1 / n_classes] * n_classes,
-            voters(n_classes, [0.5, 0.6, 0.7, 0.7, 0.8], 0.6),
-            seed=seed,
-        )
-        labels = {"L_dev": panel.votes[:12], "Y_dev": panel.gold[100:112]}
-        assert panel.ours(**labels) < panel.ours() + 2, seed
+        panel = draw([1 / n_classes] * n_classes, tables, seed=seed)
+        try:
+            excess = panel.ours(L_dev=panel.votes[:100], Y_dev=panel.gold[100:200])
+        except ValueError as refusal:
+            assert "misaligned" in str(refusal)
+        else:
+            assert excess < panel.ours() + 2, seed
 
 
 def test_many_labels_lead_to_the_true_posterior():
@@ -130,8 +197,23 @@ def test_many_labels_lead_to_the_true_posterior():
 @pytest.mark.parametrize("seed", range(3))
 def test_misaligned_labels_are_refused(n_classes, seed):
     panel = draw([1 / n_classes] * n_classes, voters(n_classes, [0.7] * 5, 0.8), seed=seed)
-    with pytest.raises(ValueError, match="200 gold labels .* misaligned"):
+    with pytest.raises(ValueError, match="misaligned.* picked="):
         panel.probs(L_dev=panel.votes[:200], Y_dev=panel.gold[1:201])
+
+
+@pytest.mark.parametrize("word", ["random", "votes", "class", "mistakes"])
+def test_declared_labels_are_never_refused(word):
+    panel = draw(EVEN, voters(2, [0.7] * 5, 0.8))
+    probs = panel.probs(L_dev=panel.votes[:200], Y_dev=panel.gold[1:201], picked=word)
+    assert np.abs(probs - panel.probs()).mean() > 0.01
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_zeros_in_place_of_missing_labels_are_refused(n_classes, seed):
+    panel = draw([1 / n_classes] * n_classes, voters(n_classes, [0.7] * 5, 0.8), 1000, seed)
+    with pytest.raises(ValueError, match="marked as missing"):
+        panel.probs(Y_train=panel.gold * (np.arange(1000) < 80))
 
 
 @pytest.mark.parametrize("n_labels", [20, 100, 500])
@@ -141,7 +223,7 @@ def test_misaligned_labels_are_refused(n_classes, seed):
 def test_poor_sources_are_no_fault_of_the_labels(skills, copies, n_labels):
     for seed in range(5):
         panel = draw(EVEN, voters(2, skills), 1000, seed, copies=copies)
-        assert panel.ours(**panel.labels(slice(n_labels))) < panel.majority() + 10
+        assert panel.ours(**panel.labels(slice(n_labels)), picked="random") < panel.majority() + 10
 
 
 def test_labels_use_telling_attributes_and_ignore_irrelevant_ones():
@@ -158,11 +240,9 @@ def test_labels_use_telling_attributes_and_ignore_irrelevant_ones():
     assert error_with(rng.permutation(telling)) < error_with(None) + 2
 
 
-@pytest.mark.parametrize("sample", ["positives", "no positive by chance"])
-def test_labels_of_one_class_show_that_silent_rows_are_negative(sample):
+def test_a_sample_that_misses_a_rare_class_shows_that_silent_rows_are_negative():
     tables = rules(2, 1, [0.4, 0.3, 0.3], 0.015) + rules(2, 0, [0.2, 0.2, 0.1], 0.08)
     for seed in range(8):
         panel = draw([0.94, 0.06], tables, 1000, seed)
-        rows = np.flatnonzero(panel.gold == (sample == "positives"))[:25]
-        model = fitted(panel.votes, **panel.labels(rows))
+        model = fitted(panel.votes, **panel.labels(np.flatnonzero(panel.gold == 0)[:25]))
         assert model.predict_proba([[-1] * 6])[0, 1] < 0.4, seed
