@@ -3,13 +3,14 @@
 ranges   How often the ranges of `summary` hold the sources' true accuracies.
 advice   What its flags and its filter do, with a near copy and an inverted source added.
 ablate   The advice of `ablate` beside real refits, and its order beside simpler ones.
+guessers Which workers of real crowds it flags, beside those who do guess.
 speed    The time of each report, small and large. It needs no data.
 
 The folder holds .npz files with the votes `L` and the gold labels `y`. Figures are in percent.
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from benchmarks.common import best_time, load_sets, measure, show
+from benchmarks.common import best_time, load_sets, measure, show, vote_sets
 from snorkel_amcl import AMCLLabelModel, Sources, agreement
 
 Rng = np.random.Generator
@@ -80,17 +81,7 @@ def first(gold: np.ndarray, count: int) -> np.ndarray:
 
 
 def fitted(L: Any, Y: np.ndarray, n_classes: int) -> AMCLLabelModel:
-    return AMCLLabelModel(n_classes, verbose=False).fit(L, Y_train=Y)
-
-
-def unless_refused(work: Callable[[], Any]) -> Any:
-    """None if `fit` takes the labels for misaligned, as it may beside useless sources."""
-    try:
-        return work()
-    except ValueError as refusal:
-        if "misaligned" not in str(refusal):
-            raise
-        return None
+    return AMCLLabelModel(n_classes, verbose=False).fit(L, Y_train=Y, picked="random")
 
 
 def error(panel: Panel, Y: np.ndarray, kept: Any = slice(None)) -> float:
@@ -98,17 +89,21 @@ def error(panel: Panel, Y: np.ndarray, kept: Any = slice(None)) -> float:
     votes, gold, n_classes = panel[0][:, kept], *panel[1:]
     if not votes.size:
         return 100 * (1 - 1 / n_classes)
-    model = unless_refused(partial(fitted, votes, Y, n_classes))
-    return np.nan if model is None else measure(model.predict_proba(votes), gold)["error"]
+    return measure(fitted(votes, Y, n_classes).predict_proba(votes), gold)["error"]
 
 
 def accuracy(votes: np.ndarray, gold: np.ndarray) -> np.ndarray:
     return (votes == gold[:, None]).sum(axis=0) / np.maximum((votes >= 0).sum(axis=0), 1)
 
 
+def chance(votes: np.ndarray, gold: np.ndarray, n_classes: int) -> np.ndarray:
+    shares = np.append(np.bincount(gold, minlength=n_classes) / len(gold), 0)
+    return shares[votes].sum(axis=0) / np.maximum((votes >= 0).sum(axis=0), 1)
+
+
 def ranges(panel: Panel, Y: np.ndarray, rng: Rng) -> dict[str, float]:
     votes, gold, n_classes = panel
-    table = fitted(votes, Y, n_classes).summary(votes, Y)
+    table = fitted(votes, Y, n_classes).summary(votes, Y, picked="random")
     table = table.assign(truth=accuracy(votes, gold)).dropna()
     return {
         "held": 100 * table.truth.between(table.lower, table.upper).mean(),
@@ -124,30 +119,50 @@ def advice(panel: Panel, Y: np.ndarray, rng: Rng) -> dict[str, float]:
     copy = np.where((rng.random(len(gold)) < 0.03) & ~silent, (gold + 1) % k, original)
     votes = np.c_[copy, votes]  # First, so that no tie goes to the original.
     votes[:, other + 1] = np.where(votes[:, other + 1] < 0, -1, (votes[:, other + 1] + 1) % k)
-    table, changed = fitted(votes, Y, k).summary(votes, Y), (votes, gold, k)
+    table, changed = fitted(votes, Y, k).summary(votes, Y, picked="random"), (votes, gold, k)
     rise = error(changed, Y, table.keep.to_numpy()) - error(changed, Y)
     accused = table.flag.str.contains("worse").to_numpy()
-    shares = np.append(np.bincount(gold, minlength=k) / len(gold), 0)
-    chance = shares[votes].sum(axis=0) / np.maximum((votes >= 0).sum(axis=0), 1)
     return {
         "rise in error": rise,
         "rise over 1": 100 * (rise > 1),
         "worse copy dropped": 100 * (not table.keep[0]),
         "better copy dropped instead": 100 * (table.keep[0] and not table.keep[busiest + 1]),
         "sources accused": accused.sum(),
-        "falsely": (accused & (accuracy(votes, gold) > chance + 0.05)).sum(),
+        "falsely": (accused & (accuracy(votes, gold) > chance(votes, gold, k) + 0.05)).sum(),
     }
+
+
+def guessers(folder: Path) -> None:
+    """With no labels. A true guesser has 20 votes or more, and a kappa with the gold below 0.15."""
+    table = {}
+    for name, data in vote_sets(folder).items():
+        if name.startswith("crowd"):
+            votes, gold, k = data["L"], data["y"], data["n_classes"]
+            flags = AMCLLabelModel(k, verbose=False).fit(votes).summary(votes).flag
+            flagged = flags.str.contains("guessing|worse").to_numpy()
+            kappa = 1 - (1 - accuracy(votes, gold)) / (1 - chance(votes, gold, k))
+            guessing = (kappa < 0.15) & ((votes >= 0).sum(axis=0) >= 20)
+            table[name] = {
+                "workers": len(flags),
+                "true guessers": guessing.sum(),
+                "found": (guessing & flagged).sum(),
+                "flagged": flagged.sum(),
+                "flagged with kappa above 0.3": (flagged & (kappa > 0.3)).sum(),
+            }
+    frame = pd.DataFrame(table).T.rename_axis("set")
+    frame.loc["all"] = frame.sum()
+    show("Guessers in real crowds", frame)
 
 
 def ablate(panel: Panel, Y: np.ndarray, rng: Rng) -> dict[str, float]:
     votes, _, n_classes = panel
     model, sources = fitted(votes, Y, n_classes), np.arange(votes.shape[1])
     cost = np.exp(rng.uniform(0, np.log(10), len(sources)))
-    table, whole = model.ablate(votes, Y, cost), error(panel, Y)
+    table, whole = model.ablate(votes, Y, cost, picked="random"), error(panel, Y)
     tried = table.iloc[np.sort(rng.permutation(len(table))[:12])]
     true = np.array([error(panel, Y, sources != source) - whole for source in tried.index])
     outside = (true < 100 * tried.best_case - 1e-6) | (true > 100 * tried.worst_case + 1e-6)
-    clear, summary = np.abs(true) > 0.5, model.summary(votes, Y)
+    clear, summary = np.abs(true) > 0.5, model.summary(votes, Y, picked="random")
     orders = {
         "ablate": table.index.to_numpy(),
         "by accuracy": np.argsort(summary.accuracy.fillna(0).to_numpy() / cost),
@@ -210,6 +225,8 @@ def speed() -> None:
             "fit": partial(fitted, L, Y, n_classes),
             "summary": partial(model.summary, L, Y),
             "ablate": partial(model.ablate, L, Y),
+            "drift": partial(model.drift, L),
+            "report": partial(model.report, L, Y),
             "agreement": partial(agreement, L),
             "explain": partial(model.explain, L[:1000]),
             "disputed_labels": partial(model.disputed_labels, L, gold),
@@ -224,7 +241,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("check", choices=[*checks, "speed"])
+    parser.add_argument("check", choices=[*checks, "guessers", "speed"])
     parser.add_argument("data", type=Path, nargs="?", help="the folder of vote sets")
     parser.add_argument("--labels", type=int, nargs="+", default=[0, 100])
     parser.add_argument("--seeds", type=int, default=3)
@@ -235,9 +252,12 @@ def main() -> None:
         return
     if args.data is None:
         parser.error(f"{args.check} needs the folder of vote sets")
+    if args.check == "guessers":
+        guessers(args.data)
+        return
     table = pd.DataFrame(
         {"family": family, "set": name, "labels": count}
-        | (unless_refused(partial(checks[args.check], panel, first(panel[1], count), rng)) or {})
+        | checks[args.check](panel, first(panel[1], count), rng)
         for family, name, rng, panel in panels(args.data, args.seeds)
         for count in args.labels
     )

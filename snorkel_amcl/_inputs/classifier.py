@@ -65,7 +65,7 @@ def is_flat(y: Any) -> bool:
 
 def holds_sources(y: Any) -> bool:
     """Whether the `y` of `score` is several sources' outputs, and not a column of labels."""
-    return isinstance(y, Sources) or np.prod(_shape(y)[1:]) > 1
+    return isinstance(y, Sources) or bool(np.prod(_shape(y)[1:]) > 1)
 
 
 def _shape(y: Any) -> tuple[int, ...]:

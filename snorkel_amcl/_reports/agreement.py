@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from .._inputs.container import Sources, as_sources
 from .._inputs.frames import from_pandas
 from .._inputs.inference import infer_classes
 from .._utils.arrays import Array, Sparse
-from .._utils.limits import MAX_CLASSES, MAX_TABLE, check_size
+from .._utils.limits import MAX_TABLE, check_size
 from .._utils.threads import one_blas_thread
 from .frames import source_frame, storable
 from .matrices import gram, hardened
@@ -112,10 +112,6 @@ def _read(L: Any, classes: Sequence[Hashable] | None, ordinal: bool) -> Reader:
                 "sources that name a class. Leave it out, with L.drop(...)."
             )
     known = infer_classes(Classes.given(None, classes), sources, {}, ordinal=ordinal)
-    if classes is None and known.names is None and all(p.kind == "vote" for p in sources.parts):
-        tables = (part.read(slice(None), Classes(MAX_CLASSES), "L") for part in sources.parts)
-        highest = max((int(codes.max()) for codes in tables if codes.size), default=0)
-        known = replace(known, count=max(known.count, highest))  # Numbers, from 0 up.
     return Reader(sources, Layout.of(sources, known))
 
 

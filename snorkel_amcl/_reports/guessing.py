@@ -17,7 +17,7 @@ from .._utils.arrays import Array, dense, softmax
 from .matrices import by_row_and_source, hardened, in_batches, opinions_of
 from .sample import Sample
 
-_SKILLS = np.linspace(0.025, 0.975, 20)
+_SKILLS = np.linspace(0.05, 0.95, 10)
 _LOW_SKILL = 0.2  # Below it, a source of two even classes is right on less than 60% of its votes.
 _SURE_ENOUGH = 0.5
 _STANDARD_ERRORS = 4.0

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .. import plots
-from .._data.block import Block
 from .._data.reader import Reader
 from .._inputs.alignment import aligned
 from .._inputs.frames import to_pandas
 from .._inputs.labels import labels_of
-from .._predict.decisions import top_class
-from .._predict.predictor import Predictor
 from .._utils.arrays import Array
 from ..audit import ALL_ROWS, Audit
 from ..plots.sources import draw_accuracy
 from .explanation import top_outputs
+from .labeled import Verdicts
 from .markup import Html, tag
 from .page import Report, bar, folded, picture
 from .sample import read
@@ -42,31 +39,6 @@ _FLAGS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class _Labels:
-    """One entry for each row."""
-
-    predicted: Array  # -1 where classes tie.
-    confidence: Array
-    known: Array  # The gold label, or -1.
-    lead: Array  # How much likelier the likeliest class is than the gold label.
-    voted: Array
-
-    @classmethod
-    def of(cls, predictor: Predictor, reader: Reader, known: Array) -> _Labels:
-        def judge(block: Block, span: slice) -> tuple[Array, ...]:
-            probs, gold = predictor.probabilities(block), known[span]
-            top = probs.max(axis=1)
-            lead = (top - probs[np.arange(len(gold)), gold]) * (gold >= 0)
-            return top_class(probs, reader.layout.classes.ordinal), top, gold, lead, block.voted()
-
-        return cls(*map(np.concatenate, zip(*reader.map(judge), strict=True)))
-
-    @property
-    def final(self) -> Array:
-        return np.where(self.known >= 0, self.known, self.predicted)
-
-
 def report(
     model: Any,
     L: Any,
@@ -83,7 +55,7 @@ def report(
     if text is not None:
         text = np.asarray(to_pandas(aligned(text, "text", reader.sources, "L")), object)
     figures = source_figures(model._fitted, predictor, reader, Y, picked)
-    labels = _Labels.of(predictor, reader, labels_of(reader, Y))
+    labels = Verdicts.of(predictor, reader, labels_of(reader, Y), np.arange(reader.n_rows))
     parts = [
         tag("h1", title),
         tag("p", _overview(reader, labels)),
@@ -111,8 +83,8 @@ def _check_audit(audit: Audit | None, gold: Any, reader: Reader) -> None:
         )
 
 
-def _overview(reader: Reader, labels: _Labels) -> str:
-    layout, n_known = reader.layout, (labels.known >= 0).sum()
+def _overview(reader: Reader, labels: Verdicts) -> str:
+    layout, n_known = reader.layout, (labels.label >= 0).sum()
     return (
         f"A model combined the votes of {counted(layout.n_sources, 'source')}, such as rules, "
         f"models or people, to sort {counted(reader.n_rows, 'row')} into {layout.classes.count:,} "
@@ -144,8 +116,8 @@ def _quality(audit: Audit | None, gold: Any, delta: float) -> Iterator[Html]:
         yield picture(lambda ax: plots.plot_triage(triage, ax), 3.4, caption)
 
 
-def _calibration(model: Any, L: Any, Y: Any, labels: _Labels) -> Iterator[Html]:
-    if (labels.known >= 0).sum() >= _LEAST_LABELS:
+def _calibration(model: Any, L: Any, Y: Any, labels: Verdicts) -> Iterator[Html]:
+    if (labels.label >= 0).sum() >= _LEAST_LABELS:
         caption = (
             "How often the model is right on the rows with known labels, by how sure it is. Labels "
             "that it learned from flatter it."
@@ -154,11 +126,12 @@ def _calibration(model: Any, L: Any, Y: Any, labels: _Labels) -> Iterator[Html]:
 
 
 def _classes(
-    reader: Reader, labels: _Labels, audit: Audit | None, gold: Any, delta: float
+    reader: Reader, labels: Verdicts, audit: Audit | None, gold: Any, delta: float
 ) -> Iterator[Html]:
     yield tag("h2", "The classes")
     classes = reader.layout.classes
-    none, *counts = np.bincount(labels.final + 1, minlength=classes.count + 1)
+    final = np.where(labels.label >= 0, labels.label, labels.predicted)
+    none, *counts = np.bincount(final + 1, minlength=classes.count + 1)
     order = range(classes.count) if classes.ordinal else np.argsort(np.negative(counts))
     head = ["Class", "Rows", "Share of the labels"]
     lines = [
@@ -222,7 +195,7 @@ def _sources(model: Any, L: Any, reader: Reader, figures: dict[str, Any]) -> Ite
     left_out = f" The other {len(order) - len(lines):,} sources are left out."
     yield tag("p", note + left_out * (len(order) > len(lines)), kind="note")
 
-    drawn = min(np.count_nonzero(coverage), _MOST_DRAWN)
+    drawn = min(int(np.count_nonzero(coverage)), _MOST_DRAWN)
     if drawn:
         caption = (
             "Each source's accuracy and its range, with the share of the rows that it votes on."
@@ -237,14 +210,12 @@ def _sources(model: Any, L: Any, reader: Reader, figures: dict[str, Any]) -> Ite
         )
 
 
-def _rows(reader: Reader, labels: _Labels, text: Array | None) -> Iterator[Html]:
-    classes = reader.layout.classes.labels
+def _rows(reader: Reader, labels: Verdicts, text: Array | None) -> Iterator[Html]:
+    names, classes = reader.layout.names, reader.layout.classes.labels
 
     def line(row: int) -> list[object]:
         said = top_outputs(reader.layout, reader.read(np.array([row])))
-        votes = [
-            f"{shortened(reader.layout.names[at])}: {shortened(said[at])}" for at in sorted(said)
-        ]
+        votes = [f"{shortened(names[at])}: {shortened(said[at])}" for at in sorted(said)]
         label = labels.predicted[row]
         return [
             shortened(row if reader.index is None else reader.index[row]),
@@ -256,21 +227,21 @@ def _rows(reader: Reader, labels: _Labels, text: Array | None) -> Iterator[Html]
 
     yield tag("h2", "Rows to look at")
     head = ["Row", *([] if text is None else ["Text"]), "Model's label", "How sure", "Votes"]
-    open_rows = np.flatnonzero(labels.voted & (labels.known < 0))
+    open_rows = np.flatnonzero(labels.voted & (labels.label < 0))
     # Rows with the same votes are equally sure, and one of them stands for all.
     unsure = open_rows[np.unique(labels.confidence[open_rows], return_index=True)[1][:_MOST_ROWS]]
     if len(unsure):
         yield tag("p", "The model is least sure of these rows, among those with a vote.")
         yield folded(head, list(map(line, unsure)))
-    disputed = np.flatnonzero(labels.lead > 1e-5)
-    if len(disputed):
-        worst = disputed[np.argsort(-labels.lead[disputed], kind="stable")[:_MOST_ROWS]]
+    if len(disputed := labels.disputed()):
         sentence = (
             f"The model disagrees with {counted(len(disputed), 'known label')}, and most with "
             "these. Either the label or the sources are wrong."
         )
         yield tag("p", sentence)
-        lines = [[*line(row), shortened(classes[labels.known[row]])] for row in worst]
+        lines = [
+            [*line(row), shortened(classes[labels.label[row]])] for row in disputed[:_MOST_ROWS]
+        ]
         yield folded([*head, "Known label"], lines)
     if not len(unsure) and not len(disputed):
         yield tag("p", "No row with a vote is in doubt.")

@@ -100,4 +100,6 @@ class Sample:
         count = int(len(design) * _MOST_ENTRIES / design.matrix.nnz) + 1
         draws = np.searchsorted(np.cumsum(design.share), (np.arange(count) + 0.5) / count)
         rows, times = np.unique(draws, return_counts=True)
-        return Sample(self.predictor, replace(self.rows.take(rows), weights=times.astype(float)))
+        weights = times * design.weights.sum() / count
+        noise = np.maximum(weights**2 / times - weights, 0)
+        return Sample(self.predictor, replace(self.rows.take(rows), weights=weights, noise=noise))

@@ -51,13 +51,13 @@ def source_figures(
     fit, layout, sample = state.fit, reader.layout, Sample.of(predictor, reader)
     labels, telling = labels_of(reader, Y), sample.telling_labels(reader, Y, picked)
     refits = Refits(fit, Options(), reader, Y, picked, telling=bool((labels == telling).all()))
-    coverage = _rows_with_output(reader) / reader.n_rows
+    coverage, thinned = _rows_with_output(reader) / reader.n_rows, sample.thinned()
 
     # What the fit learned of a source that has changed is out of date, so a new fit is the judge.
     changed, judge, fitted = np.zeros(layout.n_sources, bool), sample, np.zeros(layout.n_sources)
     if _are_the_fits_rows(fit, sample):
         fitted = fit.n_seen
-    elif (changed := drift_columns(state, sample.design, reader)["changed"]).any():
+    elif (changed := drift_columns(state, thinned.design, reader)["changed"]).any():
         judge = sample.refitted()
 
     confusion = Confusion.of(judge, reader, telling)
@@ -70,12 +70,12 @@ def source_figures(
     judged = (accuracy.labeled >= MODEL_WORTH) | (confusion.commonest < _MOSTLY)
     unipolar = confusion.commonest > 1 - 1e-9
     rules = unipolar & (coverage @ unipolar > coverage.sum() / 2)
-    guessing, contrary = guessers(judge, judge.labeled(reader, telling).design)
+    guessing, contrary = guessers(judge.thinned(), judge.labeled(reader, telling).design)
     worse = judged & (accuracy.worse_than_chance() | contrary & (accuracy.estimate < 0.5))
     guessing &= ~rules & ~worse
 
     copies = Copies.of(sample)
-    influences = influence(sample.thinned(), copies)
+    influences = influence(thinned, copies)
     merit = coverage * np.nan_to_num(np.abs(accuracy.estimate - accuracy.chance))
     redundant = copies.outdone(merit) & (influences <= _LEAST_INFLUENCE)
     # Sources that agree by being right are near copies too, and the fit knows them only by their

@@ -41,6 +41,10 @@ def descend(
         value, gradient = smooth(point)
         return Iterate(point, value + penalty @ np.abs(point), gradient)
 
+    here = evaluate(start)
+    if is_done(here):
+        return start
+
     def objective(halves: Array) -> tuple[float, Array]:
         nonlocal here
         here = evaluate(joined(halves))
@@ -52,9 +56,6 @@ def descend(
         if is_done(here):  # A step ends at the point that was evaluated last.
             raise StopIteration
 
-    here = evaluate(start)
-    if is_done(here):
-        return start
     lower = np.append(np.where(penalty > 0, 0, -np.inf), np.zeros(len(split)))
     halves = minimise(
         objective,

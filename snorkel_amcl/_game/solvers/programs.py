@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -19,7 +21,7 @@ from .solution import Solution
 _RESIDUAL = 1e-5  # How far an answer may miss an interval, or its own dual bound.
 _MARGIN = 1e-7  # Added to the least widening, as solvers fail on a set with no interior.
 _LP_SOLVER = "SCIPY", {"scipy_options": {"method": "highs-ipm"}}
-_QP_SOLVER: tuple[str, dict[str, object]] = "CLARABEL", {}
+_QP_SOLVER: tuple[str, dict[str, Any]] = "CLARABEL", {}
 _REMEDY = "Try another lp_solver, higher limits in lp_options, or wider intervals."
 
 
@@ -116,7 +118,7 @@ def reply_to_cuts(player: ConvexPlayer, cuts: Array) -> tuple[Array, float]:
     return best, player.floor(project_on_simplex(above.dual_value) @ cuts, best)
 
 
-def _solve(problem: cp.Problem, options: Options, solver: str, settings: object) -> None:
+def _solve(problem: cp.Problem, options: Options, solver: str, settings: Mapping[str, Any]) -> None:
     """Run the solver that the user named, or else `solver` with `settings`."""
     if options.lp_solver:
         solver, settings = options.lp_solver.upper(), options.lp_options or {}
