@@ -67,7 +67,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
     max_iter
         The most steps to take. Each solver has its own default.
     lp_solver, lp_options
-        A cvxpy solver's name, and its settings. By default LPs go to HiGHS and QPs to Clarabel.
+        A cvxpy solver's name, and its settings. By default the LP goes to SciPy's HiGHS.
     verbose
         False hides the progress bar of long fits.
     device

@@ -152,7 +152,7 @@ def _play_convex(feasible: FeasibleSet, prior: Array, options: Options) -> _Play
     opinions = Opinions(layout, prior)
     mixed = has_meaning(layout) & (np.bincount(design.cells.source, design.mass)[OWN] > 0)
     mixed |= not mixed.any()
-    solution, feasible = solve_convex(feasible, opinions.table(design)[:, mixed], prior, options)
+    solution, feasible = solve_convex(feasible, opinions.table(design)[:, mixed], options)
     mix = np.zeros(layout.n_sources)
     mix[mixed] = solution.parameters
     predictor = Predictor.of(layout, opinions.mixed(mix), "identity")

@@ -85,14 +85,14 @@ def test_softmax_value_is_the_largest_entropy(request, seed, solver):
 @pytest.mark.parametrize("seed", range(3))
 def test_convex_routes_find_the_best_mix(seed, constraints):
     game = Game(seed, predictor="convex", constraints=constraints)
-    by_qp, by_lp = game.fit(), game.fit(solver="lp")
-    probs = by_qp.predict_proba(game.soft)
-    assert_allclose(probs, np.einsum("rsc,s->rc", game.opinions, by_qp.mixture_), atol=1e-9)
-    assert game.worst_loss(by_qp, brier(probs)) == pytest.approx(by_qp.minimax_value_, abs=1e-5)
-    assert by_lp.minimax_value_ == pytest.approx(by_qp.minimax_value_, abs=1e-5)
+    by_dual, by_lp = game.fit(), game.fit(solver="lp")
+    probs = by_dual.predict_proba(game.soft)
+    assert_allclose(probs, np.einsum("rsc,s->rc", game.opinions, by_dual.mixture_), atol=1e-9)
+    assert game.worst_loss(by_dual, brier(probs)) == pytest.approx(by_dual.minimax_value_, abs=1e-5)
+    assert by_lp.minimax_value_ == pytest.approx(by_dual.minimax_value_, abs=1e-5)
     for mix in np.random.default_rng(seed).dirichlet(np.ones(3), 3):
-        other = np.einsum("rsc,s->rc", game.opinions, 0.9 * by_qp.mixture_ + 0.1 * mix)
-        assert game.worst_loss(by_qp, brier(other)) >= by_qp.minimax_value_ - 1e-5
+        other = np.einsum("rsc,s->rc", game.opinions, 0.9 * by_dual.mixture_ + 0.1 * mix)
+        assert game.worst_loss(by_dual, brier(other)) >= by_dual.minimax_value_ - 1e-5
 
 
 @pytest.mark.parametrize("solver", ["dual", "lp"])
@@ -108,18 +108,6 @@ def test_lp_solvers_agree(lp_solver):
     game = Game(0, **PAPER)
     found = game.fit(solver="lp", lp_solver=lp_solver)
     assert found.minimax_value_ == pytest.approx(game.fit().minimax_value_, abs=1e-5)
-
-
-@pytest.mark.filterwarnings("ignore::snorkel_amcl.WidenedIntervalsWarning")
-@pytest.mark.parametrize("reference", [None, "estimate"])
-@pytest.mark.parametrize("constraints", ["cells", "risk"])
-def test_a_large_convex_game_has_the_qps_value(as_if_large, constraints, reference):
-    game = Game(1, predictor="convex", constraints=constraints, reference=reference, intervals=0.15)
-    value = game.fit().minimax_value_
-    as_if_large()
-    model = game.fit(tol=1e-4)
-    assert model.minimax_value_ - model.duality_gap_ - 1e-6 <= value <= model.minimax_value_ + 1e-6
-    assert model.duality_gap_ <= 1e-4
 
 
 @pytest.mark.parametrize("settings", [{}, {"intervals": "auto", "reference": "estimate"}, PAPER])
@@ -189,7 +177,7 @@ def test_a_solver_that_hits_its_limit_gives_no_answer():
     with pytest.raises(SolverError, match="CLARABEL"):
         Game(0).fit(solver="lp", lp_solver="CLARABEL", lp_options={"max_iter": 1})
     with pytest.raises(SolverError, match="CLARABEL"):
-        Game(0, **PAPER).fit(lp_solver="CLARABEL", lp_options={"time_limit": 1e-9})
+        Game(0, **PAPER).fit(solver="lp", lp_solver="CLARABEL", lp_options={"time_limit": 1e-9})
     with pytest.raises(ValueError, match="not installed"):
         Game(0).fit(solver="lp", lp_solver="ABACUS")
 
@@ -215,7 +203,7 @@ def test_a_faulty_solver_is_caught_and_no_other_stands_in(monkeypatch, fault):
 def test_an_lp_past_its_limit_is_refused_before_it_is_built(monkeypatch):
     monkeypatch.setattr(programs, "MAX_LP_VARIABLES", 50)
     monkeypatch.setattr(cp, "Variable", None)
-    for settings in ({"solver": "lp"}, {"solver": "subgradient"}, {**PAPER, "lp_solver": "SCIPY"}):
+    for settings in ({"solver": "lp"}, {"solver": "subgradient"}, {**PAPER, "solver": "lp"}):
         with pytest.raises(ValueError, match="past the limit"):
             Game(0).fit(**settings)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._data.design import Cells, Design
 from ..._data.layout import Layout
@@ -132,16 +131,6 @@ class FeasibleSet:
     def spread(self, multipliers: Array) -> Array:
         """(rows, classes): what each row adds to the weighted statistics if it has that class."""
         return self.design.spread(self.on_cells(multipliers))
-
-    def coefficients(self) -> tuple[Sparse, Sparse]:
-        """`spread` as two matrices: (rows x classes, statistics), and (classes, statistics).
-
-        The second is the part that all rows share. Kept apart, it leaves the first sparse.
-        """
-        cells = self.design.cells
-        combine = sp.eye_array(len(cells)) if self.combine is None else self.combine
-        weights, own = sp.csr_array(combine.T), slice(cells.balance.start)
-        return sp.csr_array(self.design.by_cell[:, own] @ weights[own]), weights[cells.balance]
 
     def bound(self, losses: Array, multipliers: Array) -> float:
         """At least any feasible labeling's mean loss, whatever the multipliers (weak duality)."""

@@ -17,10 +17,8 @@ from .convex import ConvexPlayer
 from .dual import solve_dual
 from .players import Player
 from .rounds import solve_in_rounds
-from .solution import Infeasible, Solution
-from .widening import suits_cvxpy, widened
-
-_FEW_INTERVALS = 100  # With more, the factorisations of one QP for the whole game fill in.
+from .solution import SPARE, Infeasible, Solution
+from .widening import widened
 
 
 def solve_softmax(feasible: FeasibleSet, options: Options) -> tuple[Solution, FeasibleSet]:
@@ -40,22 +38,16 @@ def solve_softmax(feasible: FeasibleSet, options: Options) -> tuple[Solution, Fe
 
 
 def solve_convex(
-    feasible: FeasibleSet, opinions: Array, prior: Array, options: Options
+    feasible: FeasibleSet, opinions: Array, options: Options
 ) -> tuple[Solution, FeasibleSet]:
     """The parameters are the shares of the columns of `opinions`."""
     player = ConvexPlayer(opinions, feasible.design.share, feasible.estimate)
-    few = options.constraints == "risk" or len(feasible.intervals) <= _FEW_INTERVALS
     if options.by_lp:
         feasible = widened(feasible, options)
         solution = solve_by_lp(player, feasible, options)
-    elif options.lp_solver or few and suits_cvxpy(feasible, options):
-        from .programs import solve_quadratic
-
-        feasible = widened(feasible, options)
-        solution = solve_quadratic(player, feasible, prior, options)
     else:
         feasible = not_empty(feasible, options)
-        solution = solve_in_rounds(player, feasible, options.tol, options.max_iter)
+        solution = solve_in_rounds(player, feasible, options.tol * SPARE, options.max_iter)
     return checked(solution, options), feasible
 
 

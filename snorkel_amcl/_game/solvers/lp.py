@@ -9,11 +9,8 @@ import numpy as np
 from ..._utils.arrays import Array
 from .players import Player
 from .programs import Adversary
-from .solution import Bounds, Solution
+from .solution import SPARE, Bounds, Solution
 
-# Here the gap is nearly all the predictor's own excess loss, whereas the dual's is mostly slack in
-# its lower bound. Going past `tol` makes the two routes' probabilities agree.
-_SPARE = 0.05
 _MOST_CUTS = 500
 _LONGEST_SCHEDULE = 20_000  # Theorem 5's count is followed up to here, unless max_iter is given.
 _SHORT_RUN = 1000  # The count and the step size of the paper's appendix B.2.
@@ -39,7 +36,7 @@ def solve_with_cuts(
         labeling, upper = adversary.reply(player.losses(point))
         keep(labeling)
         following, lower = player.best_reply(np.array(cuts), np.array(baselines), point)
-        if bounds.record(point, upper, lower) <= tol * _SPARE:
+        if bounds.record(point, upper, lower) <= tol * SPARE:
             break
         point = following
     return bounds.solution()

@@ -16,12 +16,9 @@ from ...errors import SolverError
 from ..intervals.feasible import ROUNDING, FeasibleSet
 from ..options import Options
 from .convex import ConvexPlayer, project_on_simplex
-from .solution import Solution
 
 _RESIDUAL = 1e-5  # How far an answer may miss an interval, or its own dual bound.
 _MARGIN = 1e-7  # Added to the least widening, as solvers fail on a set with no interior.
-_LP_SOLVER = "SCIPY", {"scipy_options": {"method": "highs-ipm"}}
-_QP_SOLVER: tuple[str, dict[str, Any]] = "CLARABEL", {}
 _REMEDY = "Try another lp_solver, higher limits in lp_options, or wider intervals."
 
 
@@ -32,9 +29,13 @@ class Adversary:
     """
 
     def __init__(self, feasible: FeasibleSet, options: Options) -> None:
-        _check_size(feasible)
-        self.feasible, self.options, design = feasible, options, feasible.design
-        n_classes = design.cells.n_classes
+        design, n_classes = feasible.design, feasible.design.cells.n_classes
+        remedy = "Fit on fewer rows or sources, or leave solver and lp_solver unset."
+        check_size(
+            len(design) * n_classes, MAX_LP_VARIABLES, "LP variables (rows x classes)", remedy
+        )
+        check_size(design.matrix.nnz * n_classes, MAX_LP_ENTRIES, "LP coefficients", remedy)
+        self.feasible, self._solver = feasible, _lp_solver(options)
         self._share = np.repeat(design.share, n_classes)
         self._labeling, balance = cp.Variable(len(self._share), nonneg=True), cp.Variable(n_classes)
         sums = sp.kron(sp.eye_array(len(design)), np.ones((1, n_classes)), format="csr")
@@ -43,8 +44,10 @@ class Adversary:
 
         # Each statistic is in units of its own size, so that a rare one is met as exactly.
         self._unit = np.where(feasible.scale > 0, feasible.scale, 1)
-        own, shared = (sp.diags_array(1 / self._unit) @ part.T for part in feasible.coefficients())
-        self._seen = own @ sp.diags_array(self._share) @ self._labeling + shared @ balance
+        # The constant column's cells are the balance. Kept apart, they leave the rest sparse.
+        by_cell = design.by_cell[:, : design.cells.balance.start].T @ sp.diags_array(self._share)
+        cells = cp.hstack([by_cell @ self._labeling, balance])
+        self._seen = (cells if feasible.combine is None else feasible.combine @ cells) / self._unit
         self._losses, self._limits = cp.Parameter(len(self._share)), self._within(0.0)
         objective = cp.Maximize(self._losses @ self._labeling)
         self._problem = cp.Problem(objective, self._always + self._limits)
@@ -60,8 +63,8 @@ class Adversary:
         """The worst labeling for (rows, classes) losses, and a bound that no other exceeds."""
         feasible, (above, below) = self.feasible, self._limits
         self._losses.value = losses.ravel() * self._share * len(losses)
-        _solve(self._problem, self.options, *_LP_SOLVER)
-        labeling = _as_labeling(self._labeling.value, feasible)
+        _solve(self._problem, *self._solver)
+        labeling = self._answer()
         multipliers = (above.dual_value - below.dual_value) / self._unit / len(losses)
         bound = feasible.bound(losses, multipliers)
         unexplained = abs(bound - feasible.mean(labeling, losses)) / (1 + abs(bound))
@@ -72,40 +75,15 @@ class Adversary:
         """The least amount to widen the intervals by, and a labeling that is then feasible."""
         slack = cp.Variable(nonneg=True)
         problem = cp.Problem(cp.Minimize(slack), self._always + self._within(slack))
-        _solve(problem, self.options, *_LP_SOLVER)
-        labeling = _as_labeling(self._labeling.value, self.feasible)
+        _solve(problem, *self._solver)
+        labeling = self._answer()
         miss = self.feasible.miss(labeling)
         _check_residual(abs(miss - problem.value))
         return (miss + _MARGIN if miss > ROUNDING else 0.0), labeling
 
-
-def solve_quadratic(
-    player: ConvexPlayer, feasible: FeasibleSet, prior: Array, options: Options
-) -> Solution:
-    """The convex predictor's whole game as one QP, by dualising the adversary's LP.
-
-    min  smooth(mix) + E max_c (-2 opinion_c - spread(multipliers)_c) + support(multipliers)
-    """
-    _check_size(feasible)
-    design, n_classes = feasible.design, feasible.design.cells.n_classes
-    mix, worst = cp.Variable(len(player.gram), nonneg=True), cp.Variable(len(design))
-    multipliers = cp.Variable(len(feasible.intervals))
-    # What all rows share is kept apart, so that abstentions leave the constraints sparse.
-    row, label = np.divmod(np.arange(len(player.opinions)), n_classes)
-    (own, shared), by_class = feasible.coefficients(), cp.Variable(n_classes)
-    shifts = sp.csr_array(np.round(player.opinions - prior[label, None], 14))
-    gains = 2 * shifts @ mix + own @ multipliers + by_class[label]
-    above = worst[row] + np.ravel(player.baseline) >= -gains
-    support = feasible.centre @ multipliers + feasible.radius @ cp.abs(multipliers)
-    value = cp.quad_form(mix, cp.psd_wrap(player.gram)) + design.share @ worst + support
-    constraints = [above, cp.sum(mix) == 1, by_class == 2 * prior + shared @ multipliers]
-    _solve(cp.Problem(cp.Minimize(value), constraints), options, *_QP_SOLVER)
-
-    best, labeling = player.project(mix.value), _as_labeling(above.dual_value, feasible)
-    _check_residual(feasible.miss(labeling))
-    upper = feasible.bound(player.losses(best), multipliers.value)
-    lower = player.floor(player.moments(labeling), best) - feasible.mean(labeling, player.baseline)
-    return Solution(best, upper, min(lower, upper), (max(upper - lower, 0),))
+    def _answer(self) -> Array:
+        labeling = np.maximum(self._labeling.value.reshape(len(self.feasible.design), -1), 1e-300)
+        return labeling / labeling.sum(axis=1, keepdims=True)
 
 
 def reply_to_cuts(player: ConvexPlayer, cuts: Array) -> tuple[Array, float]:
@@ -113,19 +91,12 @@ def reply_to_cuts(player: ConvexPlayer, cuts: Array) -> tuple[Array, float]:
     mix, worst = cp.Variable(len(player.gram), nonneg=True), cp.Variable()
     above = worst >= -cuts @ mix
     value = cp.quad_form(mix, cp.psd_wrap(player.gram)) + worst
-    _solve(cp.Problem(cp.Minimize(value), [above, cp.sum(mix) == 1]), Options(), *_QP_SOLVER)
+    _solve(cp.Problem(cp.Minimize(value), [above, cp.sum(mix) == 1]), "CLARABEL", {})
     best = player.project(mix.value)
     return best, player.floor(project_on_simplex(above.dual_value) @ cuts, best)
 
 
-def _solve(problem: cp.Problem, options: Options, solver: str, settings: Mapping[str, Any]) -> None:
-    """Run the solver that the user named, or else `solver` with `settings`."""
-    if options.lp_solver:
-        solver, settings = options.lp_solver.upper(), options.lp_options or {}
-        if solver not in cp.installed_solvers():
-            raise ValueError(
-                f"lp_solver={solver!r} is not installed. Choose from {cp.installed_solvers()}."
-            )
+def _solve(problem: cp.Problem, solver: str, settings: Mapping[str, Any]) -> None:
     try:
         problem.solve(solver=solver, **copy.deepcopy(settings))  # cvxpy changes nested settings.
     except cp.SolverError as error:
@@ -134,18 +105,16 @@ def _solve(problem: cp.Problem, options: Options, solver: str, settings: Mapping
         raise SolverError(f"{solver} stopped with the status '{problem.status}'. {_REMEDY}")
 
 
-def _check_size(feasible: FeasibleSet) -> None:
-    design, n_classes = feasible.design, feasible.design.cells.n_classes
-    remedy = "Fit on fewer rows or sources, or leave solver and lp_solver unset, which need no LP."
-    check_size(len(design) * n_classes, MAX_LP_VARIABLES, "LP variables (rows x classes)", remedy)
-    check_size(design.matrix.nnz * n_classes, MAX_LP_ENTRIES, "LP coefficients", remedy)
+def _lp_solver(options: Options) -> tuple[str, Mapping[str, Any]]:
+    if not options.lp_solver:
+        return "SCIPY", {"scipy_options": {"method": "highs-ipm"}}
+    if options.lp_solver.upper() not in (installed := cp.installed_solvers()):
+        raise ValueError(
+            f"lp_solver={options.lp_solver!r} is not installed. Choose from {installed}."
+        )
+    return options.lp_solver.upper(), options.lp_options or {}
 
 
 def _check_residual(residual: float) -> None:
     if not residual <= _RESIDUAL:
         raise SolverError(f"The solver's answer has a residual of {residual:.2g}. {_REMEDY}")
-
-
-def _as_labeling(values: Array, feasible: FeasibleSet) -> Array:
-    labeling = np.maximum(values.reshape(len(feasible.design), -1), 1e-300)
-    return labeling / labeling.sum(axis=1, keepdims=True)

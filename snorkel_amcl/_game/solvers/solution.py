@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from ..._utils.arrays import Array
 from ..._utils.progress import tick
 
+# Where the gap is nearly all the predictor's own excess loss, a solver goes on to this share of
+# `tol`. The softmax's dual need not, since its gap is mostly slack in the lower bound.
+SPARE = 0.05
+
 
 class Infeasible(Exception):
     """The dual found no feasible labeling. The caller widens the intervals."""

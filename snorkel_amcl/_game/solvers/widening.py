@@ -21,18 +21,13 @@ _CLOSE = 0.05  # Bisection stops this near the least amount, and adds as much ag
 _RESIDUAL = 1e-5  # How far a labeling may miss the intervals that are never widened.
 
 
-def suits_cvxpy(feasible: FeasibleSet, options: Options) -> bool:
-    """Whether the user asked for cvxpy, or one program on these rows takes a few seconds."""
-    design, n_classes = feasible.design, feasible.design.cells.n_classes
-    work = design.matrix.nnz * n_classes * math.sqrt(len(design) * n_classes)
-    return bool(options.by_lp or options.lp_solver or work <= _MOST_WORK)
-
-
 def widened(feasible: FeasibleSet, options: Options) -> FeasibleSet:
     """The set with a labeling `inside`, and as much wider as that takes."""
     if feasible.inside is not None:
         return feasible
-    if suits_cvxpy(feasible, options):
+    design, n_classes = feasible.design, feasible.design.cells.n_classes
+    work = design.matrix.nnz * n_classes * math.sqrt(len(design) * n_classes)
+    if options.by_lp or options.lp_solver or work <= _MOST_WORK:
         from .programs import Adversary
 
         amount, inside = Adversary(feasible, options).least_widening()
