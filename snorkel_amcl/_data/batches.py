@@ -79,6 +79,7 @@ class Batches:
         if _is_one_long_table(train):
             reader = Reader(train, layout, "L_train")
             train_items = _with_batch(train_items, reader, Y_train, picked_train, sample_weight)
+            counted = replace(counted, weighted=counted.weighted or sample_weight is not None)
         else:
             rows = train, Y_train, picked_train, sample_weight
             counted += training_evidence(layout, *rows, sampler=rows_to_hold)

@@ -36,6 +36,7 @@ class Evidence:
     loose_labels: Array  # How many labels of each class came without their votes.
     balance: Array | None  # The user's `class_balance`.
     n_rows: float = 0.0  # How many rows there are, labeled or not. A sample only estimates that.
+    weighted: bool = False  # Whether labels had a `sample_weight`, which hides how many there are.
 
     @classmethod
     def of(cls, layout: Layout, unlabeled: Rows, labeled: Rows, n_unlabeled: float) -> Evidence:
@@ -55,6 +56,7 @@ class Evidence:
             self.loose_labels + later.loose_labels,
             self.balance if later.balance is None else later.balance,
             self.n_rows + later.n_rows,
+            self.weighted or later.weighted,
         )
 
     @cached_property
@@ -140,9 +142,11 @@ def training_evidence(
     if is_dask(L):
         from .._dask.fitting import lazy_evidence
 
-        return lazy_evidence(layout, L, Y, picked, sample_weight)
-    reader = Reader(L, layout, "L_train")
-    return with_sample(reader, *split_labeled(reader, Y, picked, sample_weight), sampler)
+        evidence = lazy_evidence(layout, L, Y, picked, sample_weight)
+    else:
+        reader = Reader(L, layout, "L_train")
+        evidence = with_sample(reader, *split_labeled(reader, Y, picked, sample_weight), sampler)
+    return replace(evidence, weighted=sample_weight is not None and bool(len(evidence.labeled)))
 
 
 def dev_evidence(layout: Layout, L: Sources | None, Y: Any, picked: Any) -> Evidence:

@@ -58,7 +58,9 @@ def fit_game(evidence: Evidence, options: Options, *, check_alignment: bool = Tr
     reference = Reference.of(evidence, check_alignment) if needed else None
 
     # 2. The intervals.
-    options = options.with_intervals_chosen(bool(reference and reference.random))
+    options = options.with_intervals_chosen(
+        bool(reference and reference.random and not evidence.weighted)
+    )
     feasible = feasible_set(evidence, options, reference)
 
     # 3. The game.

@@ -155,6 +155,27 @@ def test_labels_that_are_not_random_give_no_exact_intervals():
     assert_allclose(mixed[["lower", "upper"]], alone[["lower", "upper"]])
 
 
+def test_heavy_weights_do_not_pass_for_many_labels():
+    votes, gold = make_votes()
+    given = {"Y_train": np.where(np.arange(400) < 50, gold, -1), "picked": "random"}
+    given["sample_weight"] = np.full(400, 1000)
+    estimate = fitted(votes, 3, {"intervals": "estimated"}, **given).predict_proba(votes)
+    assert_allclose(fitted(votes, 3, **given).predict_proba(votes), estimate)
+
+
+def test_the_default_intervals_all_hold_as_often_as_promised():
+    held = []
+    for seed in range(60):
+        votes, gold = make_votes(400, 3, 2, seed=seed)
+        model = fitted(votes[100:], 2, L_dev=votes[:100], Y_dev=gold[:100], picked="random")
+        lines = model.get_intervals().dropna(subset="output")
+        outputs = np.nan_to_num(one_hot(votes[100:], 2))
+        truth = np.einsum("rso,rc->soc", outputs, np.eye(2)[gold[100:]]).ravel() / 300
+        held.append(((lines.lower <= truth + 1e-12) & (truth <= lines.upper + 1e-12)).all())
+        assert ((lines.upper - lines.lower) < 0.8 * np.repeat(outputs.mean(axis=0), 2)).all()
+    assert np.mean(held) >= 0.9
+
+
 def test_a_soft_sources_accuracy_is_stated_for_its_probabilities_as_given():
     rng = np.random.default_rng(0)
     soft = 0.8 * one_hot(VOTES, 3) + 0.2 * rng.dirichlet([1] * 3, VOTES.shape)

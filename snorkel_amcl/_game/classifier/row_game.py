@@ -86,7 +86,9 @@ def _distinct_set(training: Training, options: Options) -> tuple[FeasibleSet, Ar
         counts = np.bincount(labeled.labels, labeled.weights, len(evidence.loose_labels))
         evidence = replace(evidence, labeled=none, loose_labels=evidence.loose_labels + counts)
     reference = Reference.of(evidence) if options.regret or options.estimated else None
-    options = options.with_intervals_chosen(bool(reference and reference.random))
+    options = options.with_intervals_chosen(
+        bool(reference and reference.random and not evidence.weighted)
+    )
     feasible = feasible_set(evidence, options, reference)
     if options.regret:
         solution, feasible = solve_softmax(feasible, replace(options, solver="dual", max_iter=None))
