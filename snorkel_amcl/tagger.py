@@ -3,36 +3,37 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Hashable, Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import numpy as np
-
 from ._data.layout import Layout
-from ._model.sklearn import Estimator
-from ._tasks.tags import results as results
+from ._inputs.picked import split_picked
+from ._model.estimator import SavedEstimator
+from ._storage.values import Arrays, Header
+from ._tasks.tags import results
 from ._tasks.tags.model import SequenceEstimate
-from ._tasks.tags.reader import Reading, TagInput, layout_of
+from ._tasks.tags.reader import Reading, TagInput, layout_of, read_all
+from ._tasks.tags.runs import spans_of
 from ._tasks.tags.scheme import Scheme
 from ._tasks.tags.sentences import Sentences
+from ._tasks.tags.storage import pack_tagger, unpack_tagger
 from ._utils.arrays import Array
 from ._utils.progress import showing_progress
 
 if TYPE_CHECKING:
-    from ._guarantees.losses import LossCertificate
-
-_TELLING_SPANS = 20  # Gold that matches fewer than one span in this many is of other tokens.
-_FEW_SPANS = 5  # Fewer show nothing.
-_REACH = 3  # In tokens.
+    from ._guarantees.assumptions import FittedLabels
+    from ._guarantees.certificate import Certificate
+    from .audit import Audit
 
 
 class _Fit(NamedTuple):
     layout: Layout
     estimate: SequenceEstimate
+    labels: FittedLabels | None = None  # They are not saved.
 
 
-class AMCLTagger(Estimator[_Fit]):
+class AMCLTagger(SavedEstimator[_Fit]):
     """Turns the entity tags or spans of gazetteers, models and workers into one set of tags.
 
     Every method takes the same description of the sentences:
@@ -64,6 +65,8 @@ class AMCLTagger(Estimator[_Fit]):
     [['B-PER', 'I-PER', 'O', 'B-LOC']]
     """
 
+    _saved_as = "AMCLTagger"
+
     def __init__(self, tags: Sequence[str] | None = None, *, verbose: bool = True) -> None:
         self.tags, self.verbose = tags, verbose
         if tags is not None:
@@ -80,24 +83,44 @@ class AMCLTagger(Estimator[_Fit]):
         Y_dev: Any = None,
         lengths_dev: Any = None,
         tokens_dev: Any = None,
+        picked: Any = None,
     ) -> Self:
-        """Fit afresh. Gold tags are optional: `Y_train` on `L_train`, or `Y_dev` on `L_dev`."""
-        inputs = [TagInput(L_train, lengths, tokens, Y_train, ("L_train", "Y_train"))]
+        """Fit afresh. Gold tags are optional: `Y_train` on `L_train`, or `Y_dev` on `L_dev`.
+
+        `picked` says how their sentences were chosen: "random", "votes", "class" or "mistakes". It
+        is one word, or one for each sentence.
+        """
+        picked_train, picked_dev = split_picked(picked, Y_train, Y_dev)
+        inputs = [
+            TagInput(L_train, lengths, tokens, Y_train, ("L_train", "Y_train"), picked=picked_train)
+        ]
         if not len(inputs[0].sources):
             raise ValueError("L_train is empty: it needs at least one token.")
-        if _both(L_dev, Y_dev, "Y_train"):
-            inputs.append(TagInput(L_dev, lengths_dev, tokens_dev, Y_dev, ("L_dev", "Y_dev")))
+        if (L_dev is None) != (Y_dev is None):
+            raise ValueError("Pass L_dev and Y_dev together, or the gold tags as Y_train.")
+        if L_dev is not None:
+            inputs.append(
+                TagInput(
+                    L_dev, lengths_dev, tokens_dev, Y_dev, ("L_dev", "Y_dev"), picked=picked_dev
+                )
+            )
             if len({given.text.words is None for given in inputs}) > 1:
                 raise ValueError("Pass both tokens and tokens_dev, or neither.")
-        with showing_progress(self.verbose):
-            reading = inputs[0].read(layout_of(inputs, self.tags))
-            sentences = reading.sentences
-            for dev in inputs[1:]:
-                reading = dev.read(reading.reader.layout)
-                sentences = sentences.followed_by(reading.sentences)
-            estimate = _if_aligned(SequenceEstimate.fit(sentences), sentences)
-            self._state = _Fit(reading.reader.layout, estimate)
+        self._learn(inputs, self.tags, check=True)
         return self
+
+    def _learn(
+        self, inputs: Sequence[TagInput], tags: Sequence[Any] | None, *, check: bool
+    ) -> None:
+        with showing_progress(self.verbose):
+            readings = read_all(inputs, layout_of(inputs, tags))
+            sentences = reduce(Sentences.followed_by, (each.sentences for each in readings))
+            estimate, labels = SequenceEstimate.fit(sentences, check=check), None
+        if estimate.correction:
+            from ._tasks.tags.units import fitted_labels
+
+            labels = fitted_labels(readings)
+        self._state = _Fit(readings[-1].reader.layout, estimate, labels)
 
     @property
     def tags_(self) -> list[Hashable]:
@@ -109,14 +132,16 @@ class AMCLTagger(Estimator[_Fit]):
         """The sources. One that has no name goes by its position."""
         return list(self._fitted.layout.names)
 
-    def _read(
-        self, L: Any, lengths: Any, tokens: Any, Y: Any, end: str = "", layout: Layout | None = None
-    ) -> Reading:
-        layout = layout or self._fitted.layout
-        given = TagInput(L, lengths, tokens, Y, (f"L{end}", f"Y{end}"), layout)
+    def _input(
+        self, L: Any, lengths: Any, tokens: Any, Y: Any, end: str = "", picked: Any = None
+    ) -> TagInput:
+        given = TagInput(L, lengths, tokens, Y, (f"L{end}", f"Y{end}"), self._fitted.layout, picked)
         if given.text.words is None and self._fitted.estimate.uses_words:
             raise ValueError(f"This tagger was fitted with the words, so pass tokens{end}=... too.")
-        return given.read(layout)
+        return given
+
+    def _read(self, *data: Any) -> Reading:
+        return self._input(*data).read(self._fitted.layout)
 
     def _path(self, *data: Any) -> tuple[Array, Reading]:
         reading = self._read(*data)
@@ -160,8 +185,9 @@ class AMCLTagger(Estimator[_Fit]):
                 "Y has no gold tags, so there is nothing to score. Tag some sentences."
             )
         sentences = sentences.take(sentences.labeled)
-        counts = results.span_counts(self._fitted.estimate.path(sentences), sentences)
-        right, found, gold = counts.sum(axis=1).tolist()
+        spans = spans_of(self._fitted.estimate.path(sentences))
+        right, found = int(spans.found_in(sentences.gold).sum()), len(spans.start)
+        gold = len(spans_of(sentences.gold).start)
         return {
             "precision": right / max(found, 1),
             "recall": right / max(gold, 1),
@@ -173,6 +199,30 @@ class AMCLTagger(Estimator[_Fit]):
         from ._tasks.tags.summary import summary
 
         return summary(self._fitted.estimate, self._read(L, lengths, tokens, Y))
+
+    def audit(
+        self,
+        L: Any,
+        n: int = 200,
+        *,
+        Y: Any = None,
+        lengths: Any = None,
+        tokens: Any = None,
+        by: Any = None,
+        focus: str = "error",
+        seed: int = 0,
+    ) -> Audit:
+        """An `Audit` of `predict(L, Y=Y)`, which draws `n` sentences for people to tag.
+
+        Sentences with gold tags in `Y` count as right, and are not drawn. The audit's classes are
+        the entity types, and its losses are those of `certify`.
+        """
+        from ._tasks.tags.units import TagUnits
+        from .audit import Audit
+
+        path, reading = self._path(L, lengths, tokens, Y)
+        doubt = self._fitted.estimate.expected_mistakes(reading.sentences, path)
+        return Audit._of(TagUnits.of(path, reading, doubt), n, by, focus, seed, self._fitted.labels)
 
     def certify(
         self,
@@ -186,80 +236,56 @@ class AMCLTagger(Estimator[_Fit]):
         tokens: Any = None,
         lengths_dev: Any = None,
         tokens_dev: Any = None,
+        picked: Any = None,
         held_out: bool = False,
         loss: str = "f1",
-    ) -> LossCertificate:
+    ) -> Certificate:
         """Bound the error on the unlabeled sentences of `L`, with probability 1 - `delta`.
 
-        The labeled sentences come as `L_dev` with `Y_dev`, or as `Y` on some sentences of `L`, and
-        must be a random sample. The `loss` is "f1" (one minus a sentence's span F1), "tags" (the
-        share of wrong tags) or "sentences" (1 if any tag is wrong). The bound is about the result's
-        `model` and `labels`. That is this tagger only with `held_out=True`, which states that no
-        fit has seen these labels.
+        The labeled sentences come as `L_dev` with `Y_dev`, or as `Y` on some sentences of `L`.
+        Those that `picked` does not rule out must be a random sample. The `loss` is "f1" (one minus
+        a sentence's span F1), "tags" (the share of wrong tags) or "sentences" (1 if any tag is
+        wrong). The bound is about the result's `model` and `labels`. That is this tagger only with
+        `held_out=True`, which states that no fit has seen these labels.
         """
-        from ._tasks.tags.losses import certify
+        from ._guarantees.split import check_form
+        from ._tasks.tags.certify import certify
 
-        reading, dev = self._read(L, lengths, tokens, Y), None
-        if _both(L_dev, Y_dev, "Y"):
-            dev = self._read(L_dev, lengths_dev, tokens_dev, Y_dev, "_dev", reading.reader.layout)
+        check_form(L_dev, Y_dev, Y)
+        if L_dev is None:
+            inputs = [self._input(L, lengths, tokens, Y, "", picked)]
+        else:
+            dev = self._input(L_dev, lengths_dev, tokens_dev, Y_dev, "_dev", picked)
+            inputs = [self._input(L, lengths, tokens, None), dev]
+        layout, estimate, labels = self._fitted
+        tags = None if layout.classes.inferred else layout.classes.labels
 
-        def as_model(estimate: SequenceEstimate) -> AMCLTagger:
+        def tested(training: list[TagInput]) -> tuple[AMCLTagger, Layout, SequenceEstimate]:
             model = copy.copy(self)
-            if not held_out:  # A fit of its own also knows any new workers.
-                model._state = _Fit((dev or reading).reader.layout, estimate)
-            return model
+            if not held_out:
+                model._learn(training, tags, check=False)
+            return model, *model._fitted[:2]
 
-        return certify(self._fitted.estimate, reading, dev, as_model, delta, held_out, loss)
+        learn = estimate.correction is not None
+        return certify(inputs, tags, tested, labels, delta, held_out, loss, learn=learn)
 
-    def save(self, destination: str | os.PathLike[str]) -> None:
-        """Write the tagger, atomically. The file is not a pickle. It holds hashes of the words."""
-        from ._tasks.tags.storage import save_tagger
+    def _pack(self) -> tuple[Header, Arrays]:
+        header, arrays = pack_tagger(*self._fitted[:2])
+        return header | {"tags": None if self.tags is None else list(self.tags)}, arrays
 
-        save_tagger(destination, *self._fitted, None if self.tags is None else list(self.tags))
-
-    def load(self, source: str | os.PathLike[str]) -> Self:
-        """Become the saved tagger. A bad file changes nothing."""
-        from ._tasks.tags.storage import load_tagger
-
-        layout, estimate, self.tags = load_tagger(source)
-        self._state = _Fit(layout, estimate)
-        return self
+    @staticmethod
+    def _unpack(header: Header, arrays: Arrays) -> tuple[_Fit, dict[str, Any]]:
+        if header["tags"] is not None:
+            Scheme.of(header["tags"])
+        return _Fit(*unpack_tagger(header, arrays)), {"tags": header["tags"]}
 
     def __repr__(self) -> str:
         from ._reports.wording import counted
 
         if self._state is None:
             return "<AMCLTagger: not fitted>"
-        layout, estimate = self._state
+        layout, estimate, _ = self._state
         types = counted(len(estimate.votes.lexicon.prior) - 1, "entity type")
         sources = counted(layout.n_sources, "source")
         gold = "with" if estimate.correction else "without"
         return f"<AMCLTagger: {types} from {sources}, fitted {gold} gold tags>"
-
-
-def _if_aligned(estimate: SequenceEstimate, sentences: Sentences) -> SequenceEstimate:
-    """Refuse gold that fits the sources no better than it would a few tokens away.
-
-    Too little to refuse is left out of the estimate.
-    """
-    if estimate.correction is None:
-        return estimate
-    labeled, label_free = sentences.take(sentences.labeled), SequenceEstimate(estimate.votes)
-    path = label_free.path(labeled)
-    right, found, gold = results.span_counts(path, labeled).sum(axis=1)
-    moved = results.moved_matches(path, labeled, _REACH)
-    spans = min(found, gold)
-    unrelated = right <= max(2 * np.mean(moved), spans / _TELLING_SPANS, 1)
-    if (unrelated and spans >= _TELLING_SPANS) or max(moved) >= 2 * right + _FEW_SPANS:
-        raise ValueError(
-            f"The sources find {found} spans in the labeled sentences, and only {right} of those "
-            f"are among the {gold} gold spans. The gold tags are probably misaligned: check that "
-            "each is on its own token and sentence, or fit without them."
-        )
-    return label_free if unrelated and spans >= _FEW_SPANS else estimate
-
-
-def _both(L_dev: Any, Y_dev: Any, other: str) -> bool:
-    if (L_dev is None) != (Y_dev is None):
-        raise ValueError(f"Pass L_dev and Y_dev together, or the gold tags as {other}.")
-    return L_dev is not None

@@ -1,5 +1,6 @@
 """Predictions, reports, guarantees and files of a fitted tagger."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def case():
 def test_gold_of_other_tokens_is_refused():
     case = make_corpus(300)
     Y = np.where(first_labeled(case, 150) < 0, -1, np.roll(case.gold, 1))
-    with pytest.raises(ValueError, match="probably misaligned"):
+    with pytest.raises(ValueError, match="misaligned"):
         AMCLTagger(TAGS).fit(crowd(case), Y, **case.text)
 
 
@@ -47,7 +48,7 @@ def test_misplaced_gold_is_refused_where_short_spans_match_by_chance(lag):
     gold = (rng.random(2400) < 0.3).astype(int)
     L = np.where(rng.random((2400, 4)) < 0.9, gold[:, None], 0)
     Y = np.where(np.arange(2400) < 400, np.roll(gold, lag), -1)
-    with pytest.raises(ValueError, match="probably misaligned"):
+    with pytest.raises(ValueError, match="misaligned"):
         AMCLTagger(TAGS).fit(L, Y, **text)
 
 
@@ -181,10 +182,68 @@ def test_certify_takes_its_sample_in_either_way_and_in_any_order(case):
     beside = case.model.certify(case.L[n:], case.L[back], case.Y[back], **text)
     assert beside.error_bound == pytest.approx(inside.error_bound)
     assert_array_equal(beside.labels, inside.labels[n:])
-    held_out = case.model.certify(case.L[n:], case.L[back], case.Y[back], held_out=True, **text)
-    assert_array_equal(held_out.labels, case.tags[n:])
-    with pytest.raises(ValueError, match="tag every sentence that was drawn"):
-        case.model.certify(case.L[n:], case.L[back], [None] * 29 + [[]], **text)
+    unlabeled = AMCLTagger(TAGS).fit(case.L, **case.text)
+    held_out = unlabeled.certify(case.L[n:], case.L[back], case.Y[back], held_out=True, **text)
+    assert_array_equal(held_out.labels, unlabeled.predict(case.L, **case.text)[n:])
+    with pytest.raises(ValueError, match="fitted on some or all"):
+        case.model.certify(case.L[n:], case.L[back], case.Y[back], held_out=True, **text)
+    skipped = case.model.certify(case.L[n:], case.L[back], [None] * 29 + [[]], **text)
+    assert skipped.n_missing == 29 and skipped.error_bound > 0.9
+
+
+def test_no_type_or_cut_of_a_tested_sentence_reaches_the_refit():
+    texts = [f"Ada{at} left" for at in range(100)]
+    L = Spans({"a": [[(0, len(text) - 5, "PER")] for text in texts]}, texts=texts)
+    Y = {at: [(0, 2, f"T{at}")] for at in range(0, 100, 5)}  # Too few to split, so all are tested.
+    result = AMCLTagger().fit(L, Y, picked="random").certify(L, Y=Y)
+    assert result.model.tags_ == ["O", "B-PER", "I-PER"]
+    assert_allclose(result.model.predict_proba(L)[1], AMCLTagger().fit(L).predict_proba(L)[1])
+    assert result.error_bound == 1
+    assert result.labels[5:7] == [["B-T5", "O"], ["B-PER", "O"]]
+
+
+def test_certify_refuses_sentences_that_were_picked_for_their_length(case):
+    Y = np.where(np.repeat(case.lengths > 13, case.lengths), case.gold, -1)
+    with pytest.raises(ValueError, match="not a random sample"):
+        case.model.certify(case.L, Y=Y, **case.text)
+
+
+@pytest.mark.parametrize("loss", ["f1", "tags", "sentences"])
+def test_an_audit_of_every_sentence_gives_the_true_loss(case, loss):
+    gold = split(case.gold, case.lengths)
+    tags = split(case.model.predict(case.L, Y=case.Y, **case.text), case.lengths)
+    audit = case.model.audit(case.L, 200, Y=case.Y, **case.text)
+    assert sorted(audit.rows) == list(range(30, 200))
+    result = audit.certify([gold[row] for row in audit.rows], loss=loss)
+    assert result.error_bound == pytest.approx(true_loss(loss, tags, gold), abs=1e-3)
+    assert_array_equal(result.labels, case.gold)
+
+
+def test_an_audit_takes_spans_of_new_types_and_counts_skipped_sentences_as_wrong():
+    L = Spans({"a": [[(0, 3, "PER")]] * 4}, texts=["Ada left"] * 4)
+    audit = AMCLTagger().fit(L).audit(L, 4)
+    gold = {0: [(0, 3, "PER")], 1: [(0, 2, "PER")], 2: [(0, 3, "PER"), (4, 8, "ACT")], 3: None}
+    result = audit.certify(gold, loss="sentences")
+    assert (result.error_bound, result.n_missing) == (0.75, 1)
+    assert result.labels[2] == ["B-PER", "B-ACT"]
+    assert audit.class_report(gold).index.tolist() == ["PER", "ACT"]
+
+
+def test_an_audit_refuses_the_labels_that_the_fit_saw(case):
+    gold = split(case.gold, case.lengths)
+    rows = case.model.audit(case.L, 40, **case.text).rows
+    known = {row: gold[row] for row in rows.tolist()}
+    audit = AMCLTagger(TAGS).fit(case.L, known, **case.text).audit(case.L, 40, **case.text)
+    with pytest.raises(ValueError, match="fitted on these gold labels"):
+        audit.certify(known)
+
+
+def test_sparse_workers_on_single_tokens_are_not_taken_for_rules():
+    corpus = make_corpus(200)
+    L = np.column_stack([worker(corpus, 0.95, 0.05, 0.01) for _ in range(12)])
+    L[corpus.rng.random(L.shape) < 0.6] = -1
+    tags = AMCLTagger(TAGS).fit(L, **corpus.text).predict(L, **corpus.text)
+    assert f1(tags, corpus.gold, corpus.lengths) > 0.93
 
 
 @pytest.mark.parametrize("rich", [False, True])
@@ -206,6 +265,17 @@ def test_a_tagger_saved_by_release_0_2_opens():
     L = Spans({"people": [[(0, 3, "PER")]], "places": [[(9, 13, "LOC")]]}, texts=["Ada left Oslo"])
     assert model.predict_spans(L) == [[(0, 3, "PER"), (9, 13, "LOC")]]
     assert_allclose(model.predict_proba(L)[0].max(axis=1), [0.9535, 0.808, 0.8904], atol=1e-4)
+
+
+def test_a_tagger_with_gold_and_features_from_release_0_2_gives_its_results(tmp_path):
+    saved = Path(__file__).with_name("saved")
+    expected = json.loads((saved / "expected.json").read_text())
+    L, text = Sources(votes=expected["L"], features=expected["X"]), expected["text"]
+    AMCLTagger().load(saved / "gold.amcl").save(tmp_path / "again")
+    for path in saved / "gold.amcl", tmp_path / "again":
+        model = AMCLTagger().load(path)
+        assert model.predict(L, **text).tolist() == expected["tags"]
+        assert_allclose(model.predict_proba(L, **text), expected["probs"], atol=1e-8)
 
 
 def test_parameters(case):

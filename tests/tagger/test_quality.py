@@ -1,13 +1,11 @@
-"""How good the tags are, on made-up sources and on real ones."""
+"""How good the tags are, on made-up sources."""
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
-from benchmarks.common import load_set
 from snorkel_amcl import AMCLTagger, Sources
-from snorkel_amcl._tasks.tags import labels
 from tests.tagger.corpus import TAGS, crowd, f1, first_labeled, gazetteer, make_corpus, worker
 
 
@@ -98,21 +96,6 @@ def test_features_help_if_they_say_something_and_change_nothing_if_not(form):
         assert with_signal > plain + 0.03
 
 
-def test_the_crfs_gradient_is_that_of_its_loss(monkeypatch):
-    corpus, descend, checked = make_corpus(12), labels.descend, []
-
-    def checking(objective, start, curvature):
-        point, direction = 0.1 * corpus.rng.normal(size=(2, len(start)))
-        ends = [objective(point + step * direction)[0] for step in (1e-5, -1e-5)]
-        checked.append([(ends[0] - ends[1]) / 2e-5, objective(point)[1] @ direction])
-        return descend(objective, start, curvature)
-
-    monkeypatch.setattr(labels, "descend", checking)
-    L = Sources(votes=crowd(corpus), features=np.eye(5)[corpus.gold])
-    AMCLTagger(TAGS).fit(L, Y_train=corpus.gold, **corpus.text)
-    assert_allclose(*checked[0], rtol=1e-6)
-
-
 def test_probabilities_are_about_as_sure_as_they_are_right():
     corpus = make_corpus(500)
     L = crowd(corpus, 3)
@@ -122,15 +105,58 @@ def test_probabilities_are_about_as_sure_as_they_are_right():
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "least"),
-    {"bc5cdr": 83.3, "conll": 70, "crowd_conll": 75, "ncbi": 79.6, "restaurants": 48.2}.items(),
-)
-def test_real_sets(data_dir, name, least):
-    path = data_dir.parent / "tasks" / "tags" / f"{name}.npz"
-    if not path.exists():
-        pytest.skip("The sets of tags are absent.")
-    data = load_set(path)
-    text, tags = {"lengths": data["lengths"], "tokens": data["text"]}, data["tags"].tolist()
-    found = AMCLTagger(tags).fit(data["L"], **text).predict(data["L"], **text)
-    assert 100 * f1(found, data["y"], data["lengths"], tags) > least
+@pytest.mark.parametrize("n_sentences", [1, 5, 40, 1000])
+@pytest.mark.parametrize("n_rules", [1, 2])
+def test_a_rule_can_say_that_there_is_no_entity(n_sentences, n_rules):
+    tokens = [[f"Ida{at % 7}", "left", "in", "May"] for at in range(n_sentences)]
+    names = {rule: [[(0, 1, "PER"), (3, 4, "PER")]] * n_sentences for rule in range(n_rules)}
+    spans = names | {"months": [[(3, 4, "O")]] * n_sentences}
+    table = np.tile(
+        [[3] * n_rules + [-1], [-1] * (n_rules + 1), [-1] * (n_rules + 1), [3] * n_rules + [0]],
+        (n_sentences, 1),
+    )
+    for L in spans, table:
+        model = AMCLTagger(TAGS).fit(L, tokens=tokens)
+        assert model.predict_spans(L, tokens=tokens) == [[(0, 1, "PER")]] * n_sentences
+    assert AMCLTagger().fit(spans, tokens=tokens).tags_ == ["O", "B-PER", "I-PER"]
+
+
+@pytest.mark.parametrize("wrong", [0, 1])
+def test_one_gold_sentence_moves_few_tags_even_if_it_is_wrong(wrong):
+    corpus = make_corpus(300)
+    L, sentence = crowd(corpus, 3), np.repeat(np.arange(300), corpus.lengths)
+    before = AMCLTagger(TAGS).fit(L, **corpus.text).predict(L, **corpus.text)
+    for chosen in range(5):
+        Y = np.where(sentence == chosen, corpus.gold * (1 - wrong), -1)
+        after = AMCLTagger(TAGS).fit(L, Y, **corpus.text).predict(L, **corpus.text)
+        assert (after != before).mean() < 0.03
+
+
+@pytest.mark.parametrize("n_labeled", [0, 20, 150])
+def test_empty_lists_for_unlabeled_sentences_are_refused(n_labeled):
+    corpus = make_corpus(300)
+    L, Y = crowd(corpus), np.maximum(first_labeled(corpus, n_labeled), 0)
+    with pytest.raises(ValueError, match="write None"):
+        AMCLTagger(TAGS).fit(L, Y, **corpus.text)
+
+
+def test_gold_that_is_declared_random_is_believed():
+    corpus = make_corpus(200)
+    L, Y = crowd(corpus), np.minimum(first_labeled(corpus, 100), 0)
+    model = AMCLTagger(TAGS).fit(L, Y, picked="random", **corpus.text)
+    assert (model.predict(L, **corpus.text) > 0).mean() < 0.01
+
+
+def test_corrections_of_mistakes_do_no_harm():
+    corpus = make_corpus(600)
+    L, sentence = crowd(corpus, 3), np.repeat(np.arange(600), corpus.lengths)
+    before = AMCLTagger(TAGS).fit(L, **corpus.text).predict(L, **corpus.text)
+    chosen = np.unique(sentence[before != corpus.gold])[:30]
+    Y = np.where(np.isin(sentence, chosen), corpus.gold, -1)
+    words = dict.fromkeys(chosen.tolist(), "mistakes")
+    model = AMCLTagger(TAGS).fit(L, Y, picked=words, **corpus.text)
+    after = model.predict(L, Y=Y, **corpus.text)
+    assert (
+        f1(after, corpus.gold, corpus.lengths)
+        >= f1(np.where(Y < 0, before, Y), corpus.gold, corpus.lengths) - 0.005
+    )

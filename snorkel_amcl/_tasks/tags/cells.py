@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +16,10 @@ from ..._inputs.frames import index_of
 from ..._inputs.tables import factorize
 from ..._inputs.values import folded, listed, plain
 from ..._utils.arrays import Array
-from .records import Span, read_spans
+from .records import read_spans
 from .runs import VETO, Runs
 from .scheme import Scheme
-from .text import Text, by_sentence, is_list
+from .text import Span, Text, by_sentence, is_list
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Cells:
             origin = text.origins[at]
             for start, end, label in _spans(cells[at], text, at, place, gold):
                 bounds.append((origin + start, origin + end))
-                span_tags.append("O" if folded(label) == "o" else f"B-{label}")
+                span_tags.append(_first_tag(label))
         seen = np.arange(len(text.lengths)) if unlisted == "O" else np.array(searched, np.intp)
         return cls(place, text, tag_lists, seen, np.array(bounds, int).reshape(-1, 2), span_tags)
 
@@ -78,6 +79,16 @@ class Cells:
         spans = spans.take(spans.start < spans.stop)  # White space alone is no span.
         return Runs.stacked([tagged, spans, pieces.stretches(self.searched).without(spans)])
 
+    def spans(self, scheme: Scheme) -> dict[int, list[Span]]:
+        """The spans of each sentence in which no token abstains."""
+        pieces, first_piece = self.text.cut(self.bounds.ravel())
+        runs = self.runs(scheme, pieces, first_piece)
+        tagged = runs.totals(np.ones(1), pieces.edges[-1])
+        given = np.array([*self.tag_lists, *self.searched], np.intp)
+        whole = given[pieces.stretches(given).sums(tagged) == pieces.lengths[given]]
+        spans = pieces.spans(runs.take(runs.kind > 0), scheme.types)
+        return {at: sorted(spans[at]) for at in whole.tolist()}
+
     def _positions(self, scheme: Scheme, token: Array) -> Array:
         codes, distinct = self._coded
         found = [scheme.position(value) for value in distinct]
@@ -96,6 +107,20 @@ def n_tags(cell: Any) -> int:
         return -1
     item = next(iter(cell))
     return -1 if is_list(item) or hasattr(item, "label_") else len(cell)
+
+
+def tags_in(cell: Any) -> list[Any]:
+    """The tags that a cell names, whatever its sentence."""
+    if n_tags(cell) > 0:
+        return list(cell)
+    try:
+        return [_first_tag(label) for _, _, label in read_spans(cell, None, sys.maxsize)]
+    except ValueError:  # `Cells.of` says what is wrong, and where.
+        return []
+
+
+def _first_tag(label: str) -> str:
+    return "O" if folded(label) == "o" else f"B-{label}"
 
 
 def _by_position(column: Any, text: Text, place: str) -> dict[int, Any]:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..._utils.arrays import Array
 from ..._utils.progress import tick
 from ..._utils.threads import one_blas_thread
-from . import constants
 from .chain import Chain
-from .em import fit_votes
-from .labels import Columns, Correction, fit_correction, legal_moves
+from .gold import Correction, fit_correction
+from .label_free import VoteModel
 from .sentences import Sentences
-from .votes import Terms, VoteModel, Votes
+from .undeclared import check_gold, resolved
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +22,22 @@ class SequenceEstimate:
 
     votes: VoteModel
     correction: Correction | None = None
+    # In nats, for each token of a span that was found without labels. Span F1 gains from keeping a
+    # span at less than even odds, and a few labels should not undo good ones.
+    head_start: float = 1.0
+    temperature: float = 1.0  # Only files of format 2 have another.
 
     @classmethod
     @one_blas_thread
-    def fit(cls, sentences: Sentences) -> SequenceEstimate:
+    def fit(cls, sentences: Sentences, *, check: bool = True) -> SequenceEstimate:
         """Learn from the votes of all the sentences, and then from those that have gold tags."""
-        estimate = cls(fit_votes(sentences))
-        if not sentences.labeled.any():
-            return estimate
-        labeled = sentences.take(sentences.labeled)
-        votes, terms = estimate._read(labeled)
-        columns = Columns(votes, _label_free_path(terms, labeled), estimate.votes.lexicon)
-        return replace(estimate, correction=fit_correction(terms, columns))
+        votes, labeled = VoteModel.fit(sentences), sentences.labeled
+        if not labeled.any():
+            return cls(votes)
+        picked = resolved(votes, sentences)
+        if check:
+            check_gold(votes, sentences, picked)
+        return cls(votes, fit_correction(votes, sentences.take(labeled), picked[labeled]))
 
     @property
     def uses_words(self) -> bool:
@@ -43,41 +46,37 @@ class SequenceEstimate:
     @one_blas_thread
     def probs(self, sentences: Sentences) -> Array:
         """(tokens, tags)."""
-        tables = []
-        for block in sentences.blocks():
-            scores, moves, _ = self._scores(block)
-            softened = scores / constants.TEMPERATURE, moves / constants.TEMPERATURE
-            tables.append(Chain(block.first).posterior(*softened).probs)
-        return np.concatenate(tables)
+        probs = np.empty((len(sentences), sentences.n_tags))
+        moves = self.correction and self.correction.moves
+        moves = None if moves is None else moves / self.temperature
+        for tokens, block in sentences.blocks():
+            tick("tagging")
+            votes = self.votes.read(block)
+            if self.correction is None:
+                scores = self.votes.terms(votes).scores()
+            else:
+                scores = self.correction.scores(self.votes, votes, self.votes.path(votes))
+            scores /= self.temperature
+            probs[tokens] = Chain(block.first, block.n_tags, moves).posterior(scores)[0]
+        return probs
+
+    def expected_mistakes(self, sentences: Sentences, path: Array) -> Array:
+        """By sentence: how many of a path's tags are expected to be wrong."""
+        blocks = sentences.blocks()
+        right = [self.probs(block)[np.arange(len(block)), path[tokens]] for tokens, block in blocks]
+        return sentences.by_sentence((1 - np.concatenate(right)) * (sentences.gold < 0))
 
     @one_blas_thread
     def path(self, sentences: Sentences) -> Array:
         """The best legal tags."""
         paths = []
-        for block in sentences.blocks():
-            scores, moves, label_free = self._scores(block)
-            if label_free is not None:
-                scores[np.arange(len(block)), label_free] += constants.KEEP * (label_free > 0)
-            paths.append(Chain(block.first).best_path(scores, moves))
+        for _, block in sentences.blocks():
+            tick("tagging")
+            votes = self.votes.read(block)
+            path = self.votes.path(votes)
+            if self.correction is not None:
+                scores = self.correction.scores(self.votes, votes, path)
+                scores[np.arange(len(block)), path] += self.head_start * (path > 0)
+                path = Chain(block.first, block.n_tags, self.correction.moves).best_path(scores)
+            paths.append(path)
         return np.concatenate(paths)
-
-    def _read(self, sentences: Sentences) -> tuple[Votes, Terms]:
-        n_rows = len(self.votes.never_outside)  # The last stands for every source that is new.
-        runs = sentences.runs._replace(source=np.minimum(sentences.runs.source, n_rows - 1))
-        known = replace(sentences, runs=runs, n_sources=n_rows)
-        votes = Votes(known.with_gaps_outside(self.votes.never_outside))
-        return votes, self.votes.terms(votes)
-
-    def _scores(self, block: Sentences) -> tuple[Array, Array, Array | None]:
-        """The chain's scores and moves and, if labels have changed them, the label-free path."""
-        tick("tagging")
-        (votes, terms), legal = self._read(block), legal_moves(block.n_tags)
-        if self.correction is None:
-            return terms.scores(), legal, None
-        path = _label_free_path(terms, block)
-        scores = self.correction.scores(terms, Columns(votes, path, self.votes.lexicon))
-        return scores, legal + self.correction.moves, path
-
-
-def _label_free_path(terms: Terms, sentences: Sentences) -> Array:
-    return Chain(sentences.first).best_path(terms.scores(), legal_moves(sentences.n_tags))

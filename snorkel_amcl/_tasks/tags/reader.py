@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,7 @@ from ..._inputs.classes import abstains
 from ..._inputs.container import Sources, as_sources
 from ..._inputs.inference import count_labels, count_words
 from ..._inputs.labels import read_labels
+from ..._inputs.picked import read_picked
 from ..._inputs.sparse import SparseVotes
 from ..._inputs.values import listed
 from ..._utils.arrays import Array, Matrix
@@ -27,7 +29,7 @@ from .runs import Runs
 from .scheme import Scheme
 from .sentences import Sentences, block_slices, forms_of
 from .spans import Spans, as_spans
-from .text import Text, is_nested, text_of_table
+from .text import Span, Text, is_nested, text_of_table
 
 
 class TagInput:
@@ -44,6 +46,7 @@ class TagInput:
         Y: Any,
         names: tuple[str, str] = ("L", "Y"),
         fitted: Layout | None = None,
+        picked: Any = None,
     ) -> None:
         self.argument, self.gold_argument = names
         suffix = "_dev" if self.argument == "L_dev" else ""
@@ -58,6 +61,8 @@ class TagInput:
             self.sources, self.cells = self._of_spans(spans, fitted)
         nested = Y is not None and (is_nested(Y) or _no_tags(Y, len(self.text.lengths)))
         self.gold = Cells.of(Y, self.text, self.gold_argument, gold=True) if nested else Y
+        by_sentence = Y if nested else None
+        self.picked = read_picked(picked, len(self.text.lengths), self.text.index, Y=by_sentence)
 
     def _of_spans(self, spans: Spans, fitted: Layout | None) -> tuple[Sources, list[Cells]]:
         """The cells, and a long table without votes, by which names and features are matched."""
@@ -78,6 +83,12 @@ class TagInput:
         part = SparseVotes(blank, "vote", names, index, repeats="error", cast=values)
         features = None if spans.features is None else Features.of(spans.features)
         return Sources.of_parts([part], features and replace(features, index=None)), cells
+
+    def with_gold(self, spans: list[list[Span] | None], picked: Array) -> TagInput:
+        """The same votes and text, with other gold spans and codes for each sentence."""
+        other = copy.copy(self)
+        other.gold, other.picked = Cells.of(spans, self.text, self.gold_argument, gold=True), picked
+        return other
 
     def tag_words(self) -> Iterable[Any]:
         for counts in count_words(self.sources).values():
@@ -110,6 +121,7 @@ class TagInput:
             len(scheme.types),
             Runs.stacked(runs),
             self._gold(scheme, reader, pieces, first_piece),
+            self.picked,
             None if pieces.words is None else forms_of(pieces.words, pieces.first),
             features,
         )
@@ -170,6 +182,15 @@ def layout_of(inputs: Sequence[TagInput], tags: Sequence[Hashable] | None) -> La
     """The first input's sources, with the tags as given or as all the inputs spell them."""
     words = (word for given in inputs for word in given.tag_words())
     return Layout.of(inputs[0].sources, Scheme.of_words(words) if tags is None else Scheme.of(tags))
+
+
+def read_all(inputs: Sequence[TagInput], layout: Layout) -> list[Reading]:
+    """Each reading's layout has the new workers of those before it."""
+    readings = []
+    for given in inputs:
+        readings.append(given.read(layout))
+        layout = readings[-1].reader.layout
+    return readings
 
 
 def _no_tags(Y: Any, n_sentences: int) -> bool:

@@ -7,9 +7,7 @@ from numbers import Real
 from typing import Any
 
 from ..._inputs.values import listed, trimmed
-from .text import is_list
-
-Span = tuple[int, int, str]
+from .text import Span, is_list
 
 _OTHER_RESULTS = (
     "relation",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,8 @@ from ..._inputs.frames import like_input
 from ..._predict.outputs import labels_like, probs_like
 from ..._utils.arrays import Array
 from .reader import Reading
-from .records import Span
-from .runs import Runs, is_inside, kind_of, spans_of
+from .runs import spans_of
+from .scheme import Scheme
 from .sentences import Sentences
 from .text import Text
 
@@ -21,23 +22,35 @@ def path_with_gold(path: Array, sentences: Sentences) -> Array:
     return np.where(sentences.gold < 0, path, sentences.gold)
 
 
+def reported_text(reading: Reading) -> Text:
+    """Results by token are on the user's own tokens, if any, even where spans have cut them."""
+    return reading.given.text if reading.given.own_tokens else reading.text
+
+
 def tags_like(path: Array, reading: Reading) -> Any:
-    path, text = _on_tokens(path, reading)
-    positions, cells = reading.scheme.positions[path], reading.given.cells
+    return tags_in_form(_reported(path, reading), reading.scheme, reading)
+
+
+def tags_in_form(path: Array, scheme: Scheme, reading: Reading) -> Any:
+    """For a path on the reported tokens. The scheme may have more types than the reading's."""
+    positions, cells, text = scheme.positions[path], reading.given.cells, reported_text(reading)
     if not cells:
-        return labels_like(positions, reading.reader)
-    if reading.scheme.inferred or any(isinstance(tag, str) for own in cells for tag in own.tags):
-        positions = np.array(reading.scheme.labels, object)[positions]
+        reader = copy.copy(reading.reader)
+        reader.classes = scheme
+        return labels_like(positions, reader)
+    if scheme.inferred or any(isinstance(tag, str) for own in cells for tag in own.tags):
+        positions = np.array(scheme.labels, object)[positions]
     return _by_sentence(text.split(positions.tolist()), "tags", text)
 
 
 def tag_probs_like(probs: Array, reading: Reading) -> Any:
     """With the user's tags as columns. Gold tags have probability 1."""
-    gold, scheme, text = reading.sentences.gold, reading.scheme, reading.text
+    gold, scheme, text = reading.sentences.gold, reading.scheme, reported_text(reading)
     probs[gold >= 0] = 0
     probs[gold >= 0, gold[gold >= 0]] = 1
-    if _has_cut_tokens(reading):
-        probs, text = probs[_least_pieces(probs[:, 0], reading)], reading.given.text
+    if text is not reading.text:  # A token's piece that is least likely O stands for it.
+        token = np.repeat(np.arange(text.edges[-1]), np.diff(reading.first_piece))
+        probs = probs[np.lexsort((probs[:, 0], token))[reading.first_piece[:-1]]]
     if not np.array_equal(scheme.positions, range(scheme.count)):
         probs, ours = np.zeros((len(probs), scheme.count)), probs
         probs[:, scheme.positions] = ours
@@ -45,7 +58,7 @@ def tag_probs_like(probs: Array, reading: Reading) -> Any:
 
 
 def spans_like(path: Array, reading: Reading) -> Any:
-    cells: list[Any] = _spans(path, reading.text, reading.scheme.types)
+    cells: list[Any] = reading.text.spans(spans_of(path), reading.scheme.types)
     if reading.text.backend:  # Polars and Arrow have structs, and no tuples.
         fields = "start", "end", "label"
         cells = [[dict(zip(fields, span, strict=True)) for span in spans] for spans in cells]
@@ -58,7 +71,7 @@ def to_spacy(path: Array, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
     texts = text.texts or list(map(" ".join, text.split(_words(text, "to_spacy"))))
     text, examples = replace(text, texts=texts), []
     bounds = text.split(text.bounds)
-    for at, entities in enumerate(_spans(path, text, reading.scheme.types)):
+    for at, entities in enumerate(text.spans(spans_of(path), reading.scheme.types)):
         notes: dict[str, Any] = {"entities": entities}
         padded = f" {texts[at]} "
         if not all((padded[start] + padded[end + 1]).isspace() for start, end, _ in entities):
@@ -68,72 +81,19 @@ def to_spacy(path: Array, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
 
 
 def to_huggingface(path: Array, reading: Reading) -> list[dict[str, Any]]:
-    path, text = _on_tokens(path, reading)
+    path, text = _reported(path, reading), reported_text(reading)
     columns = _words(text, "to_huggingface"), reading.scheme.positions[path].tolist()
     pairs = zip(*map(text.split, columns), strict=True)
     return [{"tokens": words, "ner_tags": tags} for words, tags in pairs]
 
 
-def span_probs(spans: Runs, probs: Array, first: Array) -> Array:
-    """The chance that each span is right. Going on is taken to be as likely after B as after I."""
-    token, run, tag = spans.tags()
-    begin = 2 * kind_of(tag) - 1
-    following = np.minimum(token + 1, len(first) - 1)
-    goes_on = probs[following, begin + 1] * ~np.roll(first, -1)[token]
-    goes_on = np.minimum(goes_on / (probs[token, begin] + probs[token, begin + 1] + 1e-300), 1)
-    steps = np.where(token + 1 == spans.stop[run], 1 - goes_on, goes_on)
-    logs = np.bincount(run, np.log(np.maximum(steps, 1e-300)), len(spans.start))
-    return probs[spans.start, 2 * spans.kind - 1] * np.exp(logs)
-
-
-def span_counts(path: Array, sentences: Sentences) -> Array:
-    """(3, sentences): the spans that are right, those in `path`, and the gold ones."""
-    gold = np.maximum(sentences.gold, 0)
-    found = spans_of(path)
-    starts = found.start[found.found_in(gold)], found.start, spans_of(gold).start
-    return np.stack(
-        [np.bincount(sentences.sentence[at], minlength=len(sentences.lengths)) for at in starts]
+def _reported(path: Array, reading: Reading) -> Array:
+    text, types = reported_text(reading), reading.scheme.types
+    return (
+        path
+        if text is reading.text
+        else text.path(reading.text.spans(spans_of(path), types), types)
     )
-
-
-def moved_matches(path: Array, sentences: Sentences, reach: int) -> list[int]:
-    """How many spans would be right, were the gold tags up to `reach` tokens earlier or later."""
-    found, gold = spans_of(np.pad(path, reach)), np.pad(sentences.gold, reach)
-    lags = (lag for lag in range(-reach, reach + 1) if lag)
-    return [int(found.found_in(np.roll(gold, lag)).sum()) for lag in lags]
-
-
-def _has_cut_tokens(reading: Reading) -> bool:
-    """Whether the user's own tokens were cut. Results by token are then put back on those."""
-    return reading.given.own_tokens and reading.text is not reading.given.text
-
-
-def _least_pieces(values: Array, reading: Reading) -> Array:
-    """For each whole token, the first of its pieces that have the least value."""
-    first_piece = reading.first_piece
-    token = np.repeat(np.arange(len(first_piece) - 1), np.diff(first_piece))
-    return np.lexsort((values, token))[first_piece[:-1]]
-
-
-def _on_tokens(path: Array, reading: Reading) -> tuple[Array, Text]:
-    """The path and the tokens to report. A whole token goes to the first span that touches it."""
-    if not _has_cut_tokens(reading):
-        return path, reading.text
-    piece = _least_pieces(path == 0, reading)
-    tags, span = path[piece], np.cumsum(~is_inside(path))[piece]
-    return tags - (is_inside(tags) & (np.diff(span, prepend=0) > 0)), reading.given.text
-
-
-def _spans(path: Array, text: Text, types: list[str]) -> list[list[Span]]:
-    spans = spans_of(path)
-    sentence = np.searchsorted(text.edges, spans.start, "right") - 1
-    origin = np.array(text.origins)[sentence]
-    starts, ends = text.bounds[spans.start, 0] - origin, text.bounds[spans.stop - 1, 1] - origin
-    found: list[list[Span]] = [[] for _ in text.lengths]
-    columns = (column.tolist() for column in (sentence, starts, ends, spans.kind))
-    for at, start, end, kind in zip(*columns, strict=True):
-        found[at].append((start, end, types[kind - 1]))
-    return found
 
 
 def _spacy_tokens(text: str, bounds: Array) -> dict[str, list[Any]]:

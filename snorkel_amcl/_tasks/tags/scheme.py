@@ -68,6 +68,18 @@ class Scheme(Classes):
         names = [_name(*tag, untyped and tag[1] == UNTYPED) for tag in tags]
         return replace(cls.of(["O", *names]), inferred=True)
 
+    def with_tags(self, words: Iterable[Any]) -> Scheme:
+        """If the tags were inferred, the same followed by the tags among `words` that they lack."""
+        new = {
+            _meaning(w): trimmed(w)
+            for w in words
+            if isinstance(w, str) and self.position(w) is None
+        }
+        new.pop(None, None)
+        if not new or not self.inferred:
+            return self
+        return replace(self.of([*self.labels, *new.values()]), inferred=True)
+
     def position(self, value: Any) -> int | None:
         """A tag is also found in another spelling, such as "b_per" for "B-PER"."""
         found = super().position(value)

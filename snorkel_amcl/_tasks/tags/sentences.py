@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,13 +21,14 @@ _BLOCK = 1 << 19  # Bounds (tokens, tags) in a block, so that it stays in cache.
 
 @dataclass(frozen=True, eq=False)
 class Sentences:
-    """Sentences laid end to end. Tags and kinds are numbered as in `_inputs.tags`."""
+    """Sentences laid end to end. Tags and kinds are numbered as in `runs`."""
 
     lengths: Array
     n_sources: int
     n_types: int
     runs: Runs  # Where a source has no run, it abstains.
     gold: Array  # Each token's tag, or -1 throughout a sentence that has none.
+    picked: Array  # Each sentence's `Picked` code.
     forms: Array | None = None  # (tokens, 5): hashes of each token's spelling.
     features: Matrix | None = None
 
@@ -54,7 +55,7 @@ class Sentences:
     @cached_property
     def outside(self) -> Runs:
         """The runs of O."""
-        return self.runs.take(self.runs.kind <= 0)
+        return self.runs.take(self.runs.kind == 0)
 
     @cached_property
     def labeled(self) -> Array:
@@ -77,18 +78,26 @@ class Sentences:
         tokens, runs = np.flatnonzero(kept), self.runs.take(kept[self.runs.start])
         return self._part(chosen, tokens, runs.moved(-np.cumsum(~kept)[runs.start]))
 
-    def blocks(self) -> Iterator[Sentences]:
-        """The same sentences, some at a time."""
+    def blocks(self) -> Iterator[tuple[slice, Sentences]]:
+        """The same sentences, some at a time, each time with the place of their tokens."""
         runs = self.runs.take(np.argsort(self.runs.start, kind="stable"))
         for sentences, tokens in block_slices(self.lengths, _BLOCK // self.n_tags):
             ends = np.array([tokens.start, tokens.stop], runs.start.dtype)
             within = slice(*np.searchsorted(runs.start, ends))
-            yield self._part(sentences, tokens, runs.take(within).moved(-tokens.start))
+            yield tokens, self._part(sentences, tokens, runs.take(within).moved(-tokens.start))
 
     def _part(self, sentences: Array | slice, tokens: Array | slice, runs: Runs) -> Sentences:
         forms, features = (x if x is None else x[tokens] for x in (self.forms, self.features))
         counts = self.n_sources, self.n_types
-        return Sentences(self.lengths[sentences], *counts, runs, self.gold[tokens], forms, features)
+        return Sentences(
+            self.lengths[sentences],
+            *counts,
+            runs,
+            self.gold[tokens],
+            self.picked[sentences],
+            forms,
+            features,
+        )
 
     def followed_by(self, other: Sentences) -> Sentences:
         forms = [x for x in (self.forms, other.forms) if x is not None]
@@ -98,22 +107,10 @@ class Sentences:
             self.n_types,
             Runs.stacked([self.runs, other.runs.moved(len(self))]),
             np.append(self.gold, other.gold),
+            np.append(self.picked, other.picked),
             np.vstack(forms) if len(forms) == 2 else None,
             stack_features([self.features, other.features]),
         )
-
-    def with_gaps_outside(self, sources: Array) -> Sentences:
-        """The same, where the sources in a mask say O instead of abstaining."""
-        if not sources.any():
-            return self
-        filled = np.flatnonzero(sources)
-        ends = np.unique(np.append(0, np.cumsum(self.lengths)))
-        source, at = np.repeat(filled, len(ends)), np.tile(ends, len(filled))
-        edges = Runs(source, at, at, 0 * at)  # Empty runs, between the sentences.
-        known = Runs.stacked([edges, self.runs.take(sources[self.runs.source])])
-        known = known.take(np.lexsort((known.stop, known.start, known.source)))
-        gaps = Runs(known.source[1:], known.stop[:-1], known.start[1:], 0 * known.kind[1:])
-        return replace(self, runs=Runs.stacked([self.runs, gaps.take(gaps.start < gaps.stop)]))
 
 
 def block_slices(lengths: Array, size: int) -> Iterator[tuple[slice, slice]]:

@@ -93,6 +93,14 @@ class Spans:
         spans.texts, spans.features, spans.unlisted = texts, features, unlisted
         return spans
 
+    @classmethod
+    def of_column(cls, column: Any, name: str) -> Spans:
+        """One source, with the index and the library of its column."""
+        cells, index = by_sentence(column, name)
+        spans = cls({name: cells})
+        spans.index, spans.backend = index, backend_of(column)
+        return spans
+
     def text(self, lengths: Any, tokens: Any, argument: str, suffix: str) -> Text:
         text = Text.of(lengths, tokens, self.texts, self.index, suffix)
         if text is None:  # Lists of tags show their own lengths.

@@ -2,52 +2,57 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..._reports.accuracy import rate_with_range
-from ..._reports.frames import source_frame
+from ..._reports.table import Rate, summary_table
+from ..._utils.arrays import Array
 from .model import SequenceEstimate
 from .reader import Reading
-from .results import span_probs
-from .runs import is_inside
+from .runs import Runs, kind_of
 
 
 def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
-    votes, n_sources = estimate.votes, reading.reader.layout.n_sources
-    row = np.minimum(np.arange(n_sources), len(votes.never_outside) - 1)
-    sentences = reading.sentences.with_gaps_outside(votes.never_outside[row])
+    model, layout = estimate.votes, reading.reader.layout
+    row = np.minimum(np.arange(layout.n_sources), len(model.novelty) - 1)
+    sentences = model.conventions.apply(reading.sentences)
     runs, spans, gold = sentences.runs, sentences.spans, sentences.gold
     # A fit agrees with the labels that it saw, so those are compared with the label-free estimate.
-    probs = estimate.probs(sentences)
-    if estimate.correction and (gold >= 0).any():
-        probs = SequenceEstimate(votes).probs(sentences)
+    probs = (replace(estimate, correction=None) if (gold >= 0).any() else estimate).probs(
+        reading.sentences
+    )
 
     chance, labeled = span_probs(spans, probs, sentences.first), gold[spans.start] >= 0
-    n_spans, n_labeled = sentences.by_source(spans), sentences.by_source(spans, labeled)
-    surplus = sentences.by_source(spans, labeled * (spans.found_in(gold) - chance))
-    guess = sentences.by_source(spans, chance) / np.maximum(n_spans, 1)
-    rates = rate_with_range(guess, surplus, n_labeled)
-    precision, lower, upper = (np.where(n_spans > 0, rate, np.nan) for rate in rates)
+    surplus = labeled * (spans.found_in(gold) - chance)
+    precision = Rate(*(sentences.by_source(spans, x) for x in (None, chance, labeled, surplus)))
 
     begins = probs[:, 1::2].sum(axis=1)
-    expected, found = begins[gold >= 0].sum(), ((gold > 0) & ~is_inside(gold)).sum()
+    expected, found = begins[gold >= 0].sum(), ((gold > 0) & (gold % 2 == 1)).sum()
     entities = sentences.by_source(runs, runs.sums(begins)) * (found + 1) / (expected + 1)
-    seen = sentences.n_tokens(runs)
-    recall = np.nan_to_num(precision) * n_spans / np.where(seen > 0, entities + 1e-12, np.nan)
+    seen, right = sentences.n_tokens(runs), np.nan_to_num(precision.estimate) * precision.cases
     columns = {
         "coverage": seen / max(len(sentences), 1),
-        "spans": n_spans.astype(int),
+        "spans": precision.cases.astype(int),
         "precision": precision,
-        "lower": lower,
-        "upper": upper,
-        "recall": np.minimum(recall, 1),
-        "labeled": n_labeled.astype(int),
-        "weight": votes.reliability.weight[row],
-        "o_weight": votes.reliability.against[row],
-        "flag": np.where(n_spans > 0, "", "dead"),
-        "keep": n_spans > 0,
+        "recall": np.minimum(right / np.where(seen > 0, entities + 1e-12, np.nan), 1),
+        "labeled": precision.labeled.astype(int),
+        "weight": model.novelty[row],
+        "o_weight": model.silence[row],
     }
+    dead = sentences.by_source(runs, runs.kind != 0) == 0  # It has no span and no veto.
     like = reading.text if reading.given.cells else reading.reader
-    return source_frame(reading.reader.layout.names, columns, like)
+    return summary_table(layout.names, columns, like, {"dead": dead})
+
+
+def span_probs(spans: Runs, probs: Array, first: Array) -> Array:
+    """The chance that each span is right. Going on is taken to be as likely after B as after I."""
+    token, run, tag = spans.tags()
+    begin = 2 * kind_of(tag) - 1
+    following = np.minimum(token + 1, len(first) - 1)
+    goes_on = probs[following, begin + 1] * ~np.roll(first, -1)[token]
+    goes_on = np.minimum(goes_on / (probs[token, begin] + probs[token, begin + 1] + 1e-300), 1)
+    steps = np.where(token + 1 == spans.stop[run], 1 - goes_on, goes_on)
+    logs = np.bincount(run, np.log(np.maximum(steps, 1e-300)), len(spans.start))
+    return probs[spans.start, 2 * spans.kind - 1] * np.exp(logs)

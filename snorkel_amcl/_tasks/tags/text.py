@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -21,6 +21,8 @@ from ..._inputs.votes import is_long
 from ..._utils.arrays import Array
 from ..._utils.optional import backend_of, is_series
 from .runs import Runs, first_tokens
+
+Span = tuple[int, int, str]  # Its start, one past its end, and its type.
 
 # Han and Hiragana are written without spaces, so each character is a token (Unicode's UAX #29).
 _UNSPACED = "\u3040-\u309f\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
@@ -147,6 +149,34 @@ class Text:
             return bounds[:, 0], bounds[:, 1]
         starts, ends = self.bounds.T
         return np.searchsorted(ends, bounds[:, 0], "right"), np.searchsorted(starts, bounds[:, 1])
+
+    def spans(self, runs: Runs, types: list[str]) -> list[list[Span]]:
+        """Runs of entities as each sentence's spans. They count characters if there are texts."""
+        sentence = np.searchsorted(self.edges, runs.start, "right") - 1
+        origin = np.array(self.origins)[sentence]
+        starts, ends = self.bounds[runs.start, 0] - origin, self.bounds[runs.stop - 1, 1] - origin
+        found: list[list[Span]] = [[] for _ in self.lengths]
+        columns = (column.tolist() for column in (sentence, starts, ends, runs.kind))
+        for at, start, end, kind in zip(*columns, strict=True):
+            found[at].append((start, end, types[kind - 1]))
+        return found
+
+    def path(self, spans: Sequence[list[Span]], types: list[str]) -> Array:
+        """The reverse, for spans in order. A token goes to the first span that touches it."""
+        kinds, pairs = (
+            {name: at + 1 for at, name in enumerate(types)},
+            zip(self.origins, spans, strict=False),
+        )
+        flat = [
+            (at + start, at + end, kinds[name]) for at, own in pairs for start, end, name in own
+        ]
+        table = np.array(flat, np.intp).reshape(-1, 3)
+        start, stop = self.tokens_within(table[:, :2])
+        start = np.maximum(start, np.append(0, stop[:-1]))
+        token, _, tags = Runs(0 * start, start, stop, table[:, 2]).tags()
+        path = np.zeros(self.edges[-1], np.intp)
+        path[token] = tags
+        return path
 
     def cut(self, places: Array) -> tuple[Text, Array]:
         """The same with its tokens cut at some places.

@@ -1,31 +1,28 @@
-"""The estimate without labels: three weighted votes on each token, which a chain then reconciles.
+"""The sources' votes on each token, and the weights that turn them into a chain's scores.
 
-Is the token in an entity? Of which type? Does it go on from the token before?
+Three things are voted on. Is the token in an entity? Of which type? Where are its bounds?
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import logit
 
-from ..._utils.arrays import Array, Sparse, softmax
-from . import constants
-from .runs import Runs, is_inside, kind_of
+from ..._utils.arrays import Array, Sparse
+from .runs import VETO, Runs, is_inside, kind_of
 from .sentences import Sentences
-from .words import Lexicon
-
-_LEAST_PROBABILITY = 1e-4  # Of a type. Sources that agree are never as sure as their product.
 
 
 class Votes:
     """The sources' spans, token by token. A token is *voted* if it is in any of them."""
 
-    def __init__(self, sentences: Sentences) -> None:
-        self.sentences = sentences
+    def __init__(self, sentences: Sentences, patchy: Array | None = None) -> None:
+        self.sentences, self.patchy = sentences, patchy  # See `Conventions`.
         self.token, run, self.tag = sentences.spans.tags()
         self.source = sentences.spans.source[run]
         self.voted = np.bincount(self.token, minlength=len(sentences)) > 0
@@ -41,112 +38,146 @@ class Votes:
         return sp.csr_array((np.ones(len(self.row)), cells), shape=shape)
 
     @cached_property
-    def _spans(self) -> Sparse:
+    def marks(self) -> Sparse:
         """(voted tokens, sources), of 0 and 1."""
         rows = self.types.data, self.types.indices // self.sentences.n_types, self.types.indptr
         return sp.csr_array(rows, shape=(len(self.count), self.sentences.n_sources))
 
     @cached_property
-    def _outside(self) -> Runs:
-        """The runs of O, counted in voted tokens. Those that have none are left out."""
-        before, runs = np.append(0, np.cumsum(self.voted)), self.sentences.outside
+    def plurality(self) -> Array:
+        """By voted token: how many sources give it the type that most of them give."""
+        shape = len(self.count), self.sentences.n_types
+        counts = sp.csr_array((np.ones(len(self.row)), (self.row, kind_of(self.tag) - 1)), shape)
+        return np.maximum.reduceat(counts.data, counts.indptr[:-1])
+
+    @cached_property
+    def edges(self) -> tuple[Array, Array]:
+        """Whether each span surely starts, and ends, where it does: not beside an abstention."""
+        sentences, spans = self.sentences, self.sentences.spans
+        if self.patchy is None or not self.patchy.any():
+            return (np.ones(len(spans.start), bool),) * 2
+        first, runs, size = np.append(sentences.first, True), sentences.runs, sentences.n_sources
+
+        def sure(places: Array, neighbours: Array) -> Array:
+            meets = np.isin(
+                places * np.int64(size) + spans.source, neighbours * np.int64(size) + runs.source
+            )
+            return meets | first[places] | ~self.patchy[spans.source]
+
+        return sure(spans.start, runs.stop), sure(spans.stop, runs.start)
+
+    @cached_property
+    def outside(self) -> Runs:
+        return self._on_voted(self.sentences.outside)
+
+    @cached_property
+    def _vetoes(self) -> Runs:
+        return self._on_voted(self.sentences.runs.take(self.sentences.runs.kind == VETO))
+
+    def _on_voted(self, runs: Runs) -> Runs:
+        """The runs, counted in voted tokens. Those that have none are left out."""
+        before = np.append(0, np.cumsum(self.voted))
         runs = Runs(runs.source.astype(np.intp), before[runs.start], before[runs.stop], runs.kind)
         return runs.take(runs.start < runs.stop)
 
     def in_spans(self, weights: Array) -> Array:
         """By voted token: the total weight of the sources that have it in a span."""
-        return self._spans @ weights
+        return self.marks @ weights
 
     def as_outside(self, weights: Array) -> Array:
         """By voted token: the total weight of the sources that say O."""
-        return self._outside.totals(weights, len(self.count))
+        return self.outside.totals(weights, len(self.count))
 
     def hits(self, values: Array) -> Array:
         """By source: the sum of the voted tokens' values over its spans."""
-        return values @ self._spans
+        return values @ self.marks
 
     def misses(self, values: Array) -> Array:
         """By source: the sum of the voted tokens' values where it says O."""
-        return np.maximum(self.sentences.by_source(self._outside, self._outside.sums(values)), 0)
+        return np.maximum(self.sentences.by_source(self.outside, self.outside.sums(values)), 0)
 
-
-@dataclass(frozen=True, eq=False)
-class Reliability:
-    """What the sources' tags are worth. Each array has a row for each source."""
-
-    weight: Array  # Below 1 for sources that copy each other.
-    for_entity: Array  # The log odds of an entity that its span adds,
-    against: Array  # and that its O takes away.
-    for_type: Array  # (sources, the type it says, types): what that adds to each type's logit.
-    base_rate: float  # The log odds that a token is in an entity.
-    trust: float  # 1 if the sources are rules, and 0 if they are workers.
-
-    def odds(self, votes: Votes) -> Array:
-        """By voted token: the log odds of an entity."""
-        # The base rate is discounted as the votes are, or a copy could never carry a span alone.
-        prior = self.base_rate * votes.in_spans(self.weight) / votes.count
-        return prior + votes.in_spans(self.for_entity) - votes.as_outside(self.against)
-
-    def type_logits(self, votes: Votes) -> Array:
-        """(voted tokens, types)."""
-        return votes.types @ self.for_type.reshape(-1, self.for_type.shape[-1])
-
-    def boundary_costs(self, votes: Votes) -> tuple[Array, Array]:
-        """Before each token, and after the last: the cost of a boundary, and of none."""
-        size, spans = len(votes.voted) + 1, votes.sentences.spans
-        join = np.bincount(votes.token, self.weight[votes.source] * is_inside(votes.tag), size)
-        edges = np.append(spans.start, spans.stop), np.tile(spans.source, 2)
-        once = sp.csr_array((np.ones(len(edges[0]), bool), edges), shape=(size, len(self.weight)))
-        cut = constants.CUT * (once @ np.minimum(self.against, self.weight))
-        return join * np.interp(self.trust, [0, 1], constants.JOIN), cut + constants.SPLIT * (
-            join == 0
+    def unanimous(self) -> Runs:
+        """The spans that every source that saw their tokens gives exactly. Each is listed once."""
+        spans, every = self.sentences.spans, np.ones(self.sentences.n_sources)
+        whole = np.logical_and(*self.edges)
+        _, example, n_votes = np.unique(
+            self.span_keys()[whole], return_index=True, return_counts=True
         )
+        spans, viewers = spans.take(whole).take(example), np.zeros(len(self.voted))
+        viewers[self.voted] = self.count + self.as_outside(every) + self.vetoed(every)
+        return spans.take(spans.sums(viewers) == n_votes * (spans.stop - spans.start))
+
+    def vetoed(self, weights: Array) -> Array:
+        """By voted token: the total weight of the sources that say "no entity here"."""
+        return self._vetoes.totals(weights, len(self.count))
+
+    def span_keys(self) -> Array:
+        """A number for each of the sources' spans, which equal spans share."""
+        spans, size = self.sentences.spans, len(self.voted) + 1
+        sizes = size, size, self.sentences.n_types + 1
+        return np.ravel_multi_index((spans.start, spans.stop, spans.kind), sizes)
 
 
 @dataclass(frozen=True, eq=False)
-class VoteModel:
-    """Arrays by source have one more row, for any source that the fit never saw."""
+class Weights:
+    """A linear model of the votes, in nats. Every model, and so any blend of them, has this form.
 
-    reliability: Reliability
-    never_outside: Array  # Whether a source abstains where others would say O.
-    lexicon: Lexicon
+    A field is an array by source unless it says otherwise. A model leaves out what it does not use.
+    """
 
-    def terms(self, votes: Votes) -> Terms:
-        odds, logits = word_evidence(self.lexicon.prior, self.lexicon.probs(votes.sentences))
-        silence = votes.sentences.outside.totals(self.reliability.against, len(odds))
-        voted = odds[votes.voted] + self.reliability.odds(votes)
-        odds = np.minimum(odds + self.reliability.base_rate - silence, constants.UNVOTED)
-        odds[votes.voted] = voted
-        logits[votes.voted] += self.reliability.type_logits(votes)
-        types = np.log(softmax(logits) + _LEAST_PROBABILITY)
-        return Terms(votes.voted, odds, types, *self.reliability.boundary_costs(votes))
+    # Whether a voted token is in an entity.
+    base: Any = 0.0  # Averaged over the sources that have the token in a span.
+    span: Any = 0.0  # Added by each of them.
+    outside: Any = 0.0  # Taken away by each source that says O,
+    veto: Any = 0.0  # and by each that says "no entity here".
+    plurality: Any = 0.0  # One number, for each source that gives the most common type.
+    word: Any = 0.0  # One number, on the log odds that the token's word adds.
+    # Its type.
+    confusion: Any = 0.0  # (sources, the type it says, types)
+    type_bias: Any = 0.0  # (types,)
+    word_type: Any = 0.0  # One number.
+    # An entity's bounds.
+    edge: Any = 0.0  # Gained by starting or ending where a source's span does.
+    join: Any = 0.0  # Lost by starting or ending inside a source's span.
+    cut: Any = 0.0  # Lost by running over the start or the end of a source's span.
+    split: Any = 0.0  # One number, lost by joining two tokens that no source joins.
+    opening: Any = 0.0  # One number, gained by every entity that starts on a voted token.
+
+    @classmethod
+    def blend(cls, models: Sequence[Weights], coefficients: Array) -> Weights:
+        pairs = list(zip(coefficients, models, strict=True))
+        return cls(*(sum(c * getattr(m, field.name) for c, m in pairs) for field in fields(cls)))
+
+    def odds(self, votes: Votes, word_odds: Array | float = 0.0) -> Array:
+        """By voted token: the log odds that it is in an entity."""
+        base, span, outside, veto = _by_source(votes, self.base, self.span, self.outside, self.veto)
+        support = votes.in_spans(base) / votes.count + votes.in_spans(span)
+        support += self.plurality * votes.plurality
+        return support - votes.as_outside(outside) - votes.vetoed(veto) + self.word * word_odds
+
+    def type_logits(self, votes: Votes, word_logits: Array | float = 0.0) -> Array:
+        """(voted tokens, types)."""
+        n_sources, n_types = votes.sentences.n_sources, votes.sentences.n_types
+        confusion = np.broadcast_to(self.confusion, (n_sources, n_types, n_types))
+        said = votes.types @ confusion.reshape(-1, n_types)
+        return said + self.type_bias + self.word_type * word_logits
+
+    def bounds(self, votes: Votes) -> Array:
+        """(tokens, 2): what an entity's bounds add to the score of each token's B and I tags."""
+        edge, join, cut = _by_source(votes, self.edge, self.join, self.cut)
+        size, spans, inside = len(votes.voted) + 1, votes.sentences.spans, is_inside(votes.tag)
+        joined = np.bincount(votes.token, join[votes.source] * inside, size)
+        starts, stops = map(spans.take, votes.edges)
+        begin = np.bincount(starts.start, edge[starts.source], size) - joined
+        begin = begin + self.opening * np.append(votes.voted, False)
+        end = np.bincount(stops.stop, edge[stops.source], size) - joined
+        # Where two spans of a source touch, it has one edge.
+        edges = np.append(starts.start, stops.stop), np.append(starts.source, stops.source)
+        once = sp.csr_array((np.ones(len(edges[0]), bool), edges), shape=(size, len(cut)))
+        go_on = -(once @ cut) - self.split * (np.bincount(votes.token, inside, size) == 0)
+        # Every token of an entity is scored as its end, and the next I tag takes that back.
+        return np.column_stack([begin, go_on - end])[:-1] + end[1:, None]
 
 
-@dataclass(frozen=True, eq=False)
-class Terms:
-    """The three votes on some tokens, in nats."""
-
-    voted: Array
-    odds: Array  # For an entity.
-    types: Array  # (tokens, types)
-    join: Array  # The cost of a boundary before each token, and after the last,
-    cut: Array  # and of none.
-
-    COUNT = 4
-
-    def scores(self, scales: Array | tuple[float, ...] = (1,) * COUNT) -> Array:
-        """(tokens, tags). The scales are on voted and other tokens' odds, types and boundaries."""
-        join, cut = scales[3] * self.join, scales[3] * self.cut
-        # An entity pays for ending at each of its tokens, and an I tag pays that back.
-        entity = np.where(self.voted, scales[0], scales[1]) * self.odds - join[1:]
-        scores = np.zeros((len(entity), 2 * self.types.shape[1] + 1))
-        scores[:, 1::2] = scales[2] * self.types + (entity - join[:-1])[:, None]
-        scores[:, 2::2] = scales[2] * self.types + (entity + (join - cut)[:-1])[:, None]
-        return scores
-
-
-def word_evidence(prior: Array, probs: Array) -> tuple[Array, Array]:
-    """From tokens' own chances by kind: what they add to an entity's odds, and types' logits."""
-    odds = np.log(np.einsum("tk->t", probs[:, 1:]) / probs[:, 0]) + logit(prior[0])
-    logits = np.log(prior[1:]) + constants.WORD_WEIGHT * np.log(probs[:, 1:] / prior[1:])
-    return constants.WORD_WEIGHT * odds, logits
+def _by_source(votes: Votes, *weights: Any) -> list[Array]:
+    return [np.zeros(votes.sentences.n_sources) + each for each in weights]

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import logit
 
-from ..._utils.arrays import Array, Matrix, Sparse, softmax, softmax_with_normaliser
-from ..._utils.descent import descend
-from ..._utils.progress import tick
-from . import constants
+from ..._data.sampling import sample_units
+from ..._estimate.correction import correct, softmax_likelihood
+from ..._inputs.picked import Picked
+from ..._utils.arrays import Array, Matrix, Sparse, softmax
+from ..features.scaling import Scaling
+from ..features.weights import feature_keys, linear_logits
 from .runs import kind_of
 from .sentences import SHAPE, WORD, Sentences
 
-_NEGLIGIBLE = 1e-3  # A smaller count is not stored.
-_FEATURE_STEPS = 15
+_PRIOR_TOKENS = 5.0  # What a prior is worth beside a word's own tokens.
+_LEAST_COUNT = 1e-3  # A smaller count is not stored.
+_FEATURE_SPREAD = 3.0  # The prior standard deviation of the logits that features add.
 _BEYOND_CHANCE = 1.5  # Times the squared covariance that unrelated features have on average.
+_FEATURE_TOKENS = 30_000  # The features' weights are fitted on a sample of this many tokens,
+_FEATURE_STEPS = 15  # in this many steps.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,127 +33,90 @@ class Lexicon:
     prior: Array  # By kind.
     keys: Array  # The words' and the shapes' hashes, in order.
     counts: Sparse  # (keys + 1, tags): how their tokens are tagged. The last row is empty.
-    slopes: Array | None  # (features + 1, kinds), with the intercept last.
+    slopes: Array | None = None  # (features + 1, kinds), with the intercept last.
+    limits: Array | None = None  # For wild values of the features.
 
-    def usage(self, keys: Array) -> Array:
-        """(tokens, tags): the counts of each word or shape."""
-        return self.counts[find(self.keys, keys)].toarray()
+    @cached_property
+    def _by_kind(self) -> Sparse:
+        return self.counts @ one_hot(kind_of(np.arange(self.counts.shape[1])), len(self.prior))
 
-    def probs(self, sentences: Sentences) -> Array:
-        """(tokens, kinds)."""
-        counts, tilt = None, None
-        if len(self.keys) and sentences.forms is not None:
-            by_kind = one_hot(kind_of(np.arange(sentences.n_tags)), len(self.prior))
-            table, keys = self.counts @ by_kind, sentences.forms.T
-            counts = [table[find(self.keys, keys[form])].toarray() for form in (SHAPE, WORD)]
-        if self.slopes is not None:
-            tilt = sentences.features @ self.slopes[:-1] + self.slopes[-1]
-        return _backed_off(np.tile(self.prior, (len(sentences), 1)), counts, tilt)
+    def evidence(self, sentences: Sentences, tokens: Array) -> tuple[Array, Array]:
+        """What some tokens' own chances add to the log odds of an entity, and to each type's logit.
 
+        A rare word falls back on its features and its shape, and a rare shape on all the tokens.
+        """
+        probs = self._updated(np.tile(self.prior, (len(tokens), 1)), sentences, tokens, SHAPE)
+        if self.slopes is not None and sentences.features is not None and len(tokens):
+            tilt = linear_logits(sentences.features[tokens], self.slopes, self.limits)
+            probs = softmax(np.log(probs) + tilt) + 1e-12
+        probs = self._updated(probs, sentences, tokens, WORD)
+        odds = np.log(np.einsum("tk->t", probs[:, 1:]) / probs[:, 0]) + logit(self.prior[0])
+        return odds, np.log(probs[:, 1:] / self.prior[1:])
 
-class LexiconFit:
-    """Learns a `Lexicon` from the kinds of the `voted` tokens. The others are taken for O."""
-
-    def __init__(self, sentences: Sentences, voted: Array) -> None:
-        self.sentences, self.voted = sentences, voted
-        self.keys = np.zeros(0, np.int64)
-        if sentences.forms is not None:
-            self.keys, ids = np.unique(sentences.forms.T[[SHAPE, WORD]], return_inverse=True)
-            self.ids, self.sizes = ids.reshape(2, -1), np.bincount(ids.ravel())
-            self.own = self.ids[:, voted]
-            shapes, words = (one_hot(own, len(self.keys)) for own in self.own)
-            self.members = shapes + words
-        self.slopes: Array | None = None
-        self.tilt: Array | None = None
-
-    def left_out(self, probs: Array) -> tuple[Array, Array]:
-        """The prior, and each voted token's chances by all the tokens but itself."""
-        prior, counts = self._prior(probs), None
-        if len(self.keys):
-            table = self._counts(probs)
-            counts = [np.maximum(table.take(own, axis=0) - probs, 0) for own in self.own]
-        return prior, _backed_off(np.tile(prior, (len(probs), 1)), counts, self.tilt)
-
-    def learn_features(self, probs: Array) -> None:
-        """A logistic regression on the features, for what the shape leaves unexplained."""
-        if (features := self.sentences.features) is None:
-            return
-        expected: Array = np.tile(self._prior(probs), (len(self.sentences), 1))
-        if len(self.keys):
-            expected = _smoothed(self._counts(probs)[self.ids[0]], expected)
-        target: Array = np.zeros(expected.shape)
-        target[:, 0], target[self.voted] = 1, probs
-        scaled, offset = Scaled(features, target - expected), np.log(expected)
-
-        def objective(point: Array) -> tuple[float, Array]:
-            logits = offset + scaled.times(point.reshape(-1, target.shape[1]))
-            fitted, normaliser = softmax_with_normaliser(logits)
-            loss = normaliser.sum() - np.vdot(target, logits) + point @ point / 2
-            return loss, point + scaled.total(fitted - target).ravel()
-
-        curvature = 1 + np.outer(scaled.squares, target.var(axis=0)).ravel()
-        for here in islice(descend(objective, 0 * curvature, curvature), _FEATURE_STEPS):
-            point = here.point.reshape(-1, target.shape[1])
-            tick("features")
-        self.slopes, self.tilt = scaled.linear_model(point), scaled.times(point)[self.voted]
-
-    def lexicon(self, probs: Array, inside: Array) -> Lexicon:
-        """`inside` tells which voted tokens go on with a span."""
-        tags = np.arange(2 * probs.shape[1] - 1)
-        table = np.zeros((1, len(tags)))
-        if len(self.keys):
-            by_tag = probs[:, kind_of(tags)] * (inside[:, None] == (tags % 2 == 0))
-            table = np.vstack([self._counts(by_tag), table])
-        counts = sp.csr_array(table * (table > _NEGLIGIBLE))
-        return Lexicon(self._prior(probs), self.keys, counts, self.slopes)
-
-    def _prior(self, probs: Array) -> Array:
-        counts = probs.sum(axis=0) + 1
-        counts[0] += len(self.sentences) - len(probs)
-        return counts / counts.sum()
-
-    def _counts(self, probs: Array) -> Array:
-        """By key. What the other columns leave of a key's tokens is O."""
-        table = self.members.T @ probs
-        table[:, 0] = np.maximum(self.sizes - table[:, 1:].sum(axis=1), 0)
-        return table
+    def _updated(self, probs: Array, sentences: Sentences, tokens: Array, form: int) -> Array:
+        """The posterior mean under a Dirichlet prior, given the counts of each token's `form`."""
+        if not len(self.keys) or sentences.forms is None:
+            return probs
+        counts = self._by_kind[find(self.keys, sentences.forms[tokens, form])].toarray()
+        counts += _PRIOR_TOKENS * probs
+        return counts / np.einsum("tk->t", counts)[:, None]
 
 
-class Scaled:
-    """Features as if centred, and scaled so that standard normal weights suit them.
+def fit_lexicon(sentences: Sentences, voted: Array, kinds: Array, inside: Array) -> Lexicon:
+    """From the `voted` tokens' chances of each kind, and whether each goes on with a span."""
+    row, kind = np.nonzero(kinds > _LEAST_COUNT)
+    others = np.flatnonzero(~voted)  # They are taken for O.
+    token = np.append(np.flatnonzero(voted)[row], others)
+    tag = np.append(np.maximum(2 * kind - ~inside[row], 0), 0 * others)
+    chance = np.append(kinds[row, kind], np.ones(len(others)))
+    prior = np.bincount(kind_of(tag), chance, kinds.shape[1]) + 1
+    keys, counts = np.zeros(0, np.int64), sp.csr_array((1, sentences.n_tags))
+    if sentences.forms is not None:
+        keys, ids = np.unique(sentences.forms.T[[SHAPE, WORD]], return_inverse=True)
+        cells = ids.reshape(2, -1)[:, token].ravel(), np.tile(tag, 2)
+        counts = sp.csr_array((np.tile(chance, 2), cells), shape=(len(keys) + 1, sentences.n_tags))
+    lexicon = Lexicon(prior / prior.sum(), keys, counts)
+    if sentences.features is None:
+        return lexicon
 
-    They shrink to nothing if they are no more related to the `targets` than chance would make them.
-    """
+    # A logistic regression on the features, for what the shape leaves unexplained.
+    sample = np.sort(sample_units(feature_keys(sentences.features), _FEATURE_TOKENS))
+    table = sp.csr_array((chance, (token, kind_of(tag))), shape=(len(voted), len(prior)))
+    target = table[sample].toarray()
+    by_shape = lexicon._updated(np.tile(lexicon.prior, (len(sample), 1)), sentences, sample, SHAPE)
+    slopes, picked = OnFeatures(sentences.features[sample]), np.full(len(sample), Picked.RANDOM)
+    if not slopes.explain(target - by_shape):
+        return lexicon
+    likelihood = softmax_likelihood(target, np.ones(len(sample)))
+    (point,) = correct(likelihood, np.log(by_shape), [slopes], picked, [], _FEATURE_STEPS)
+    return replace(lexicon, slopes=slopes.linear_model(point), limits=slopes.scaling.limits)
 
-    def __init__(self, features: Matrix, targets: Array) -> None:
-        self.features, n_rows = features, features.shape[0]
-        self.mean = np.asarray(features.mean(axis=0, dtype=float))
-        if sp.issparse(features):  # A rare word's column must not be blown up.
-            variance = features.astype(float).power(2).mean(axis=0) - self.mean**2
-            unit = np.ones(len(variance))
-        else:
-            unit = variance = features.var(axis=0, dtype=float)
-        varies = variance > 1e-12 * self.mean**2
-        share = np.where(varies, variance / np.where(varies, unit, 1), 0)
-        size = constants.FEATURE_SPREAD**2 / (share.sum() or 1)
-        self.scale = np.sqrt(size * varies / np.where(varies, unit, 1))[:, None]
-        related = (self.total(targets) ** 2).sum()
-        chance = size * share.sum() * n_rows * targets.var(axis=0).sum()
-        worth = 1 - _BEYOND_CHANCE * chance / related if related > _BEYOND_CHANCE * chance else 0
-        self.scale *= np.sqrt(worth)
-        self.squares = worth * n_rows * size * share  # Each scaled column's sum of squares.
 
-    def linear_model(self, weights: Array) -> Array:
-        """The same weights for the features as they are, with the intercept last."""
-        return np.vstack([self.scale * weights, -self.mean @ (self.scale * weights)])
+class OnFeatures:
+    """Directions for a regression on scaled features. A point is (features, classes)."""
 
-    def times(self, weights: Array) -> Array:
-        table = self.linear_model(weights)
-        return self.features @ table[:-1].astype(self.features.dtype) + table[-1]
+    def __init__(self, features: Matrix) -> None:
+        self.scaling = Scaling.of(features)
+        self._scaled = self.scaling.apply(features)
+
+    def explain(self, table: Array) -> bool:
+        """Whether the features are more related to a table's columns than by chance."""
+        squares = np.square(table - table.mean(axis=0)).sum()
+        return bool(np.square(self._scaled.total(table)).sum() > _BEYOND_CHANCE * squares)
+
+    def times(self, point: Array) -> Array:
+        return _FEATURE_SPREAD * self._scaled.times(point)
 
     def total(self, table: Array) -> Array:
-        sums = self.features.T @ table.astype(self.features.dtype)
-        return self.scale * (sums - np.outer(self.mean, table.sum(axis=0)))
+        return _FEATURE_SPREAD * self._scaled.total(table)
+
+    def curvature(self, table: Array) -> Array:
+        width = len(self.scaling.used)  # The features' variances add up to 1.
+        return np.tile(_FEATURE_SPREAD**2 * table.sum(axis=0) / max(width, 1), (width, 1))
+
+    def linear_model(self, point: Array) -> Array:
+        """The point as (features + 1, classes) on the features as they came."""
+        return self.scaling.linear_model(_FEATURE_SPREAD * point, np.zeros(point.shape[1]))
 
 
 def one_hot(columns: Array, width: int) -> Sparse:
@@ -157,19 +126,7 @@ def one_hot(columns: Array, width: int) -> Sparse:
 
 def find(keys: Array, wanted: Array) -> Array:
     """Positions among sorted `keys`, or their number for a key that they lack."""
+    if not len(keys):
+        return np.zeros(len(wanted), np.intp)
     at = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -1)[at] == wanted, at, len(keys))
-
-
-def _backed_off(probs: Array, counts: list[Array] | None, tilt: Array | None) -> Array:
-    """A rare word falls back on its features and its shape, and a rare shape on all the tokens."""
-    if counts:
-        probs = _smoothed(counts[0], probs)
-    if tilt is not None:
-        probs = softmax(np.log(probs) + tilt) + 1e-12
-    return _smoothed(counts[1], probs) if counts else probs
-
-
-def _smoothed(counts: Array, prior: Array) -> Array:
-    total = np.einsum("tk->t", counts)[:, None]
-    return (counts + constants.PRIOR_TOKENS * prior) / (total + constants.PRIOR_TOKENS)
+    return np.where(keys.take(at, mode="clip") == wanted, at, len(keys))
