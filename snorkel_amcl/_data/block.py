@@ -89,8 +89,8 @@ class Block:
 
     def matrix(self) -> Sparse:
         """The rows as a CSR matrix over all the layout's columns."""
-        if len(self.votes) == 1 and not self.scores and (np.diff(self.votes[0][1]) > 0).all():
-            return self._matrix_of_votes(*self.votes[0])
+        if self._in_order:
+            return self._matrix_in_order(*self.votes[0])
         silent, every = np.flatnonzero(~self.voted()), np.arange(self.n_rows)
         pieces = list(self.entries())
         for rows, column in ((silent, self.layout.silent), (every, self.layout.constant)):
@@ -99,32 +99,26 @@ class Block:
         cells = rows.astype(np.int32), columns.astype(np.int32)
         return sp.csr_array((values, cells), shape=(self.n_rows, self.layout.n_columns))
 
-    def _matrix_of_votes(self, codes: Matrix, starts: Array) -> Sparse:
-        """The same without sorting, since the entries of a row come in order."""
-        layout = self.layout
-        if isinstance(codes, np.ndarray):
-            spoken = np.add.reduce(codes > 0, axis=0, dtype=np.int32)
-            # Each source's column, or 0 where it abstains; then the shared columns.
-            table = np.empty(
-                (len(codes) + N_SHARED, self.n_rows), np.min_scalar_type(layout.n_columns)
-            )
-            np.multiply(codes + starts.astype(table.dtype)[:, None], codes > 0, out=table[OWN])
-            table[SILENT], table[CONSTANT] = (
-                (spoken == 0) * (layout.silent + 1),
-                layout.constant + 1,
-            )
-            flat = table.T.ravel()
-            columns = np.subtract(flat.take(np.flatnonzero(flat > 0)), 1, dtype=np.int32)
-            ends = np.append(0, np.cumsum(np.maximum(spoken, 1) + 1))
-        else:
-            spoken = np.diff(codes.indptr)
-            ends = np.append(0, np.cumsum(np.maximum(spoken, 1) + 1))
-            columns = np.full(ends[-1], layout.silent, np.int32)
-            places = np.arange(codes.nnz) + np.repeat(ends[:-1] - codes.indptr[:-1], spoken)
-            columns[places] = (starts - 1).take(codes.indices) + codes.data
-            columns[ends[1:] - 1] = layout.constant
-        entries = np.ones(len(columns)), columns, ends.astype(np.int32)
-        return sp.csr_array(entries, shape=(self.n_rows, layout.n_columns))
+    @property
+    def _in_order(self) -> bool:
+        """Whether it is one dense table of votes, whose sources are in the layout's order."""
+        if len(self.votes) != 1 or self.scores:
+            return False
+        codes, starts = self.votes[0]
+        return isinstance(codes, np.ndarray) and bool((np.diff(starts) > 0).all())
+
+    def _matrix_in_order(self, codes: Array, starts: Array) -> Sparse:
+        """`matrix` without sorting the entries."""
+        layout, spoken = self.layout, np.add.reduce(codes > 0, axis=0, dtype=np.int32)
+        # One more than the column that each source uses, or 0; then the same for the shared ones.
+        table = np.empty((len(codes) + N_SHARED, self.n_rows), np.min_scalar_type(layout.n_columns))
+        table[OWN] = (codes + starts.astype(table.dtype)[:, None]) * (codes > 0)
+        table[SILENT], table[CONSTANT] = (spoken == 0) * (layout.silent + 1), layout.constant + 1
+        flat = table.T.ravel()
+        columns = np.subtract(flat.take(np.flatnonzero(flat > 0)), 1, dtype=np.int32)
+        ends = np.append(0, np.cumsum(np.maximum(spoken, 1) + 1)).astype(np.int32)
+        shape = self.n_rows, layout.n_columns
+        return sp.csr_array((np.ones(len(columns)), columns, ends), shape=shape)
 
     def entries(self) -> Iterator[tuple[Array, Array, Array]]:
         """The rows, columns and values of what the sources say, a table at a time."""

@@ -15,9 +15,6 @@ from .block import Block
 from .columns import N_SHARED
 from .reader import Reader
 
-_SORT_BELOW = 4096  # Fewer keys than this are grouped faster by sorting them.
-_TABLE_BITS = 17  # A table of this size stays in cache.
-
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -36,10 +33,13 @@ class Rows:
             object.__setattr__(self, "picked", np.zeros(len(self), np.int8))
 
     @classmethod
+    def counted(cls, keys: Array, matrix: Sparse, counts: Array, features: Matrix = None) -> Rows:
+        """Unlabeled rows whose weights are exact."""
+        return cls(keys, matrix, counts, np.zeros(len(keys)), np.full(len(keys), -1), features)
+
+    @classmethod
     def none(cls, n_columns: int) -> Rows:
-        empty = np.zeros(0)
-        matrix = sp.csr_array((0, n_columns))
-        return cls(empty.astype(np.uint64), matrix, empty, empty, empty.astype(np.int64))
+        return cls.counted(np.zeros(0, np.uint64), sp.csr_array((0, n_columns)), np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -78,24 +78,13 @@ def row_keys(reader: Reader, rows: Array | None = None) -> Array:
 
 def group(keys: Array) -> tuple[Array, Array]:
     """One position for each distinct key, in key order, and each key's number among those."""
-    if len(keys) < _SORT_BELOW:
-        return np.unique(keys, return_index=True, return_inverse=True)[1:]
-    # A hash table with one entry a slot: the last key in stays, and others try again by sorting.
-    slots = (keys >> np.uint64(64 - min(len(keys).bit_length() + 1, _TABLE_BITS))).view(np.int64)
-    holder = np.full(slots.max() + 1, -1)
-    holder[slots] = np.arange(len(keys))
-    spilled = np.flatnonzero(keys.take(holder).take(slots) != keys)
-    used = np.flatnonzero(holder >= 0)
-    entries = np.concatenate([holder[used], spilled])
-    order = np.argsort(keys[entries])
-    ordered = keys[entries[order]]
-    first = np.concatenate([[True], ordered[1:] != ordered[:-1]])
-    number = np.empty(len(entries), np.int64)
-    number[order] = np.cumsum(first) - 1
-    holder[used] = number[: len(used)]
-    inverse = holder.take(slots)
-    inverse[spilled] = number[len(used) :]
-    return entries[order[first]], inverse
+    order = np.argsort(keys)  # `np.unique` would sort stably, which takes several times as long.
+    ordered = keys[order]
+    opens = np.ones(len(keys), bool)
+    opens[1:] = ordered[1:] != ordered[:-1]
+    numbers = np.empty(len(keys), np.int64)
+    numbers[order] = np.cumsum(opens) - 1
+    return order[opens], numbers
 
 
 def read_matrix(reader: Reader, rows: Array | None = None) -> Sparse:
@@ -125,16 +114,11 @@ def distinct_rows(
     first, inverse = group(keys)
     totals = np.bincount(inverse, weights, len(first)).astype(float)
     first, totals = first[totals > 0], totals[totals > 0]
-    found = rows_at(reader, first if rows is None else rows[first], keys[first], totals)
+    matrix, features = read_rows(reader, first if rows is None else rows[first])
+    found = Rows.counted(keys[first], matrix, totals, features)
     if labels is None:
         return found
     return replace(found, labels=labels[first], picked=None if picked is None else picked[first])
-
-
-def rows_at(reader: Reader, rows: Array, keys: Array, totals: Array) -> Rows:
-    """Read rows that are already counted, and in the order of their keys."""
-    matrix, features = read_rows(reader, rows)
-    return Rows(keys, matrix, totals, np.zeros(len(rows)), np.full(len(rows), -1), features)
 
 
 def counted_by_number(reader: Reader, weights: Array | None, first: Block) -> Rows:
@@ -145,8 +129,7 @@ def counted_by_number(reader: Reader, weights: Array | None, first: Block) -> Ro
     seen = np.flatnonzero(totals > 0)
     keys = first.numbered(seen).keys()
     order = np.argsort(keys)
-    matrix, noise = first.numbered(seen[order]).matrix(), np.zeros(len(seen))
-    return Rows(keys[order], matrix, totals[seen[order]], noise, np.full(len(seen), -1))
+    return Rows.counted(keys[order], first.numbered(seen[order]).matrix(), totals[seen[order]])
 
 
 def counted_at_once(reader: Reader, weights: Array | None) -> Rows:
@@ -155,7 +138,7 @@ def counted_at_once(reader: Reader, weights: Array | None) -> Rows:
     first, inverse = group(every := np.concatenate(keys))
     totals = np.bincount(inverse, weights, len(first)).astype(float)
     first, totals = first[totals > 0], totals[totals > 0]
-    return Rows(every[first], stack(matrices)[first], totals, 0 * totals, np.full(len(first), -1))
+    return Rows.counted(every[first], stack(matrices)[first], totals)
 
 
 def merge(parts: Sequence[Rows]) -> Rows:

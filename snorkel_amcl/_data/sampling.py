@@ -21,7 +21,7 @@ import scipy.sparse as sp
 from .._utils.arrays import Array, scramble
 from .block import Block
 from .columns import SHARED
-from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows, group, rows_at
+from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows
 from .reader import Reader
 
 SAMPLE_ROWS = 3000  # Up to this many distinct rows, nothing is sampled.
@@ -90,10 +90,8 @@ def take_census(reader: Reader, weights: Array | None, bucket_bits: int) -> tupl
     return Census(columns, buckets, sample_size(reader)), keys
 
 
-def gather(
-    reader: Reader, weights: Array | None, census: Census, keys: Array, whole: bool = False
-) -> Rows:
-    """The second pass: count the rows that `settle` may keep. `whole`: these are all the data."""
+def gather(reader: Reader, weights: Array | None, census: Census, keys: Array) -> Rows:
+    """The second pass: count the rows that `settle` may keep."""
     if not census.crowded:
         return distinct_rows(reader, None, weights, keys=keys)
     base, rare = census.rates
@@ -112,11 +110,6 @@ def gather(
         rows = np.concatenate(list(reader.map(with_rare_outputs)))
     else:
         rows = np.concatenate([candidates(span, base) for span in _chunks(reader.n_rows)])
-        if whole:  # The counts are then final, so rows that will not be kept need not be read.
-            first, inverse = group(keys[rows])
-            totals = np.bincount(inverse, None if weights is None else weights[rows]).astype(float)
-            kept = _coin(keys[rows[first]]) < totals * base
-            return rows_at(reader, rows[first[kept]], keys[rows[first[kept]]], totals[kept])
     return distinct_rows(reader, rows, None if weights is None else weights[rows], keys=keys[rows])
 
 
@@ -138,11 +131,13 @@ def sample_rows(reader: Reader, weights: Array | None = None) -> Rows:
     sparse = not first.scores and all(sp.issparse(codes) for codes, _ in first.votes)
     if sparse and first.features is None and reader.n_rows <= _MOST_ROWS:
         return sample_of(counted_at_once(reader, weights), n_classes)
-    bits = min(reader.n_rows.bit_length() + 2, MOST_BUCKET_BITS if reader.n_rows >> 21 else 17)
-    if reader.layout.features:  # Fewer rows share a bucket, so fewer wide rows are read in vain.
-        bits = reader.n_rows.bit_length() + 1
+    # A census of 2^17 buckets stays in cache. With more, fewer rows are read again in vain, which
+    # matters where they are wide or very many.
+    bits = reader.n_rows.bit_length() + 1
+    if not reader.layout.features:
+        bits = min(bits, MOST_BUCKET_BITS if reader.n_rows > 2_000_000 else 17)
     census, keys = take_census(reader, weights, bits)
-    return settle(gather(reader, weights, census, keys, whole=True), census, n_classes)
+    return settle(gather(reader, weights, census, keys), census, n_classes)
 
 
 def sample_of(rows: Rows, n_classes: int) -> Rows:

@@ -33,14 +33,6 @@ def _allocate(reader: Reader) -> Array:
     return np.empty(shape)
 
 
-def _store(target: Array, probs: Array) -> None:
-    if probs.shape[1] > 4 or len(probs) < 64:
-        target[...] = probs
-    else:  # NumPy would copy one short row at a time.
-        for label in range(probs.shape[1]):
-            target[:, label] = probs[:, label]
-
-
 def keep_known(probs: Array, known: Array | None) -> Array:
     """Make each row whose label is `known` (not -1) sure of it, in place."""
     if known is not None:
@@ -63,7 +55,7 @@ def probabilities(labeling: Labeling, reader: Reader, known: Array | None = None
         if table is not None:  # The mode "raise" would buffer.
             table.take(block.numbers(), axis=0, out=probs[span], mode="clip")
         else:
-            _store(probs[span], labeling.probabilities(block))
+            probs[span] = labeling.probabilities(block)
 
     for _ in reader.map(work):
         pass
@@ -84,7 +76,7 @@ def decide(
     def work(block: Block, span: slice) -> tuple[Array, Array]:
         own = keep_known(labeling.probabilities(block), None if known is None else known[span])
         if probs is not None:
-            _store(probs[span], own)
+            probs[span] = own
         top = best_classes(own, reader.layout.classes.ordinal)
         labels[span] = np.einsum("rc,c->r", top, np.arange(top.shape[1], dtype=np.int32))
         tied = np.flatnonzero(top.sum(axis=1, dtype=np.uint16) > 1)

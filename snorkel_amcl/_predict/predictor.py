@@ -123,16 +123,11 @@ class Predictor:
         return np.array([silent + constant, constant])
 
     def _product(self, codes: Matrix, starts: Array) -> Array:
-        n_rows, shape = codes.shape[1], (codes.shape[1], self.layout.n_columns)
-        if not isinstance(codes, np.ndarray):
-            columns = (starts - 1).astype(np.int32).take(codes.indices) + codes.data
-            matrix = sp.csr_array((np.ones(codes.nnz), columns, codes.indptr), shape=shape)
-            return dense(matrix @ self.weights)
         rows, columns, values = vote_entries(codes, starts)
-        if n_rows == 1:
+        if codes.shape[1] == 1:  # For one row, making a sparse matrix would take most of the time.
             return values @ self.weights[columns]
-        cells = rows.astype(np.int32), columns.astype(np.int32)
-        return dense(sp.coo_array((values, cells), shape=shape) @ self.weights)
+        shape = codes.shape[1], self.layout.n_columns
+        return dense(sp.coo_array((values, (rows, columns)), shape=shape) @ self.weights)
 
 
 def _group_size(codes: Matrix, n_classes: int) -> int:

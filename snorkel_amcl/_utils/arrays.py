@@ -14,7 +14,6 @@ Selection: TypeAlias = slice | Array  # Rows, by position.
 
 # NumPy reduces a short last axis one row at a time, which is ten times as slow as adding columns.
 _FEW_CLASSES = 48
-_FEWEST_CLASSES = 8
 
 
 def dense(table: Matrix) -> Array:
@@ -34,17 +33,7 @@ def softmax_with_normaliser(logits: Array) -> tuple[Array, Array]:
 
 def softmax(logits: Array) -> Array:
     """Each row's softmax."""
-    if not 1 < logits.shape[1] <= _FEWEST_CLASSES or not len(logits):
-        return _softmax(logits)[0]
-    # Odds against the first class save an exponential, and those take most of the time.
-    probs = np.empty(logits.shape[::-1], np.result_type(logits, np.float32))
-    odds = np.subtract(logits.T[1:], logits.T[0], out=probs[1:])
-    if not odds.max() < (700 if probs.itemsize == 8 else 80):
-        return _softmax(logits)[0]
-    np.exp(odds, out=odds)
-    np.reciprocal(sum(odds[1:], odds[0] + 1), out=probs[0])
-    odds *= probs[0]
-    return probs.T
+    return _softmax(logits)[0]
 
 
 def _softmax(logits: Array) -> tuple[Array, Array, Array]:
