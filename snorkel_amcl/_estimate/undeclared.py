@@ -22,12 +22,10 @@ _MOST_LABELS = 500  # A larger sample counts as this many, so that a slight diff
 _CLASS_SHIFT = 1.0  # Toward the class that they all have.
 _DOUBT_SHIFT = 1.5  # In doubt, plus as many for each standard error of agreement with the estimate.
 
-# Labels are refused if their relation to the estimate is this many standard errors below a share
-# of what a calibrated estimate would have.
-_STANDARD_ERRORS = 2.0
-_LEAST_CORRELATION, _LEAST_SLOPE = 0.4, 0.25
+_LEAST_SLOPE = 0.25  # Of true labels on the estimate. It is 1 if that is calibrated.
 _GOOD_KAPPA = 0.2  # Labels that agree this well with one source are believed.
-_SURE = 3.0  # Standard errors, for a claim about the best of many sources.
+_STANDARD_ERRORS = 2.0  # A departure by this many is not put down to chance.
+_SURE = 3.0  # The same, where many tests are made or a miss is costly.
 
 _HOW_TO_DECLARE = 'picked="random", "votes", "class" or "mistakes"'
 _TINY = 1e-9
@@ -91,7 +89,8 @@ def resolve_rows(
     undeclared, ordinal = labeled.take(at), rows.cells.layout.classes.ordinal
     kappa, error = _agreement_by_source(undeclared)
     believed = (kappa - _SURE * error > _GOOD_KAPPA).any()
-    limits = np.inf if believed or ordinal else _limits(undeclared, probs[at])
+    most_rows = undeclared.weights.sum() > rows.weights.sum() / 2  # Nobody picks that many.
+    limits = np.inf if believed or most_rows or ordinal else _limits(undeclared, probs[at])
     traits, all_traits = traits_of(probs), traits_of(all_probs)
     resolved = resolve_picked(
         labeled.picked, labeled.weights, traits, rows.weights, all_traits, limits
@@ -180,11 +179,15 @@ class _Relation:
         self._expected_squares = counts @ (mean * (1 - mean)) + 1  # Of labels that it would draw.
 
     def uncorrelated(self) -> bool:
-        """Whether the correlation is surely near 0, beside that of a calibrated estimate."""
-        correlation = self._products / np.sqrt(self._estimate_squares * self._gold_squares)
-        calibrated = np.sqrt(self._estimate_squares / self._expected_squares)
-        most = abs(correlation) + _STANDARD_ERRORS / np.sqrt(2 * self._gold_squares)
-        return bool(most < _LEAST_CORRELATION * calibrated)
+        """Whether the correlation may be 0, and is well below that of a calibrated estimate.
+
+        On Fisher's scale, real estimates reach about half of what they claim, or more.
+        """
+        correlation = abs(self._products) / np.sqrt(self._estimate_squares * self._gold_squares)
+        error = 1 / np.sqrt(2 * self._gold_squares)
+        claimed = min(np.sqrt(self._estimate_squares / self._expected_squares), 0.9)
+        least = np.arctanh(claimed) / 2 - 0.1
+        return bool(correlation < min(_SURE * error, least - error))
 
     def flat(self) -> bool:
         """Whether the labels' slope on the estimate is surely negative, or slight if few differ.
