@@ -181,12 +181,12 @@ class _Relation:
     def uncorrelated(self) -> bool:
         """Whether the correlation may be 0, and is well below that of a calibrated estimate.
 
-        On Fisher's scale, real estimates reach about half of what they claim, or more.
+        The least correlation is a line on Fisher's scale, above which nearly all real sets lie.
         """
         correlation = abs(self._products) / np.sqrt(self._estimate_squares * self._gold_squares)
         error = 1 / np.sqrt(2 * self._gold_squares)
         claimed = min(np.sqrt(self._estimate_squares / self._expected_squares), 0.9)
-        least = np.arctanh(claimed) / 2 - 0.1
+        least = 0.6 * np.arctanh(claimed) - 0.2
         return bool(correlation < min(_SURE * error, least - error))
 
     def flat(self) -> bool:
