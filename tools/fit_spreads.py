@@ -21,14 +21,13 @@ from snorkel_amcl._estimate.correction import correct_rows
 from snorkel_amcl._estimate.directions import OnCells
 from snorkel_amcl._inputs.picked import Picked
 from snorkel_amcl._tasks.classes import stack
-from snorkel_amcl._tasks.classes.gold import SPREADS, Prior
+from snorkel_amcl._tasks.classes.gold import LABELS, SPREADS, Prior
 from snorkel_amcl._tasks.classes.model import fit_votes
 from snorkel_amcl._utils.arrays import brier_losses, softmax
 from tools.fit_gate import read
 from tools.simulate import Case, cut_from, simulated
 
 N_SIMULATED, N_WITH_ATTRIBUTES, CUTS_PER_STUDY = 400, 80, 24
-LABELS = 15, 25, 50, 100, 300
 STEPS, BATCH, RATE = 300, 40, 0.08
 START = defaultdict(lambda: 0.25, {"class of silent rows": 1.0})  # Spreads before the fit.
 RIDGE = 3e-5  # On the coefficients of the figures.
@@ -57,10 +56,10 @@ class Example:
 
     def trial(self, coefficients: Coefficients, rng: np.random.Generator) -> tuple[float, dict]:
         """The change in the Brier score from some labels, and the loss's gradient by family."""
-        n_labels = min(rng.choice(LABELS), int(0.6 * len(self.rows)))
+        n_labels = int(min(np.exp(rng.uniform(*np.log(LABELS))), 0.6 * len(self.rows)))
         order = rng.permutation(len(self.rows))
         labeled, scored = map(self.rows.take, (order[:n_labels], order[n_labels:][:N_SCORED]))
-        basis = self.prior.basis(coefficients)
+        basis = self.prior.basis(n_labels, coefficients)
         on_labeled = OnCells(labeled, basis)
         (point,) = correct_rows(labeled, labeled.spread(self.weights), [on_labeled])
         moved = self.weights + basis @ point
@@ -78,7 +77,7 @@ class Example:
         by_direction = 2 * point * adjoint * (1 + CAUTION * (change > 0))
         parts = np.split(by_direction, np.cumsum(list(self.prior.widths.values()))[:-1])
         by_family = zip(self.prior.widths, parts, strict=True)
-        return change, {name: part.sum() * self.prior.figures for name, part in by_family}
+        return change, {name: part.sum() * self.prior.figures(n_labels) for name, part in by_family}
 
 
 def through_softmax(probs: np.ndarray, table: np.ndarray) -> np.ndarray:
@@ -131,7 +130,7 @@ def fit_spreads(examples: list[Example]) -> Coefficients:
     """Adam with no momentum, and a rate that falls to 0."""
     rng = np.random.default_rng(1)
     names = [name for each in examples for name in each.prior.widths]
-    coefficients = {name: np.array([np.log(START[name]), 0, 0, 0]) for name in names}
+    coefficients = {name: np.array([np.log(START[name]), 0, 0, 0, 0]) for name in names}
     squares = dict.fromkeys(coefficients, 0.0)
     for step in range(STEPS):
         trials = [

@@ -34,6 +34,7 @@ from .wording import check_count
 _CLOSE = 0.3  # A lead of this much probability makes a row e times less of a close call.
 _SILENT = 0.1  # What a row with no vote counts for, since end models are seldom trained on those.
 
+_HORIZON = 50  # The rows are chosen for a model that will have about this many labels.
 _CANDIDATES = 400  # Distinct rows that are weighed against each other.
 _MOST_PICKS = 200  # The rest of a larger batch is drawn at random, favouring close calls.
 _MOST_LABELED = 600  # A sample of this many stands for all the labeled rows.
@@ -129,7 +130,7 @@ def _prior(sample: Sample, matrix: Sparse, features: Matrix | None, classes: Arr
     cells = Cells.of(layout, replace(guessed, matrix=design.matrix), guessed)
     weights = sample.predictor.weights[cells.columns[cells.column], cells.label]
     design = replace(design, cells=cells, matrix=design.matrix[:, cells.columns])
-    directions = Prior.of(Panel(design), weights).basis()
+    directions = Prior.of(Panel(design), weights).basis(_HORIZON)
     entries, flat = matrix[:, cells.columns].tocoo(), cells.column * cells.n_classes + cells.label
 
     def logit(label: Array) -> Sparse:

@@ -82,7 +82,7 @@ def test_mistakes_discredit_the_source_that_causes_them():
     wrong = np.random.default_rng(0).permutation(np.flatnonzero(before < 0.5))[:100]
     model = fitted(votes, Y_train=only(gold, wrong), picked="mistakes")
     after = model.predict_proba(votes)[np.arange(3000), gold]
-    assert (after - before)[:300].min() > 0.05
+    assert (after - before)[:300].min() > 0.1
     assert (after > 0.5)[300:].mean() > (before > 0.5)[300:].mean() - 0.02
 
 
@@ -98,7 +98,7 @@ def test_one_more_label_moves_few_predictions(name, word):
         known[row] = before[row].argmin()
         after = panel.probs(Y_train=known, picked=word)
         moved = (after.argmax(axis=1) != before.argmax(axis=1)) & (panel.votes >= 0).any(axis=1)
-        assert moved.mean() < 0.2
+        assert moved.mean() < 0.1
         assert np.abs(after - before).mean() < 0.1
 
 

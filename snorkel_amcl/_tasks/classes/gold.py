@@ -24,6 +24,7 @@ from .duplicates import statements
 from .panel import TINY, Panel
 
 SPREADS = Path(__file__).with_name("spreads.json")  # `python -m tools.fit_spreads` writes it.
+LABELS = 3, 400  # The fewest and the most that the spreads are fitted on.
 _PSEUDO_VOTES = 12.0  # They smooth the association of an attribute with a class.
 
 # For each cell, the number of the direction that it belongs to, and how far that moves it.
@@ -32,7 +33,7 @@ Family = tuple[Array | int, Array]
 
 def corrected(panel: Panel, weights: Array, labeled: Design) -> Array:
     """The weights on the cells that are likeliest after the labels."""
-    basis = Prior.of(panel, weights).basis()
+    basis = Prior.of(panel, weights).basis(labeled.weights.sum())
     (point,) = correct_rows(labeled, labeled.spread(weights), [OnCells(labeled, basis)])
     weights = weights + basis @ point
     if panel.balance is None:
@@ -42,11 +43,15 @@ def corrected(panel: Panel, weights: Array, labeled: Design) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Families of directions. The log of a family's spread is linear in the `figures`."""
+    """Families of directions. The log of a family's spread is linear in a few figures.
+
+    One is the number of labels. An estimate is usually near the truth and sometimes far off, which
+    no single Gaussian allows for: a few labels should move it little, and many as far as they must.
+    """
 
     directions: Sparse  # CSR, (cells, directions), each at a spread of 1.
     widths: dict[str, int]  # How many directions each family has, in order.
-    figures: Array
+    traits: Array  # Of the panel, each near 0 on a typical one.
 
     @classmethod
     def of(cls, panel: Panel, weights: Array) -> Prior:
@@ -54,16 +59,20 @@ class Prior:
         probs = softmax(rows.spread(weights))
         turnout = max(panel.coverage.sum(), 1)
         doubt = (1 - rows.share @ probs.max(axis=1)) / (1 - 1 / panel.n_classes)
-        # A constant, and three figures that are 0 on a typical panel.
-        figures = np.append(1, np.log([panel.n_classes / 2, turnout / 5, (doubt + 0.02) / 0.3]))
+        traits = np.log([panel.n_classes / 2, turnout / 5, (doubt + 0.02) / 0.3])
         families = _families(panel, weights, probs)
         widths = {name: int(np.max(number)) + 1 for name, (number, _) in families.items()}
-        return cls(_side_by_side(list(families.values()), list(widths.values())), widths, figures)
+        return cls(_side_by_side(list(families.values()), list(widths.values())), widths, traits)
 
-    def basis(self, coefficients: dict[str, Array] | None = None) -> Sparse:
+    def figures(self, n_labels: float) -> Array:
+        return np.array([1, *self.traits, np.log(np.clip(n_labels, *LABELS) / 50)])
+
+    def basis(self, n_labels: float, coefficients: dict[str, Array] | None = None) -> Sparse:
         """(cells, directions): the weights move by this times a standard normal vector."""
         coefficients = coefficients or _fitted_coefficients()
-        spreads = np.exp([coefficients[name] @ self.figures for name in self.widths])
+        spreads = np.exp(
+            np.array([coefficients[name] for name in self.widths]) @ self.figures(n_labels)
+        )
         basis = self.directions.copy()
         basis.data *= spreads.repeat(list(self.widths.values()))[basis.indices]
         return basis
@@ -125,7 +134,7 @@ def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
         associations = _associations(panel, probs) * panel.indirect[source]
         families["all attributes"] = 0, panel.weights(associations)
         families["output of an attribute"] = every, panel.weights(indirect)
-    return families
+    return {name: family for name, family in families.items() if family[1].any()}
 
 
 def _narrowness(panel: Panel) -> Array:
