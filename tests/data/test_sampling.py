@@ -107,9 +107,11 @@ def test_partial_fit_goes_on_from_fit_and_keeps_labels():
     assert_array_equal(model.predict_proba(L), whole.predict_proba(L))
 
 
-def test_weights_repeat_rows_and_their_labels():
+@pytest.mark.parametrize("intervals", ["estimated", "exact"])
+def test_weights_repeat_rows_and_their_labels(intervals):
     L, gold = make_votes()
     Y, counts = np.where(np.arange(400) < 50, gold, -1), np.arange(400) % 4
-    weighted = fitted(L, 3, Y_train=Y, sample_weight=counts)
-    repeated = fitted(L.repeat(counts, axis=0), 3, Y_train=Y.repeat(counts))
+    settings = {"intervals": intervals}
+    weighted = fitted(L, 3, settings, Y_train=Y, sample_weight=counts)
+    repeated = fitted(L.repeat(counts, axis=0), 3, settings, Y_train=Y.repeat(counts))
     assert_array_equal(weighted.predict_proba(L), repeated.predict_proba(L))

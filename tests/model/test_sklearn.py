@@ -153,8 +153,10 @@ def test_subclasses_and_custom_scorers():
 
 def test_weights_count_rows():
     weights = np.arange(300) % 3
-    repeated = LabelModelClassifier().fit(L.repeat(weights, axis=0), GOLD.repeat(weights))
-    weighted = LabelModelClassifier().fit(L, GOLD, weights)
+    repeated = LabelModelClassifier(intervals="exact").fit(
+        L.repeat(weights, axis=0), GOLD.repeat(weights)
+    )
+    weighted = LabelModelClassifier(intervals="exact").fit(L, GOLD, weights)
     assert_allclose(weighted.predict_proba(L), repeated.predict_proba(L))
 
 
