@@ -5,28 +5,36 @@ from __future__ import annotations
 import numbers
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ._guarantees import by_class, gold_rows, triage
+from ._guarantees import by_class, gold_rows
 from ._guarantees.assumptions import FittedLabels
-from ._guarantees.certificate import Certificate, loss_bound, loss_sentence
+from ._guarantees.certificate import Certificate, certificate_of, loss_bound
+from ._guarantees.groups import group_names
 from ._guarantees.sample import Sample, uniform_numbers
+from ._guarantees.triage import Target, Triage, triage
 from ._guarantees.units import Checked, Units
-from ._guarantees.wording import audit_conditions, promise
+from ._guarantees.wording import Basis
 from ._inputs.alignment import check_length, match_rows
-from ._inputs.frames import from_pandas, like_input
+from ._inputs.frames import from_pandas
 from ._inputs.tables import as_column, by_item
 from ._tasks.classes.units import ClassUnits
+from ._tasks.multilabel.units import LabelUnits
 from ._utils.arrays import Array
 from ._utils.checks import check_between, check_choice
 from ._utils.limits import check_size
 
 ALL_ROWS, NO_SEGMENT = "(all rows)", "(no segment)"
 _MOST_SEGMENTS = 10_000
+_TASKS: dict[str, Callable[..., Units]] = {
+    "classes": ClassUnits.given,
+    "multilabel": LabelUnits.given,
+}
 
 
 class Audit:
@@ -82,7 +90,8 @@ class Audit:
         classes: Any = None,
         task: str = "classes",
     ) -> None:
-        self._draw(_units_of(task)(labels, probs, classes), n, by, focus, seed, None)
+        check_choice("task", task, _TASKS)
+        self._draw(_TASKS[task](labels, probs, classes), n, by, focus, seed, None)
 
     @classmethod
     def _of(
@@ -124,29 +133,20 @@ class Audit:
         units, missing = checked.units, checked.missing
         loss = next(iter(units.measures)) if loss is None else loss
         check_choice("loss", loss, units.measures)
-        measure, arrays = (
-            units.measures[loss],
-            (checked.losses(loss), units.sizes(loss), units.blank),
-        )
-
-        def line(sample: Sample, at: Array | slice) -> dict[str, Any]:
-            losses, sizes, blank = (array[at] for array in arrays)
-            bound = units.most(loss) * loss_bound(sample, measure, losses, sizes, blank, delta)
-            counts = {"n_labels": int(sample.drawn.sum()), "n_missing": int(missing[at].sum())}
-            return {"error_bound": bound, "n_rows": len(sizes)} | counts
-
-        overall, *lines = (line(*part) for part in self._parts.values())
-        by_segment = pd.DataFrame(lines, pd.Index(list(self._segments), name="segment"))
-        about, conditions = f"the {len(units):,} {units.unit}", self._conditions(checked)
-        return Certificate(
-            **overall,
-            measure=measure.text,
-            unit=units.unit,
-            delta=float(delta),
-            sentence=loss_sentence(measure, overall["error_bound"], about, delta, conditions),
-            labels=checked.findings.labels,
-            by_segment=self._shaped(by_segment) if lines else None,
-        )
+        measure, losses = units.measures[loss], checked.losses(loss)
+        sizes, blank = units.sizes(loss), units.blank
+        lines = []
+        for sample, at in self._parts.values():
+            bound = loss_bound(sample, measure, losses[at], sizes[at], blank[at], delta)
+            counts = len(sample.drawn), sample.drawn.sum(), missing[at].sum()
+            lines.append((units.most(loss) * bound, *counts))
+        basis, labels = self._basis(checked), checked.findings.labels
+        overall = certificate_of(measure, lines[0][0], len(units), delta, basis, labels)
+        if not self._segments:
+            return overall
+        columns = ["error_bound", "n_rows", "n_labels", "n_missing"]
+        table = pd.DataFrame(lines[1:], pd.Index(list(self._segments), name="segment"), columns)
+        return replace(overall, by_segment=self._shaped(table))
 
     def class_report(self, gold: Any, delta: float = 0.1) -> Any:
         """A frame of each class's precision and recall, with intervals."""
@@ -181,60 +181,24 @@ class Audit:
         delta: float = 0.1,
         label: Hashable | None = None,
         by_segment: bool = False,
-    ) -> triage.Triage:
+    ) -> Triage:
         """Accept the surest labels, and leave the rest for review.
 
         With `error`, at most that share of all the rows are wrong once the rest are reviewed. With
         `precision`, at least that share of the accepted rows are right. `label` accepts only rows
         of that class, and `by_segment` makes the promise in every segment at once.
         """
-        target = triage.Target.of(error, precision)
+        target = Target.of(error, precision)
         if by_segment and not self._segments:
             raise ValueError("by_segment=True needs an audit that was drawn with by=.")
         checked = self._check(gold, delta)
-        units, wrong = checked.units, checked.wrong
-        only = None if label is None else triage.class_named(label, units.names)
-        eligible = ~units.blank if only is None else units.has(only)
+        units, segments = checked.units, list(self._segments.values()) if by_segment else []
         # Ties are broken at random, by other numbers than those of the draw.
-        order = np.argsort(uniform_numbers(len(units), self._seed, stream=1))
-        order = (
-            order if units.doubt is None else order[np.argsort(units.doubt[order], kind="stable")]
-        )
-        rank, accepted = np.argsort(order), np.zeros(len(units), bool)
-        parts = list(self._parts.values())[1:] if by_segment else [self._parts[ALL_ROWS]]
-        for sample, at in parts:
-            level = delta / len(parts)
-            accepted[at] = target.vouched(sample, rank[at], eligible[at], wrong[at], level)
-        checked_rows = self._sample.counted
-        n_unchecked = int((accepted & ~checked_rows).sum())
-        accepted = np.where(checked_rows, eligible & ~wrong, accepted)
-        review = ~accepted & (~checked_rows | checked.missing)
-
-        ladder = triage.Ladder.of(self._sample, rank, eligible, wrong)
-        named, counts = (
-            None if only is None else units.names[only],
-            (int(accepted.sum()), len(units)),
-        )
-        more_labels, sentence = None, target.claim(*counts, units.unit, named)
-        sentence += ", and so in each segment" * bool(by_segment)
-        sentence = promise(delta, sentence, self._conditions(checked))
-        if precision and not n_unchecked and self._sample.unseen @ eligible:
-            more_labels = ladder.more_labels(precision, delta / len(parts), len(self.rows))
-            sentence = triage.out_of_reach(precision, len(self.rows), more_labels, named)
-        return triage.Triage(
-            like_input(accepted, "accepted", units),
-            like_input(review, "review", units),
-            checked.findings.labels,
-            *target,
-            float(delta),
-            named,
-            *counts,
-            len(self.rows),
-            int(checked.missing.sum()),
-            more_labels,
-            ladder.curve(delta, len(units)),
-            sentence,
-        )
+        keys = [uniform_numbers(len(units), self._seed, stream=1)]
+        rank = np.argsort(np.lexsort(keys if units.doubt is None else [*keys, units.doubt]))
+        basis = self._basis(checked)
+        result = triage(checked, self._sample, rank, target, label, delta, basis, segments)
+        return result.like(units, len(units))
 
     def _check(self, gold: Any, delta: float) -> Checked:
         check_between("delta", delta, 0, 1)
@@ -260,8 +224,8 @@ class Audit:
         places: dict[Hashable, Any] = {ALL_ROWS: slice(None)} | self._segments
         return {name: (self._sample.take(at), at) for name, at in places.items()}
 
-    def _conditions(self, checked: Checked) -> str:
-        return audit_conditions(len(self.rows), int(checked.missing.sum()), checked.units.unit)
+    def _basis(self, checked: Checked) -> Basis:
+        return Basis(len(self.rows), int(checked.missing.sum()), checked.units.unit, audited=True)
 
     def _joined(self, lines: dict[Hashable, list[Any]], frame: Callable[..., Any]) -> Any:
         frames = {name: frame(own) for name, own in lines.items()}
@@ -274,19 +238,14 @@ class Audit:
         return from_pandas(frame, self._units.backend, keep_index=True)
 
 
-def _units_of(task: str) -> Callable[[Any, Any, Any], Units]:
-    check_choice("task", task, ("classes", "multilabel", "tags"))
-    return ClassUnits.given
-
-
 def _segments(by: Any, units: Units) -> tuple[Array, dict[Hashable, Array]]:
     """Each unit's segment as a number, and each segment's positions by its name."""
     values, index = as_column(by_item(by, units.index), "by")
     if (positions := match_rows(index, "by", units.index, "the labels")) is not None:
         values = values[positions]
     check_length(len(values), "by", len(units), "the labels")
-    ids, names = pd.factorize(values, sort=True)
+    ids, names = group_names(values)
     check_size(len(names), _MOST_SEGMENTS, "segments", "Group the rows into fewer segments.")
-    ids, names = np.where(ids < 0, len(names), ids), [*names.tolist(), NO_SEGMENT]
+    ids, names = np.where(ids < 0, len(names), ids), [*names, NO_SEGMENT]
     places = np.split(np.argsort(ids, kind="stable"), np.bincount(ids).cumsum()[:-1])
     return ids, dict(zip(names, places, strict=False))

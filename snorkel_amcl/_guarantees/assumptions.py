@@ -102,12 +102,11 @@ class FittedLabels:
         """
         if self._are(keys):
             return True
-        _, kind, counts = np.unique(np.append(keys, self.keys), False, True, True)
+        both = np.append(keys, self.keys)
+        _, kind, counts = np.unique(both, return_inverse=True, return_counts=True)
         repeated = np.flatnonzero(counts > 1)[:_MOST_KEYS]
-        given, counts = (
-            np.bincount(kind[: len(keys)], None, len(counts))[repeated],
-            counts[repeated],
-        )
+        given = np.bincount(kind[: len(keys)], minlength=len(counts))[repeated]
+        counts = counts[repeated]
         observed = np.minimum(given, counts - given).sum()
         rng, colours = np.random.default_rng(0), np.append(counts, len(kind) - counts.sum())
         for _ in range(int(1 / LEVEL) // _BATCH):

@@ -10,7 +10,7 @@ import numpy as np
 from .._utils.arrays import Array
 from .sample import Sample
 from .units import Measure
-from .wording import percent_up, promise, round_up
+from .wording import Basis, percent_up, round_up
 
 if TYPE_CHECKING:
     from .._game.theorem8 import RiskTerms
@@ -69,5 +69,19 @@ def claim(measure: Measure, bound: float) -> str:
     return f"{measure.text} is at most {shown}"
 
 
-def loss_sentence(measure: Measure, bound: float, about: str, delta: float, conditions: str) -> str:
-    return promise(delta, f"{claim(measure, bound)} on {about}", conditions)
+def certificate_of(
+    measure: Measure, bound: float, n_rows: int, delta: float, basis: Basis, labels: Any
+) -> Certificate:
+    about = basis.unit if basis.audited else f"unlabeled {basis.unit} of `labels`"
+    return Certificate(
+        error_bound=bound,
+        measure=measure.text,
+        unit=basis.unit,
+        delta=float(delta),
+        n_rows=n_rows,
+        n_labels=basis.n_labels,
+        n_missing=basis.n_missing,
+        sentence=basis.promise(delta, f"{claim(measure, bound)} on the {n_rows:,} {about}"),
+        labels=labels,
+        held_out=basis.held_out,
+    )

@@ -98,10 +98,10 @@ class GuaranteeMethods(HasState):
         `accepted` rows. With `label`, only rows of that class are accepted. The other arguments
         are as for `certify`.
         """
-        from .refit import triage
+        from .refit import refit_triage
 
         pool = self._pool(delta, L, L_dev, Y_dev, Y, picked, sample_weight, held_out)
-        return triage(pool, precision, delta, label)
+        return refit_triage(pool, precision, delta, label)
 
     def class_shares(
         self,

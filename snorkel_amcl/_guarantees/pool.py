@@ -151,10 +151,8 @@ class Pool:
         """Read and check the arguments that all these guarantees take."""
         check_form(L_dev, Y_dev, Y)
         given = {"L": L} if L_dev is None else {"L": L, "L_dev": L_dev}
-        given, predictor = (
-            {name: as_sources(x, name) for name, x in given.items()},
-            state.fit.predictor,
-        )
+        given = {name: as_sources(table, name) for name, table in given.items()}
+        predictor = state.fit.predictor
         for name, sources in given.items():
             if not sources.parts and not held_out:
                 raise ValueError(

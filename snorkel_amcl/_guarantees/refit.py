@@ -10,16 +10,16 @@ import numpy as np
 
 from .._data.sampling import sample_rows
 from .._game.options import Options
-from .._inputs.frames import from_pandas, like_input
+from .._inputs.frames import from_pandas
 from .._model.fitting import Fit
 from .._tasks.classes.units import ERROR
 from .._utils.arrays import Array
 from . import by_class
-from .certificate import Certificate, claim, loss_bound, most_wrong
+from .certificate import Certificate, certificate_of, claim, loss_bound, most_wrong
 from .pool import Pool, Trial
 from .split import TRAINING_SHARE, Split
-from .triage import Ladder, Target, Triage, class_named, out_of_reach
-from .wording import percent_up, promise
+from .triage import Target, Triage, triage
+from .wording import percent_up
 
 if TYPE_CHECKING:
     from .._game.theorem8 import RiskTerms
@@ -48,17 +48,11 @@ def certify(
     own = units if pool.labeled.held_out else pool.own_units()
     differing = unseen @ ((own.labels != units.labels) & ~units.blank)
     own_bound = float(min(bounds["all"] + differing / pool.n_unlabeled, 1))
-    return Certificate(
-        error_bound=bounds["all"],
-        measure=ERROR.text,
-        unit=units.unit,
-        delta=float(delta),
-        n_rows=sizes["all"],
-        **pool.labeled.counts,
+    basis = pool.labeled.basis(units.unit)
+    return replace(
+        certificate_of(ERROR, bounds["all"], sizes["all"], delta, basis, pool.labels(trial)),
         sentence=_sentence(pool, trial, bounds, sizes, own_bound, delta, confidence),
-        labels=pool.labels(trial),
         model=as_model(trial.fit),
-        held_out=pool.labeled.held_out,
         own_error_bound=own_bound,
         voted_error_bound=bounds.get("voted"),
         n_voted=sizes["voted"],
@@ -118,7 +112,7 @@ def _sentence(
         )
     claims += [claim(m, bounds[name]) for name, m in trial.units.measures.items() if name in bounds]
     claimed = f"{', '.join(claims[:-1])}, and {claims[-1]}"
-    text = promise(delta, claimed, pool.labeled.conditions(trial.units.unit))
+    text = pool.labeled.basis(trial.units.unit).promise(delta, claimed)
     if own_bound <= bounds["all"]:
         return text
     return (
@@ -142,39 +136,11 @@ def _risk_terms(pool: Pool, options: Options) -> RiskTerms | None:
     return convex_terms(feasible, pool.predictor.layout.n_sources, options)
 
 
-def triage(pool: Pool, precision: float, delta: float, label: Any) -> Triage:
+def refit_triage(pool: Pool, precision: float, delta: float, label: Any) -> Triage:
     target, trial = Target.of(None, precision), pool.trial(TRAINING_SHARE)
-    units, counts, reader = trial.units, pool.tables.counts, pool.tables.reader
-    only = None if label is None else class_named(label, units.names)
-    eligible, named = (~units.blank, None) if only is None else (units.has(only), units.names[only])
-    ladder = Ladder.of(pool.sample(trial), units.doubt, eligible, trial.checked.wrong)
-    accepted = ladder.precise(precision, delta)[: len(counts)] & (counts > 0)
-    n_accepted, n_labels, more_labels = (
-        int(counts @ accepted),
-        pool.labeled.counts["n_labels"],
-        None,
-    )
-    if n_accepted:
-        claimed = target.claim(n_accepted, pool.n_unlabeled, units.unit, named)
-        sentence = promise(delta, claimed, pool.labeled.conditions(units.unit))
-    else:
-        more_labels = ladder.more_labels(precision, delta, n_labels)
-        sentence = out_of_reach(precision, n_labels, more_labels, named)
-    return Triage(
-        accepted=like_input(accepted, "accepted", reader),
-        review=like_input(~accepted & (counts > 0), "review", reader),
-        labels=pool.labels(trial),
-        **target._asdict(),
-        delta=float(delta),
-        label=named,
-        n_accepted=n_accepted,
-        n_rows=pool.n_unlabeled,
-        **pool.labeled.counts,
-        more_labels=more_labels,
-        curve=ladder.curve(delta, pool.n_unlabeled),
-        sentence=sentence,
-        held_out=pool.labeled.held_out,
-    )
+    sample, basis, reader = pool.sample(trial), pool.labeled.basis("rows"), pool.tables.reader
+    result = triage(trial.checked, sample, trial.units.doubt, target, label, delta, basis)
+    return replace(result.like(reader, reader.n_rows), labels=pool.labels(trial))
 
 
 def label_free_trial(pool: Pool) -> Trial:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ from .._inputs.picked import Picked
 from .._utils.arrays import Array
 from .._utils.checks import check_between
 from .assumptions import FittedLabels, Traits, check_random
-from .certificate import Certificate, loss_bound, loss_sentence
+from .certificate import Certificate, certificate_of, loss_bound
 from .sample import Sample
 from .units import Measure
-from .wording import split_conditions
+from .wording import Basis
 
 # On real sets, labels past the first quarter tighten a bound more in the test than in the fit.
 TRAINING_SHARE = 0.25
@@ -113,16 +113,9 @@ class Labeled:
         tested[rng.permutation(order)[:n_training]] = False
         return Split(tested, 1 - rng.random())
 
-    @property
-    def counts(self) -> dict[str, Any]:
-        """The fields that a result has on its random sample."""
-        return {
-            "n_labels": int(self.random.sum()),
-            "n_missing": int(self.missing[self.random].sum()),
-        }
-
-    def conditions(self, unit: str) -> str:
-        return split_conditions(**self.counts, unit=unit, held_out=self.held_out)
+    def basis(self, unit: str) -> Basis:
+        n_missing = int(self.missing[self.random].sum())
+        return Basis(int(self.random.sum()), n_missing, unit, False, self.held_out)
 
 
 def _can_be_shuffled(keys: Array) -> bool:
@@ -157,16 +150,6 @@ def certify_loss(
     losses, sizes = np.append(np.zeros(n_rows), losses), np.append(unlabeled_sizes, sizes)
     sample, blank = split.sample(np.ones(n_rows)), np.zeros(len(sizes), bool)
     bound = loss_bound(sample, measure, losses, sizes, blank, delta)
-    about = f"the {n_rows:,} unlabeled {unit} of `labels`"
-    return Certificate(
-        error_bound=bound,
-        measure=measure.text,
-        unit=unit,
-        delta=float(delta),
-        n_rows=n_rows,
-        **labeled.counts,
-        sentence=loss_sentence(measure, bound, about, delta, labeled.conditions(unit)),
-        labels=labels,
-        model=model,
-        held_out=labeled.held_out,
+    return replace(
+        certificate_of(measure, bound, n_rows, delta, labeled.basis(unit), labels), model=model
     )

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betainc
 
+from .._inputs.frames import Form, like_input
 from .._inputs.values import NameIndex, listed
 from .._utils.arrays import Array
 from .._utils.checks import check_between
 from .counts import lower_tail, most_marked
 from .sample import Sample
+from .units import Checked, Units
+from .wording import Basis
 
 _THRESHOLDS = 40
 _RESERVE = 0.03  # The share of delta for tests of all the thresholds at once.
@@ -45,6 +48,13 @@ class Triage:
 
     def __repr__(self) -> str:
         return self.sentence
+
+    def like(self, rows: Form, n_rows: int) -> Triage:
+        """For the first `n_rows` units, in the form in which those came."""
+        accepted = like_input(self.accepted[:n_rows], "accepted", rows)
+        return replace(
+            self, accepted=accepted, review=like_input(self.review[:n_rows], "review", rows)
+        )
 
 
 class Target(NamedTuple):
@@ -86,6 +96,51 @@ class Target(NamedTuple):
             f"at most {100 * (self.error or 0):.12g}% of all the {unit} are wrong once people have "
             f"reviewed all but the {accepted}"
         )
+
+
+def triage(
+    checked: Checked,
+    sample: Sample,
+    rank: Any,
+    target: Target,
+    label: Any,
+    delta: float,
+    basis: Basis,
+    segments: Sequence[Array] = (),
+) -> Triage:
+    """The result with plain arrays over the units. It meets the target in each of `segments`."""
+    units, wrong, unseen = checked.units, checked.wrong, sample.unseen > 0
+    eligible, label = _eligible(units, label)
+    vouched, level = np.zeros(len(units), bool), delta / max(len(segments), 1)
+    for at in segments or [np.arange(len(units))]:
+        vouched[at] = target.vouched(sample.take(at), rank[at], eligible[at], wrong[at], level)
+    accepted = np.where(sample.counted, eligible & ~wrong, vouched & unseen)
+    n_accepted, n_rows = int(sample.covered @ accepted), int(sample.covered.sum())
+
+    ladder, more_labels = Ladder.of(sample, rank, eligible, wrong), None
+    if target.precision and unseen.any() and not (accepted & unseen).any():
+        more_labels = ladder.more_labels(target.precision, level, basis.n_labels)
+        sentence = _out_of_reach(target.precision, basis.n_labels, more_labels, label)
+    else:
+        claim = target.claim(n_accepted, n_rows, units.unit, label)
+        sentence = basis.promise(delta, f"{claim}, and so in each segment" if segments else claim)
+    return Triage(
+        accepted=accepted,
+        review=~accepted & (unseen | sample.counted & checked.missing),
+        labels=checked.findings.labels,
+        precision=target.precision,
+        error=target.error,
+        delta=float(delta),
+        label=label,
+        n_accepted=n_accepted,
+        n_rows=n_rows,
+        n_labels=basis.n_labels,
+        n_missing=basis.n_missing,
+        more_labels=more_labels,
+        curve=ladder.curve(delta, n_rows),
+        sentence=sentence,
+        held_out=basis.held_out,
+    )
 
 
 def _within_budget(
@@ -200,17 +255,20 @@ def _thresholds(doubt: Array, rows: Array) -> Array:
     return np.unique(doubt[kept[at]])
 
 
-def class_named(label: Any, names: Sequence[Hashable]) -> int:
-    at = NameIndex(names).find(label) if isinstance(label, Hashable) else None
+def _eligible(units: Units, label: Any) -> tuple[Array, Any]:
+    """The units that may be accepted, and the name of their class if it is only one."""
+    if label is None:
+        return ~units.blank, None
+    at = NameIndex(units.names).find(label) if isinstance(label, Hashable) else None
     if at is None:
         raise ValueError(
-            f"label={label!r}, but it must be one of the classes, {listed(names)}, or None for "
-            "all of them."
+            f"label={label!r}, but it must be one of the classes, {listed(units.names)}, or None "
+            "for all of them."
         )
-    return at
+    return units.has(at), units.names[at]
 
 
-def out_of_reach(precision: float, n_labels: int, more_labels: int | None, label: Any) -> str:
+def _out_of_reach(precision: float, n_labels: int, more_labels: int | None, label: Any) -> str:
     advice = (
         f"About {more_labels:,} more labels would be needed."
         if more_labels

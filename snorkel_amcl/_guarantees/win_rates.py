@@ -11,10 +11,11 @@ from .._data.reader import Reader
 from .._inputs.alignment import aligned
 from .._inputs.frames import from_pandas
 from .._inputs.tables import as_column
-from .._inputs.values import listed, meaning, plain
+from .._inputs.values import listed
 from .._utils.arrays import Array
 from .by_class import estimated_total, likely_units
 from .counts import most_points
+from .groups import group_names
 from .pool import Pool
 from .refit import label_free_trial
 from .sample import Sample
@@ -74,9 +75,8 @@ def _systems(first: Any, second: Any, reader: Reader) -> tuple[list[Any], Array]
     columns = [
         as_column(aligned(x, name, reader.sources, "L"), name)[0] for name, x in given.items()
     ]
-    ids, spellings = pd.factorize(np.concatenate([np.asarray(x, object) for x in columns]))
-    system, _ = pd.factorize(np.array([meaning(name) for name in spellings] + [np.nan], object))
-    systems = system[ids].reshape(2, -1)
+    ids, names = group_names(np.concatenate([np.asarray(column, object) for column in columns]))
+    systems = ids.reshape(2, -1)
     for side, at in np.argwhere(systems < 0)[:1]:
         raise ValueError(
             f"{list(given)[side]} is empty at position {at}. Name both of a pair's systems."
@@ -86,5 +86,4 @@ def _systems(first: Any, second: Any, reader: Reader) -> tuple[list[Any], Array]
             f"first and second are both {listed([columns[0][at]])} at position {at}. Leave out the "
             "pairs in which a system meets itself."
         )
-    names = spellings[np.unique(system[:-1], return_index=True)[1]]
-    return [plain(name) for name in names], systems
+    return names, systems

@@ -131,7 +131,8 @@ def test_triage_says_how_many_more_labels_a_precision_needs():
 
 def test_segments_get_their_own_bounds():
     by = pd.Series(np.where(SURE < 0.6, "scans", "typed")).where(np.arange(3000) > 5)
-    audit = Audit(LABELS, 300, by=by, focus="segments", probs=PROBS)
+    typed = by.mask((np.arange(3000) > 2000), by.str.upper() + " ")
+    audit = Audit(LABELS, 300, by=typed, focus="segments", probs=PROBS)
     gold, scans = GOLD[audit.rows], (by == "scans").to_numpy()
     table = audit.certify(gold, 0.01).by_segment
     assert table.n_labels.to_dict() == {"scans": 147, "typed": 147, "(no segment)": 6}
