@@ -26,7 +26,7 @@ from .._utils.arrays import Array
 from .._utils.optional import is_series
 from .._utils.threads import one_blas_thread
 from .frames import source_frame, storable
-from .influence import Copies, rough_changes, rough_sums
+from .influence import Copies, rough_changes
 from .refits import Change, Refits, only
 from .sample import Sample, read
 
@@ -57,7 +57,7 @@ def ablate(
     kept, steps = refits.present, list[tuple[int, Change]]()
     alone = np.full((len(kept), len(Change._fields)), np.nan)
     if kept.sum() > _ONE_BY_ONE:
-        alone[:, 0] = rough_changes(sample, sample.labeled(*gold) if refits.telling else None)
+        alone[:, 0] = rough_changes(sample.thinned(), Copies.of(sample))[0]
         steps = list(_in_batches(refits, sample, cost))
         kept = _without(kept, [source for source, _ in steps])
     first = {} if steps else {source: singly(source) for source in np.flatnonzero(kept).tolist()}
@@ -121,7 +121,7 @@ def _least_useful(sample: Sample, positions: Array, kept: Array, cost: Array) ->
     A near copy seems harmless while another stays, so the last of them waits for a refit.
     """
     copies, staying = Copies.of(sample), kept[positions]
-    guess, _, _, shift = rough_sums(sample.thinned(), copies)
+    guess, shift = rough_changes(sample.thinned(), copies)
     harm, lists, batch = guess + _SHIFT * shift, copies.lists(), list[int]()
     size = min(int(_BATCH * kept.sum()), kept.sum() - _ONE_BY_ONE)
     ranks = {

@@ -13,7 +13,7 @@ from .._predict.decisions import best_classes, top_class
 from .._tasks.classes.duplicates import correlated_pairs
 from .._utils.arrays import Array, Sparse, dense
 from .matrices import by_row_and_source, in_batches
-from .refits import GUESS_ROWS, rise_in_loss
+from .refits import rise_in_loss
 from .sample import Sample
 
 _NEAR_COPY = 0.9  # The least correlation of two near copies' outputs.
@@ -68,34 +68,18 @@ def influence(sample: Sample, copies: Copies) -> Array:
     return changed
 
 
-def rough_changes(sample: Sample, labeled: Sample | None) -> Array:
-    """Each source's `Change.estimate`, without refits."""
-    copies = Copies.of(sample)
-    guess, size, _, _ = rough_sums(sample.thinned(), copies)
-    if labeled is None or not len(labeled.design):
-        return guess
-    _, seen, surplus, _ = labeled.design.weights.sum() * rough_sums(labeled.thinned(), copies)
-    return guess + size * surplus / (GUESS_ROWS + seen)
-
-
-def rough_sums(sample: Sample, copies: Copies) -> Array:
-    """Four means over the rows for each source, were it to go.
-
-    They are the expected rise in the loss, the size of the change of label, what the rows' gold
-    labels add to that rise, and the squared shift of the probabilities.
-    """
+def rough_changes(sample: Sample, copies: Copies) -> Array:
+    """Each source's `Change.estimate` and `Change.shift`, by the model alone and with no refit."""
     design, layout = sample.design, sample.predictor.layout
-    ordinal, sums = layout.classes.ordinal, np.zeros((4, layout.n_sources))
+    ordinal, sums = layout.classes.ordinal, np.zeros((2, layout.n_sources))
     before = best_classes(sample.probabilities, ordinal)
     for rows, sources, probs in _removals(sample, copies):
-        old, terms = sample.probabilities[rows], np.zeros((4, len(rows)))
+        old, share = sample.probabilities[rows], design.share[rows]
         at, rise = rise_in_loss(before[rows], best_classes(probs, ordinal), ordinal)
-        terms[0, at], terms[1, at] = np.einsum("rc,rc->r", rise, old[at]), np.ptp(rise, axis=1) / 2
-        terms[2, at] = rise[np.arange(len(at)), design.labels[rows[at]]] - terms[0, at]
-        terms[3] = np.einsum("rc,rc->r", probs - old, probs - old)
-        sums += [
-            np.bincount(sources, term, layout.n_sources) for term in terms * design.share[rows]
-        ]
+        sums[0] += np.bincount(sources[at], share[at] * np.vecdot(rise, old[at]), layout.n_sources)
+        sums[1] += np.bincount(
+            sources, share * np.vecdot(probs - old, probs - old), layout.n_sources
+        )
     return sums
 
 

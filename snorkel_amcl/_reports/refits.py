@@ -22,7 +22,7 @@ from .._utils.arrays import Array, by_column
 
 # The model's opinion of the rows whose label changes is worth this many labels on those rows. The
 # estimate's own error is flat from 10 to 50.
-GUESS_ROWS = 20.0
+_GUESS_ROWS = 20.0
 
 
 class Change(NamedTuple):
@@ -82,7 +82,7 @@ class Refits:
         known, size = labels >= 0, (high - low) / 2
         guess = np.einsum("rc,rc->r", rise, self._best_guess[rows])
         seen = rise[np.arange(len(rows)), labels]
-        surplus = self.telling * (seen - guess)[known].sum() / (GUESS_ROWS + size[known].sum())
+        surplus = self.telling * (seen - guess)[known].sum() / (_GUESS_ROWS + size[known].sum())
         figures = np.clip(guess + surplus * size, low, high), low, high
         sums = [np.where(known, seen, each)[rows < n_rows].sum() for each in figures]
         moved = (probs - base)[:n_rows]

@@ -19,9 +19,6 @@ class Features(Centred):
     def of(cls, matrix: Matrix) -> Features:
         return cls(matrix, np.zeros(matrix.shape[1]))
 
-    def dense(self) -> Array:
-        return dense(self.matrix) - self.offset
-
     def mean_squares(self, share: Array) -> Array:
         """The diagonal of `gram`."""
         squares = share @ self.matrix**2 + self.offset * (self.offset - 2 * share @ self.matrix)
@@ -32,10 +29,6 @@ class Features(Centred):
         products = self.matrix.T @ (sp.diags_array(share) @ self.matrix)
         cross = np.outer(self.offset, share @ self.matrix - self.offset / 2)
         return dense(products) - cross - cross.T
-
-    def largest_norm(self) -> float:
-        """Of any row: the paper's B_x."""
-        return math.sqrt(self.squared_norms.max())
 
 
 @dataclass(frozen=True, eq=False)

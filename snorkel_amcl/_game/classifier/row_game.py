@@ -8,16 +8,16 @@ import numpy as np
 
 from ..._data.distinct import Rows
 from ..._model.reference import Reference
-from ..._utils.arrays import Array, softmax
+from ..._utils.arrays import Array, entropy, softmax
 from ..intervals.build import feasible_set, rows_in_play, silence_counts
 from ..intervals.feasible import FeasibleSet
 from ..options import Options
 from ..solvers.game import checked, not_empty, solve_by_lp, solve_softmax
 from ..solvers.rounds import solve_in_rounds
+from ..solvers.softmax import SoftmaxPlayer
 from ..solvers.solution import Solution
 from ..solvers.widening import widened
 from .features import Centring, Restraint
-from .player import ClassifierPlayer
 from .training import Training
 
 
@@ -64,7 +64,10 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
     centring = Centring.of(matrix, share, own.intercept)
     restraint = Restraint(own.ridge * centring.norm**2 / weights.sum(), own.norm_bound)
     features = centring.features(matrix)
-    player = ClassifierPlayer(features, share, design.share, fixed, restraint, estimate)
+    player = SoftmaxPlayer(features, share, design.share, fixed, restraint)
+    if estimate is not None:  # Its own log loss, on the fixed part of the labels and on the free.
+        on_fixed = (1 - own.freedom) * share[: len(at)] @ entropy(estimate)
+        player.baseline = on_fixed - player.stakes * np.log(np.maximum(estimate, 1e-300))
     if options.by_lp or not restraint:
         player.check_newton_size()
     if options.by_lp:

@@ -27,6 +27,7 @@ def solve_softmax(feasible: FeasibleSet, options: Options) -> tuple[Solution, Fe
         from .softmax import SoftmaxPlayer
 
         player = SoftmaxPlayer.on_cells(feasible)
+        player.check_newton_size()
         feasible = widened(feasible, options)
         return checked(solve_by_lp(player, feasible, options), options), feasible
     try:

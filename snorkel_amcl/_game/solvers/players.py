@@ -14,6 +14,12 @@ import numpy as np
 from ..._utils.arrays import Array, Matrix
 
 
+class Scaling(NamedTuple):
+    whitening: Matrix  # A change of variables that makes the Hessian about the identity.
+    stiffness: float  # Of the charge for parameters that are not allowed; 0 if all are.
+    temperature: float  # Of the adversary's reply. Lower takes fewer rounds, but harder ones.
+
+
 class Player(Protocol):
     start: Array
     baseline: Array | float  # (rows, classes): the reference's losses, if `smooth` leaves them out.
@@ -38,14 +44,6 @@ class Player(Protocol):
         Each labeling comes as a row of moments in `cuts`, and its mean baseline.
         """
 
-
-class Scaling(NamedTuple):
-    whitening: Matrix  # A change of variables that makes the Hessian about the identity.
-    stiffness: float  # Of the charge for parameters that are not allowed; 0 if all are.
-    temperature: float  # Of the adversary's reply. Lower takes fewer rounds, but harder ones.
-
-
-class RoundsPlayer(Player, Protocol):
     def scaling(self) -> Scaling: ...
 
     def expand(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:

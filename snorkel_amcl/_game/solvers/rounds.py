@@ -17,7 +17,7 @@ import numpy as np
 from ..._utils.arrays import Array, by_column, softmax_with_normaliser
 from ..intervals.feasible import FeasibleSet
 from .descent import descend
-from .players import RoundsPlayer
+from .players import Player
 from .solution import Bounds, Solution
 
 _MAX_ROUNDS = 100
@@ -26,7 +26,7 @@ _LEAST_CHANCE = 1e-6  # Lets a class that the adversary has dropped on a row com
 
 
 def solve_in_rounds(
-    player: RoundsPlayer, feasible: FeasibleSet, tol: float, max_iter: int | None
+    player: Player, feasible: FeasibleSet, tol: float, max_iter: int | None
 ) -> Solution:
     """Both bounds are those of the exact game, so the smoothing cannot hide a gap."""
     game = _SmoothedGame(player, feasible)
@@ -48,7 +48,7 @@ def solve_in_rounds(
 class _SmoothedGame:
     """The state between rounds. The point is the whitened parameters, and then the multipliers."""
 
-    def __init__(self, player: RoundsPlayer, feasible: FeasibleSet) -> None:
+    def __init__(self, player: Player, feasible: FeasibleSet) -> None:
         self.player, self.feasible, self.scaling = player, feasible, player.scaling()
         self.count, n_classes = len(player.start), feasible.design.cells.n_classes
         self.penalty = np.append(np.zeros(self.count), feasible.radius)

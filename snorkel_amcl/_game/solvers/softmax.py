@@ -3,73 +3,102 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import cho_factor, solve_triangular
 from scipy.optimize import nnls
 
-from ..._utils.arrays import Array, Matrix, softmax, softmax_with_normaliser
+from ..._utils.arrays import Array, dense, softmax, softmax_with_normaliser
 from ..._utils.limits import MAX_TABLE, check_size
 from ..._utils.progress import tick
 from ..classifier.features import Features, Restraint
 from ..intervals.feasible import FeasibleSet
+from .players import Scaling, whitening_of
 
 MAX_WEIGHTS = 4000  # The master problem takes Newton steps.
 _NEWTON_STEPS = 50
 _SETTLED = 1e-9
-_UNRESTRAINED = Restraint()
+_MOST_WHITENED = 2048  # Features; their Gram matrix is factorised.
+_TEMPERATURE = 0.1
 
 
 class SoftmaxPlayer:
     """The parameters are a flattened (features, classes) table.
 
-    With the estimate's log-probabilities as the `offset` of its logits, its losses are regrets.
+    Each row's label is its row of `fixed`, and the adversary gives the rest of it. The first rows
+    are open to the adversary, and `open_share` is their share in the feasible set. `share` is every
+    row's in the loss. The losses are regrets if `baseline` is set, or if the logits have an
+    estimate's log-probabilities as their `offset`.
     """
 
-    remedy = "Use solver='auto', or fewer sources."
     baseline: Array | float = 0.0
 
     def __init__(
         self,
-        features: Features | Matrix,
+        features: Features,
         share: Array,
-        start: Array,
-        restraint: Restraint = _UNRESTRAINED,
+        open_share: Array,
+        fixed: Array,
+        restraint: Restraint,
         offset: Array | float = 0.0,
     ) -> None:
-        self.offset = offset
-        self.features = features if isinstance(features, Features) else Features.of(features)
-        self.share, self.shape, self.restraint = share, start.shape, restraint
-        self.start = start.ravel()
+        self.features, self.share, self.restraint, self.offset = features, share, restraint, offset
+        self.shape = len(features.offset), fixed.shape[1]
+        self.start = np.zeros(math.prod(self.shape))
+        self.open, self.known = slice(len(open_share)), self._mean_products(fixed)
+        self.freedom = 1 - fixed[self.open].sum(axis=1, keepdims=True)
+        self.stakes = self.freedom * (share[self.open] / open_share)[:, None]
         self.diameter = 2 * math.sqrt(self.shape[1]) * restraint.bound
-        self.lipschitz = self.shape[1] * self.features.largest_norm()  # Lemma 7.
+        self.lipschitz = self.shape[1] * math.sqrt(features.squared_norms.max())  # Lemma 7.
         if restraint.bound < math.inf:
             self.lipschitz += restraint.ridge * self.diameter / 2
 
     @classmethod
     def on_cells(cls, feasible: FeasibleSet) -> SoftmaxPlayer:
         """The label model's predictor, with a weight on each cell."""
-        design, cells = feasible.design, feasible.design.cells
-        size = len(cells.columns) * cells.n_classes
-        check_size(size, MAX_WEIGHTS, "weights in Newton steps", cls.remedy)
-        start = np.zeros((len(cells.columns), cells.n_classes))
-        return cls(design.matrix, design.share, start, offset=feasible.log_estimate)
+        design, log_estimate = feasible.design, feasible.log_estimate
+        features, share = Features.of(design.matrix), design.share
+        return cls(features, share, share, 0 * log_estimate, Restraint(), log_estimate)
 
     def logits(self, parameters: Array) -> Array:
         return self.features.times(parameters.reshape(self.shape))
 
     def losses(self, parameters: Array) -> Array:
-        logits = self.logits(parameters)
-        normaliser = softmax_with_normaliser(logits + self.offset)[1]
-        return normaliser[:, None] - logits + self._penalty(parameters)
+        """The open rows' losses. Each carries the whole of what no labeling changes."""
+        return self.expand(parameters)[0]
 
     def moments(self, labeling: Array) -> Array:
-        return self._mean_products(labeling)
+        closed = (0, len(self.share) - len(labeling)), (0, 0)
+        return self._mean_products(np.pad(self.freedom * labeling, closed))
 
     def smooth(self, parameters: Array) -> tuple[float, Array]:
-        probs, normaliser = softmax_with_normaliser(self.logits(parameters) + self.offset)
-        gradient = self._mean_products(probs) + self.restraint.ridge * parameters
-        return self.share @ normaliser + self._penalty(parameters), gradient
+        _, probs, value = self._forward(parameters)
+        return value, self._gradient(parameters, probs)
+
+    def expand(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
+        logits, residual, value = self._forward(parameters)
+
+        def gradient_on(labeling: Array) -> Array:
+            residual[self.open] -= self.freedom * labeling
+            return self._gradient(parameters, residual)
+
+        return value - self.stakes * logits[self.open] - self.baseline, gradient_on
+
+    def scaling(self) -> Scaling:
+        """Where the Gram matrix would cost more than the data do, only its diagonal is used."""
+        features, count, freedom = self.features, self.shape[0], float(self.freedom.max())
+        squares = features.mean_squares(self.share)
+        stiffness = 0.1 * math.sqrt(squares.mean() or 1) / self.restraint.bound
+        bend = (1 + freedom / _TEMPERATURE) * 0.3 / self.shape[1]  # A class's usual variance.
+        diagonal = bend * squares + self.restraint.ridge + stiffness
+        if count <= _MOST_WHITENED and count**2 <= max(features.matrix.size, 1e5):
+            hessian = bend * features.gram(self.share)
+            np.fill_diagonal(hessian, diagonal)
+            return Scaling(whitening_of(hessian), stiffness, _TEMPERATURE * freedom)
+        scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        return Scaling(sp.diags_array(scale), stiffness, _TEMPERATURE * freedom)
 
     def project(self, parameters: Array) -> Array:
         return self.restraint.project(parameters.reshape(self.shape)).ravel()
@@ -114,8 +143,19 @@ class SoftmaxPlayer:
 
     def check_newton_size(self) -> None:
         size = len(self.start)
-        check_size(size, MAX_WEIGHTS, "weights in Newton steps", self.remedy)
-        check_size(size * len(self.share), MAX_TABLE, "pairs of a row and a weight", self.remedy)
+        remedy = "Use solver='auto', and for a classifier a ridge or a norm_bound."
+        check_size(size, MAX_WEIGHTS, "weights in Newton steps", remedy)
+        check_size(size * len(self.share), MAX_TABLE, "pairs of a row and a weight", remedy)
+
+    def _forward(self, parameters: Array) -> tuple[Array, Array, float]:
+        """The logits, the probabilities, and the part of the loss that no labeling changes."""
+        logits = self.logits(parameters)
+        probs, normaliser = softmax_with_normaliser(logits + self.offset)
+        value = self.share @ normaliser + self._penalty(parameters) - self.known @ parameters
+        return logits, probs, value
+
+    def _gradient(self, parameters: Array, residual: Array) -> Array:
+        return self._mean_products(residual) + self.restraint.ridge * parameters - self.known
 
     def _mean_products(self, table: Array) -> Array:
         return self.features.total(table * self.share[:, None]).ravel()
@@ -133,7 +173,9 @@ class SoftmaxPlayer:
     def _hessian(self, point: Array, damping: float, pressure: Array) -> Array:
         """Of the Lagrangian. `pressure` is the multiplier of each class's norm bound."""
         probs, (n_features, n_classes) = softmax(self.logits(point) + self.offset), self.shape
-        tilted = self.features.dense()[:, :, None] * np.sqrt(self.share)[:, None, None]
+        tilted = (dense(self.features.matrix) - self.features.offset)[:, :, None] * np.sqrt(
+            self.share
+        )[:, None, None]
         outer = (tilted * probs[:, None, :]).reshape(len(probs), -1)
         hessian = -(outer.T @ outer)
         within = (tilted[:, :, 0].T @ outer).reshape(n_features, n_features, n_classes)
