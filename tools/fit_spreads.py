@@ -86,16 +86,13 @@ def through_softmax(probs: np.ndarray, table: np.ndarray) -> np.ndarray:
 
 
 def with_attributes(rng: np.random.Generator) -> Case:
-    """Attributes that have no signatures and may be irrelevant, alone or beside a few votes."""
+    """Attributes that have no signatures and may be irrelevant, beside votes that may be too."""
     k, m = rng.choice([2, 3, 5, 10]), rng.integers(5, 60)
-    gold, n_voters = rng.integers(k, size=600), rng.choice([0, 3, 5])
+    gold = rng.integers(k, size=600)
     effects = rng.choice([0, 0.3, 0.6, 1]) * rng.normal(size=(k, m))
     attributes = effects[gold] + rng.normal(size=(600, m)) > rng.normal(0, 0.5, m)
-    votes = np.where(
-        rng.random((600, n_voters)) < 0.5, gold[:, None], rng.integers(k, size=(600, n_voters))
-    )
-    if not n_voters:  # One weak vote, so that the rows are scored.
-        votes = rng.integers(k, size=(600, 1))
+    guesses = rng.integers(k, size=(600, rng.choice([1, 3, 5])))
+    votes = np.where(rng.random(guesses.shape) < rng.choice([0, 0.5, 0.5]), gold[:, None], guesses)
     return Case(Sources(votes, attributes=attributes), np.eye(k)[gold], np.full(k, 1 / k))
 
 

@@ -139,24 +139,26 @@ def _shifts(weights: Array, traits: Array, all_weights: Array, all_traits: Array
 
 
 def _limits(labeled: Design, probs: Array) -> Array:
-    """Lower limits on `traits_of` if too many labels contradict the estimate, or are one class."""
+    """Lower limits on `traits_of` if the labels are all one class, or contradict the estimate."""
+    limits, first = np.full(1 + probs.shape[1], np.inf), labeled.labels[0]
+    if (labeled.labels == first).all():
+        voted = labeled.weights * (1 - labeled.silent)  # Rows with no vote can hold no surprise.
+        if (voted @ probs[:, first] / (voted.sum() + _TINY)) ** voted.sum() < _LEVEL:
+            limits[1 + first] = _CLASS_SHIFT
+        return limits
+
     gold, guesses, share = labeled.gold(), top_classes(probs), labeled.share
-    n_labels, limits = labeled.weights.sum(), np.full(1 + probs.shape[1], np.inf)
+    size = min(labeled.weights.sum(), 100)  # The chances below are only that precise.
 
     def above(chance: float) -> float:
         """By how many standard errors the guesses are right more often than this."""
         right = share @ (guesses * gold).sum(axis=1)
-        return (right - chance) / np.sqrt(chance * (1 - chance) / min(n_labels, 100) + _TINY)
+        return (right - chance) / np.sqrt(chance * (1 - chance) / size + _TINY)
 
-    expected, by_luck = share @ probs.max(axis=1), (share @ guesses) @ (share @ gold)
-    if above(expected) < -_STANDARD_ERRORS:
+    claimed, by_luck = share @ probs.max(axis=1), (share @ guesses) @ (share @ gold)
+    if above(claimed) < -_STANDARD_ERRORS:
         # Even a poor estimate is right more often than by luck, and half as often as it claims.
-        limits[0] = _DOUBT_SHIFT * (1 + above(max(by_luck, expected / 2)))
-    # The estimate knows nothing of rows with no vote, so their labels are no surprise.
-    first, voted = labeled.labels[0], labeled.weights * (1 - labeled.silent)
-    chance = (voted @ probs[:, first] / (voted.sum() + _TINY)) ** voted.sum()
-    if (labeled.labels == first).all() and chance < _LEVEL:
-        limits[1 + first] = _CLASS_SHIFT
+        limits[0] = _DOUBT_SHIFT * (1 + above(max(by_luck, claimed / 2)))
     return limits
 
 
