@@ -11,7 +11,7 @@ from .._utils.arrays import Array
 from .frames import index_of, take_rows
 from .tables import by_item
 from .values import NameIndex, listed
-from .votes import check_sorted_items, is_long
+from .votes import is_long
 
 
 def match_rows(
@@ -78,14 +78,14 @@ def aligned(values: Any, argument: str, rows: Any, table: str) -> Any:
 
     Both may be of any form: a list, an array, a sparse matrix, a frame, a column or `Sources`.
     """
-    long = [part for part in getattr(rows, "parts", ()) if is_long(part)]
-    index = index_of(by_item(values, rows.index) if long else values)
+    parts = getattr(rows, "parts", [])
+    index = index_of(by_item(values, rows.index) if any(map(is_long, parts)) else values)
     positions = match_rows(index, argument, index_of(rows), table)
     if positions is not None:
         return take_rows(values, positions)
     check_length(n_rows_of(values), argument, n_rows_of(rows), table)
-    if long and index is None:
-        check_sorted_items(long[0], argument)
+    if index is None:
+        check_sorted_items(parts, argument)
     return values
 
 
@@ -103,6 +103,16 @@ def check_length(length: int, argument: str, expected: int, table: str) -> None:
     if length != expected:
         raise ValueError(
             f"{argument} has {length} rows, but {table} has {expected}. Give both the same rows."
+        )
+
+
+def check_sorted_items(parts: Sequence[Any], argument: str) -> None:
+    """A long table's rows follow its lines, an order that a plain array is unlikely to be in."""
+    if any(is_long(part) and not part.index.is_monotonic_increasing for part in parts):
+        raise ValueError(
+            f"The votes are a long table whose items are not in order, so {argument} cannot be "
+            "matched to them by position. Pass a Series or a frame that is indexed by item, or "
+            "that has the items' columns."
         )
 
 

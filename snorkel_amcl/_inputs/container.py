@@ -13,14 +13,14 @@ from .._utils.arrays import Array, dense
 from .._utils.limits import MAX_CLASSES
 from .._utils.optional import LazySources, backend_of, is_dask, is_frame, is_series
 from . import long, sparse
-from .alignment import check_length, match_rows
+from .alignment import check_length, check_sorted_items, match_rows
 from .classes import Classes
 from .frames import from_pandas
 from .parts import Kind, Part, names_of
-from .scores import score_parts, set_part, with_signatures
+from .scores import score_parts, with_signatures
 from .tables import as_table, by_item
 from .values import NameIndex, as_list, listed
-from .votes import Votes, check_sorted_items, is_long, vote_part
+from .votes import Votes, is_long, vote_part
 
 _TABLES = "votes", "soft", "attributes", "excluded", "sets", "features"
 
@@ -29,7 +29,7 @@ class Sources:
     """The outputs of any mix of sources, to pass wherever a label matrix goes.
 
     Every argument covers the same rows, and any source may abstain. Frames are aligned by
-    their index. Numbers are not copied, and values are checked when a model reads them.
+    their index. Arrays are not copied, and values are checked when a model reads them.
 
     Parameters
     ----------
@@ -95,7 +95,7 @@ class Sources:
         if abstain is not None:
             parts = [p.coded().without(abstain) if isinstance(p, Votes) else p for p in parts]
         parts += [] if soft is None else score_parts(soft, "soft", "soft")
-        parts += [] if sets is None else [set_part(sets)]
+        parts += [] if sets is None else [sparse.set_part(sets)]
         described = [] if attributes is None else score_parts(attributes, "attribute", "attributes")
         if not described:  # The signatures are then those of the attributes given as `votes`.
             described = [part for part in parts if part.kind == "attribute"]
@@ -385,7 +385,7 @@ def _aligned(table: Part | Features, leader: Part | Features) -> Part | Features
     if positions is None or not is_long(leader):
         check_length(table.values.shape[0], name, leader.values.shape[0], other)
     if table.index is None:
-        check_sorted_items(leader, name)
+        check_sorted_items([leader], name)
     if positions is None:
         return table
     if not is_long(leader) and np.array_equal(table.index, np.arange(len(positions))):

@@ -13,7 +13,6 @@ from typing import Any, Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array
 from .._utils.optional import backend_of, is_frame, is_series
 
 
@@ -84,41 +83,11 @@ def _column(column: Any) -> Any:
         return column.to_numpy()
     if column.implementation.is_pyarrow() or (column.dtype == nw.String and find_spec("pyarrow")):
         return column.to_native().to_pandas()
-    ids, words = code_text(column.to_native())
-    return pd.Categorical.from_codes(ids, words, column.dtype == nw.Enum, validate=False)
-
-
-def code_text(column: Any) -> tuple[Array, list[Any]]:
-    """A Polars or Arrow column of text as positions in a list of its words. -1 is missing."""
-    if backend_of(column) == "pyarrow":
-        import pyarrow as pa
-
-        coded = column.dictionary_encode(null_encoding="encode")
-        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-        return coded.indices.to_numpy(), coded.dictionary.to_pylist()
-    import polars as pl
-
-    coded = column
-    if column.dtype != pl.Enum:  # The first rows mostly show every word, which saves a pass.
-        words = [word for word in dict.fromkeys(column[:256].to_list()) if word is not None]
-        coded = column.cast(pl.Enum(words), strict=False)
-        if coded.null_count() > column.null_count():
-            coded = column.cast(pl.Enum(column.unique().drop_nulls().cast(pl.String)))
-    ids = coded.to_physical().to_numpy()
-    ids = np.fmax(ids, -1) if ids.dtype.kind == "f" else ids
-    return ids.astype(np.int32), coded.dtype.categories.to_list()
-
-
-def text_columns(table: Any) -> dict[str, Any] | None:
-    """The columns of a Polars or Arrow table, if there are several and all hold plain text."""
-    if not backend_of(table):
-        return None
-    import narwhals as nw
-
-    table = wrapped(table)
-    if isinstance(table, nw.Series) or set(table.schema.values()) != {nw.String}:
-        return None
-    return {c.name: c.to_native() for c in table.iter_columns()} if table.shape[1] > 1 else None
+    # Polars makes pandas' text columns only with pyarrow, so they go by their codes.
+    ordered = column.dtype == nw.Enum
+    words = column.dtype.categories if ordered else column.unique().drop_nulls().to_list()
+    codes = column.cast(nw.Enum(words)).to_native().to_physical().cast(int).fill_null(-1)
+    return pd.Categorical.from_codes(codes.to_numpy(), list(words), ordered)
 
 
 def take_rows(table: Any, rows: Any) -> Any:

@@ -32,7 +32,7 @@ _NO_NAME = re.compile(
     r"""[-?._/ ]+|[*`"'(#].*|.*[\[\]{}].*|<.*>|.*[.!?]|.*: .*|(\S+ ){6}.*|-?\d+,\d+"""
 )
 # What people and programs write where they have no answer.
-NO_ANSWER = re.compile(
+_NO_ANSWER = re.compile(
     r"n[/.]?a|none|null|nil|idk|blank|empty|missing|error|timeout|invalid|unknown|unlabell?ed"
     r"|.*\b(skip(ped)?|abstain\w*|abstention|refus(al|e|ed)|declined|sorry|unable|can ?not|can't"
     r"|don'?t know|do not know|unsure|unclear|uncertain|undecided|unanswered"
@@ -53,8 +53,8 @@ def count_words(sources: Sources, *, ordinal: bool = False, numbers: bool = Fals
     words: Words = {}
     for part in sources.parts:
         if not isinstance(part, Votes):
-            words.update(part.words())
-        elif ordinal or not part.numeric or (numbers and isinstance(part, CodedVotes)):
+            continue
+        if ordinal or not part.numeric or (numbers and isinstance(part, CodedVotes)):
             words.update(part.coded().words())
         elif numbers:
             words[part.kind, part.name(0)] = Counter(part.numbers())
@@ -293,7 +293,7 @@ def is_doubtful(name: str) -> bool:
     """Whether a text is markup, a sentence or a word for no answer, and so not plainly a name."""
     word = folded(name)
     plain = re.sub(r"(?<=\w)[-_](?=\w)", " ", word).strip("_").replace("’", "'")
-    return bool(_NO_NAME.fullmatch(word) or NO_ANSWER.fullmatch(plain))
+    return bool(_NO_NAME.fullmatch(word) or _NO_ANSWER.fullmatch(plain))
 
 
 def _names_in_cells(voters: Words, gold: Words) -> list[Hashable]:

@@ -9,12 +9,11 @@ import numpy as np
 
 from .._utils.arrays import Array, Sparse, dense
 from .._utils.optional import is_series
-from .alignment import match_rows
+from .alignment import check_sorted_items, match_rows
 from .classes import ABSTAIN, Classes
 from .container import Sources
 from .tables import as_column, as_floats, by_item
 from .values import as_number, listed
-from .votes import check_sorted_items
 
 _ENOUGH = 2_000  # Rows whose votes are looked at to tell two readings of the labels apart.
 # Positives that are labeled one by one are a small part of them. A column of -1 and 1 has them all.
@@ -139,8 +138,7 @@ def _positions(length: int, index: Any, wanted: Any, rows: Votable, argument: st
             f"{argument} has {length} entries, but {rows.argument} has {rows.n_rows} rows. "
             "Give one for each row; a label may be -1 or empty."
         )
-    for part in rows.sources.parts:
-        check_sorted_items(part, argument)
+    check_sorted_items(rows.sources.parts, argument)
     return None
 
 

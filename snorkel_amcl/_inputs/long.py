@@ -151,10 +151,6 @@ def _paired(first: tuple[Array, Any], second: tuple[Array, Any]) -> tuple[Array,
     return rows, pd.MultiIndex.from_arrays([*levels, names[inner]])
 
 
-def identify(column: Any, votes: Array, cast: Array) -> tuple[Array, Any]:
-    return _numbered(column, str.strip)
-
-
 def join_long(earlier: Any, later: Any) -> SparseVotes:
     """What `from_long` would give on the lines of two long tables, one after the other."""
     import pandas as pd

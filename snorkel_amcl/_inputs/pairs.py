@@ -19,7 +19,6 @@ from .classes import Classes
 from .container import Sources, as_sources, given_names, n_orders
 from .parts import Part
 from .scores import Scores
-from .sparse import SharedVotes
 from .values import listed
 from .votes import Votes
 
@@ -33,10 +32,6 @@ class Pairs(Scores):
     @property
     def n_orders(self) -> int:
         return self.values.shape[2]
-
-    @property
-    def numeric(self) -> bool:
-        return self.classes is None
 
     def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
         if classes.count > 3:
@@ -87,9 +82,8 @@ def pair_part(verdicts: Any, swapped: Any) -> Pairs:
         orders.append(np.zeros(orders[0].shape, shares.dtype))
         orders[1][:, _judges(second, first)] = shares
     values, classes = np.stack(orders, axis=2), _classes(given)
-    return Pairs(
-        values, "soft", given_names(first), first.index, classes=classes, backend=first.backend
-    )
+    told: dict[str, Any] = {"classes": classes, "worded": bool(classes), "backend": first.backend}
+    return Pairs(values, "soft", given_names(first), first.index, **told)
 
 
 def position_bias(sources: Sources) -> Array | None:
@@ -140,14 +134,10 @@ def _shares(sources: Sources, argument: str) -> Array:
 
 
 def _of_part(part: Part, classes: Classes, argument: str) -> Array:
-    if part.kind not in ("vote", "soft") or part.n_orders or (part.n_outputs or 0) > 3:
+    if part.kind != "vote" and not (part.kind == "soft" and part.n_outputs in (2, 3)):
         raise ValueError(f"{argument} must hold votes, or probabilities of two or three classes.")
-    if isinstance(part, SharedVotes):
-        table = part.shares(slice(None), classes, argument, lambda shares: shares).toarray()
-    elif isinstance(part, Votes):
+    if isinstance(part, Votes):
         codes = dense(part.read(slice(None), classes, argument))
         return np.eye(4, 3, -1, bool).take(codes.T, axis=0)
-    else:
-        table = part.read(slice(None), classes, argument)
-    table = table.reshape(len(table), part.n_sources, part.n_outputs or classes.count)
+    table = part.read(slice(None), classes, argument).reshape(*part.values.shape[:2], -1)
     return np.pad(table, [(0, 0), (0, 0), (0, 3 - table.shape[2])])

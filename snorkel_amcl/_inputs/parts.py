@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from .._utils.arrays import Matrix, Selection
-from .._utils.optional import is_frame
 from .classes import Classes
 from .tables import Place
 from .values import listed
@@ -17,12 +15,11 @@ Kind = Literal["vote", "exclusion", "soft", "attribute"]
 
 # Cells in a block. Longer ones leave the cache, and shorter ones make threads wait for the GIL.
 ARRAY_BLOCK = 1 << 19
-FRAME_BLOCK = 1 << 21  # pandas needs longer ones.
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Sources of one kind, as the user gave them. Nothing is copied until a block is read."""
+    """Sources of one kind. Their values are checked only when a block of rows is read."""
 
     values: Any  # Rows on the first axis, sources on the second.
     kind: Kind
@@ -32,6 +29,7 @@ class Part:
     signatures: list[Any] | None = field(default=None, kw_only=True)  # One for each attribute.
     classes: Classes | None = field(default=None, kw_only=True)  # If an applier was told them.
     backend: str | None = field(default=None, kw_only=True)  # If it came from Polars or Arrow.
+    worded: bool = field(default=False, kw_only=True)  # If it was read from text.
 
     @property
     def n_sources(self) -> int:
@@ -50,7 +48,7 @@ class Part:
     @property
     def numeric(self) -> bool:
         """Whether the input came in a type that holds only numbers, so that results should too."""
-        return True
+        return not self.worded
 
     def block_rows(self, n_classes: int) -> int:
         """How many rows to read at a time."""
@@ -60,27 +58,18 @@ class Part:
         """Check and convert some rows."""
         raise NotImplementedError
 
-    def words(self) -> Iterator[tuple[Hashable, Counter[Any]]]:
-        """Each source with how often it uses each value, if its cells may hold words."""
-        return iter(())
-
     def take(self, rows: Selection) -> Self:
         index = None if self.index is None else self.index[rows]
-        values = self.values.iloc[rows] if is_frame(self.values) else self.values[rows]
-        return replace(self, values=values, index=index)
+        return replace(self, values=self.values[rows], index=index)
 
     def only(self, sources: list[int]) -> Self:
         """The same rows of some of the sources."""
-        values = (self.values.iloc if is_frame(self.values) else self.values)[:, sources]
         names, signatures = (x and [x[at] for at in sources] for x in (self.names, self.signatures))
-        return replace(self, values=values, names=names, signatures=signatures)
+        return replace(self, values=self.values[:, sources], names=names, signatures=signatures)
 
     def shown(self) -> Iterator[tuple[Hashable | None, Any]]:
         """Each column as the user gave it, with its output if a source has several."""
-        table = self.values.iloc if is_frame(self.values) else self.values
-        for source in range(self.n_sources):
-            column = table[:, source]
-            yield None, column.array if is_frame(self.values) else column
+        return ((None, column) for column in self.values.T)
 
     def name(self, source: int) -> Hashable:
         return source if self.names is None else self.names[source]

@@ -5,8 +5,7 @@ Each reads as (rows, sources x outputs), with 0 where it abstains.
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +13,10 @@ import numpy as np
 
 from .._utils.arrays import Array, Selection, normalise
 from .._utils.optional import backend_of, is_frame, is_series
-from .classes import ABSTAIN, Classes
+from .classes import Classes
 from .frames import index_of, to_pandas
 from .parts import ARRAY_BLOCK, Kind, Part, names_of
-from .tables import Place, as_array, as_floats, factorize, read_cells, read_table
+from .tables import Place, as_array, as_floats, factorize, frame_values, read_table
 from .values import NameIndex, as_number, listed
 
 _ROUNDING = 0.025  # How far from 1 rounded probabilities may sum.
@@ -83,37 +82,9 @@ def check_distinct_sources(part: Part) -> None:
             )
 
 
-class ClassSets(Scores):
-    """A (rows, sources) array of sets of classes. A vote is shared evenly within its set."""
-
-    def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
-        place = self.place(argument, rows)
-        cells = np.fromiter(map(_members, self.values[rows].flat), object)
-        ids, sets = factorize(cells, place)
-        shares = np.zeros((len(sets), classes.count))
-        for number, members in enumerate(sets):
-            for member in members:
-                position = classes.position(member)
-                if position is None:
-                    raise classes.refusal(member, place(int(np.argmax(ids == number))))
-                if position != ABSTAIN:
-                    shares[number, position] = 1
-        normalise(shares)
-        return shares[ids].reshape(-1, self.n_sources * classes.count)
-
-    def words(self) -> Iterator[tuple[Hashable, Counter[Any]]]:
-        for source, column in enumerate(self.values.T):
-            yield self.name(source), Counter(m for cell in column for m in _members(cell))
-
-
 def _filled(block: Array) -> Array:
     """A copy with 0 for NaN, and for -0.0, which would hash differently."""
     return np.abs(np.fmax(block, 0.0, order="C"))
-
-
-def _members(cell: Any) -> tuple[Any, ...]:
-    many = isinstance(cell, Collection) and not isinstance(cell, str | bytes)
-    return tuple(m if isinstance(m, Hashable) else repr(m) for m in (cell if many else [cell]))
 
 
 def _probabilities(block: Array, place: Place) -> Array:
@@ -135,15 +106,6 @@ def _probabilities(block: Array, place: Place) -> Array:
     return numbers
 
 
-def _numbers(table: Any) -> Array:
-    """A frame's or a series' cells: floats if they all are numbers."""
-    dtypes = table.dtypes.tolist() if is_frame(table) else [table.dtype]
-    if len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype):
-        return table.to_numpy()
-    numeric = all(dtype.kind in "biuf" for dtype in dtypes)
-    return table.to_numpy(float if numeric else object, na_value=np.nan)
-
-
 def score_parts(values: Any, kind: Kind, argument: str) -> list[Part]:
     """Wrap soft votes or attributes in whatever form they came."""
     if is_frame(values) and values.columns.nlevels == 2:
@@ -152,7 +114,7 @@ def score_parts(values: Any, kind: Kind, argument: str) -> list[Part]:
         return [_one_source(name, table, kind, argument) for name, table in values.items()]
     values, names, index, backend = read_table(values, argument)
     if is_frame(values):
-        return [Presence(_numbers(values), kind, names, index, backend=backend)]
+        return [Presence(frame_values(values), kind, names, index, backend=backend)]
     if values.ndim not in (2, 3) or 0 in values.shape[2:]:
         raise ValueError(
             f"{argument} has shape {values.shape}, but it must be (rows, sources, outputs), or "
@@ -164,7 +126,7 @@ def score_parts(values: Any, kind: Kind, argument: str) -> list[Part]:
 def _one_source(name: Hashable, table: Any, kind: Kind, argument: str) -> Part:
     index, backend, table = index_of(table), backend_of(table), to_pandas(table)
     indexed = is_frame(table) or is_series(table)
-    values = _numbers(table) if indexed else as_array(table, f"{argument}[{name!r}]")
+    values = frame_values(table) if indexed else as_array(table, f"{argument}[{name!r}]")
     if values.ndim == 1 or values.shape[1:] == (1,):
         return Presence(values.reshape(-1, 1), kind, [name], index, backend=backend)
     if values.ndim != 2 or not values.shape[1]:
@@ -174,11 +136,6 @@ def _one_source(name: Hashable, table: Any, kind: Kind, argument: str) -> Part:
         )
     outputs = table.columns.tolist() if indexed else None
     return Distributions(values[:, None], kind, [name], index, outputs=outputs, backend=backend)
-
-
-def set_part(values: Any) -> Part:
-    cells, names, index, backend = read_cells(values, "sets")
-    return ClassSets(cells, "soft", names, index, backend=backend)
 
 
 def with_signatures(parts: list[Part], signatures: Any) -> list[Part]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from .._utils.arrays import Array, Selection, Sparse
 from .classes import ABSTAIN, Classes
 from .parts import ARRAY_BLOCK
-from .tables import Place, factorize
+from .tables import Place, factorize, read_cells
 from .values import listed, meaning
 from .votes import CodedVotes
 
@@ -100,6 +100,20 @@ class SharedVotes(SparseVotes):
             for vote in votes:
                 counts[vote] += count
         return counts
+
+
+def set_part(values: Any) -> SharedVotes:
+    """A table of sets of classes. A vote is shared evenly within its set."""
+    cells, names, index, backend = read_cells(values, "sets")
+    ids, sets = factorize(np.fromiter(map(_members, cells.flat), object), str)
+    table, cast = sp.csr_array(ids.reshape(cells.shape) + 1), np.fromiter([np.nan, *sets], object)
+    return SharedVotes(table, "soft", names, index, cast=cast, backend=backend)
+
+
+def _members(cell: Any) -> tuple[Any, ...]:
+    many = isinstance(cell, Collection) and not isinstance(cell, str | bytes)
+    members = (m if isinstance(m, Hashable) else repr(m) for m in (cell if many else [cell]))
+    return tuple(dict.fromkeys(members))
 
 
 def from_sparse(

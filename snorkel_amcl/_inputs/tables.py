@@ -78,6 +78,20 @@ def as_table(values: Any, argument: str) -> Any:
         raise ValueError(f"{argument} must map names to equal columns: {error}.") from None
 
 
+def holds_numbers(frame: Any) -> bool:
+    """Whether the dtypes of a frame or a series allow only numbers."""
+    dtypes = frame.dtypes if is_frame(frame) else [frame.dtype]
+    return all(dtype.kind in "biuf" for dtype in dtypes)
+
+
+def frame_values(frame: Any) -> Array:
+    """A frame's or a series' cells, with NaN where empty. Columns of one dtype keep it."""
+    dtypes = set(frame.dtypes) if is_frame(frame) else {frame.dtype}
+    if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+        return frame.to_numpy()
+    return frame.to_numpy(float if holds_numbers(frame) else object, na_value=np.nan)
+
+
 def as_column(values: Any, argument: str) -> tuple[Any, Any]:
     """One value a row, as a NumPy or pandas array, and the index if there is one."""
     if is_dask(values):

@@ -34,12 +34,6 @@ class _Cells(Part):
     """One judge's answers, some of which are more than a text."""
 
 
-class _SoftAnswers(Distributions):
-    @property
-    def numeric(self) -> bool:
-        return False
-
-
 @dataclass
 class _Judge:
     name: Hashable
@@ -203,7 +197,8 @@ def _read_cells(part: _Cells, judge: _Judge, classes: Classes) -> Part:
         return CodedVotes(codes, "vote", part.names, part.index, cast=cast, **told)
     shares = np.array(list(map(AnswerReader(judge.verdicts).shares, votes)), float)
     table = shares.reshape(-1, 1, classes.count)[ids]
-    return _SoftAnswers(table, "soft", part.names, part.index, outputs=classes.labels, **told)
+    told |= {"outputs": classes.labels, "worded": True}
+    return Distributions(table, "soft", part.names, part.index, **told)
 
 
 def _identity(cell: Any) -> Hashable:

@@ -5,19 +5,26 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._utils.arrays import Array, Matrix, Selection
-from .._utils.optional import backend_of, is_frame
+from .._utils.optional import is_frame
 from .._utils.threads import in_threads
 from .classes import ABSTAIN, Classes
-from .frames import code_text, text_columns
-from .parts import ARRAY_BLOCK, FRAME_BLOCK, Kind, Part
-from .tables import Place, categories_of, check_table, factorize, read_table
+from .parts import ARRAY_BLOCK, Kind, Part
+from .tables import (
+    Place,
+    categories_of,
+    check_table,
+    factorize,
+    frame_values,
+    holds_numbers,
+    read_table,
+)
 from .values import as_list, meaning
 
 # A wide array is read as a sparse one if few of the cells in its first rows are votes.
@@ -28,12 +35,10 @@ class Votes(Part):
     """A (rows, sources) array of votes in numbers."""
 
     def block_rows(self, n_classes: int) -> int:
-        return max(ARRAY_BLOCK // self.n_sources, min(FRAME_BLOCK // self.n_sources, 1 << 13))
+        return max(ARRAY_BLOCK // self.n_sources, min(4 * ARRAY_BLOCK // self.n_sources, 1 << 13))
 
     def read(self, rows: Selection, classes: Classes, argument: str) -> Matrix:
-        return self._encode(self.values[rows], rows, classes, argument)
-
-    def _encode(self, block: Array, rows: Selection, classes: Classes, argument: str) -> Matrix:
+        block = self.values[rows]
         place, first = self.place(argument, rows), block[:_PEEK]
         wide = min(block.shape) >= _PEEK and block.flags.c_contiguous and classes.positional
         if not wide or np.count_nonzero(first != ABSTAIN) > _SPARSE_BELOW * first.size:
@@ -48,17 +53,12 @@ class Votes(Part):
 
     def numbers(self) -> set[float]:
         """The numbers that occur. Rows are read only until every class up to the highest has."""
-        arrays, found = self._arrays(), set[float]()
-        top = max(float(np.fmax.reduce(own, None, initial=0)) for own in arrays)
+        top, found = float(np.fmax.reduce(self.values, None, initial=0)), set[float]()
         start, step = 0, 256
         while start < len(self.values) and sum(n >= 0 and n % 1 == 0 for n in found) <= top:
-            for own in arrays:
-                found.update(n for n in np.unique(own[start : start + step]).tolist() if n == n)
+            found.update(n for n in np.unique(self.values[start : start + step]).tolist() if n == n)
             start, step = start + step, 2 * step
         return found
-
-    def _arrays(self) -> list[Array]:
-        return [self.values]
 
     def coded(self, argument: str = "L") -> CodedVotes:
         """The same votes as positions among their distinct values."""
@@ -67,56 +67,7 @@ class Votes(Part):
         cast = np.fromiter(
             [np.nan, *distinct], float if self.values.dtype.kind in "biuf" else object
         )
-        return self._coded(np.add(ids, 1, out=ids), cast)
-
-    def _coded(self, ids: Array, cast: Array, order: tuple[Any, ...] | None = None) -> CodedVotes:
-        told: dict[str, Any] = {"order": order, "classes": self.classes, "backend": self.backend}
-        return CodedVotes(ids, self.kind, self.names, self.index, cast=cast, **told)
-
-
-class FrameVotes(Votes):
-    """A frame of votes in numbers, whose columns may each have a dtype of their own."""
-
-    def block_rows(self, n_classes: int) -> int:
-        return max(FRAME_BLOCK // self.n_sources, 1 if self._plain else 1 << 14)
-
-    @cached_property
-    def _columns(self) -> list[Any]:
-        return [
-            column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
-            for _, column in self.values.items()
-        ]
-
-    def _arrays(self) -> list[Array]:
-        return [
-            own if isinstance(own, np.ndarray) else own.to_numpy(np.float32, na_value=np.nan)
-            for own in self._columns
-        ]
-
-    @cached_property
-    def dtypes(self) -> list[Any]:
-        return list({id(dtype): dtype for dtype in self.values.dtypes.tolist()}.values())
-
-    @cached_property
-    def _plain(self) -> bool:
-        """Whether the columns make one NumPy array of numbers."""
-        return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in self.dtypes)
-
-    def read(self, rows: Selection, classes: Classes, argument: str) -> Array:
-        if self._plain:
-            return self._encode(self.values.iloc[rows].to_numpy(), rows, classes, argument)
-        return np.stack(
-            [
-                classes.encode(column[rows], partial(self.locate, argument, rows, source=source))
-                for source, column in enumerate(self._columns)
-            ]
-        )
-
-    def coded(self, argument: str = "L") -> CodedVotes:
-        place = partial(self.locate, argument, slice(None))
-        ids, cast = _code_columns(self._columns, place)
-        numeric = all(dtype.kind in "biuf" for dtype in self.dtypes)
-        return self._coded(ids, cast.astype(float) if numeric else cast, categories_of(self.dtypes))
+        return CodedVotes(**vars(self) | {"values": np.add(ids, 1, out=ids)}, cast=cast)
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,16 +132,15 @@ class CodedVotes(Votes):
 
 
 def _code_columns(columns: list[Any], place: Callable[..., str]) -> tuple[Array, Array]:
-    """The values and the `cast` of `CodedVotes`."""
+    """The values and the `cast` of `CodedVotes`, from pandas arrays."""
 
     def code(source: int) -> tuple[Array, list[Any]]:
         column = columns[source]
         if hasattr(column, "categories"):
             return column.codes, column.categories.tolist()
-        if hasattr(column, "__arrow_array__") and _is_arrow_text(column.dtype):
-            column = column.__arrow_array__()
-        if backend_of(column):
-            ids, distinct = code_text(column)
+        if _is_arrow_text(column.dtype):  # pandas would take much longer over the empty cells.
+            coded = column.__arrow_array__().dictionary_encode("encode").combine_chunks()
+            ids, distinct = coded.indices.to_numpy(), coded.dictionary.to_pylist()
         else:
             ids, distinct = factorize(column, partial(place, source=source))
         return ids.astype(np.min_scalar_type(-1 - len(distinct))), distinct
@@ -205,11 +155,8 @@ def _code_columns(columns: list[Any], place: Callable[..., str]) -> tuple[Array,
 
 
 def _is_arrow_text(dtype: Any) -> bool:
-    return (
-        getattr(dtype, "storage", None) == "pyarrow"
-        and dtype.type is str
-        and "dictionary" not in dtype.name
-    )
+    in_arrow = getattr(dtype, "storage", None) == "pyarrow"
+    return in_arrow and dtype.type is str and "dictionary" not in dtype.name
 
 
 def vote_part(values: Any, kind: Kind, argument: str) -> Votes:
@@ -220,26 +167,18 @@ def vote_part(values: Any, kind: Kind, argument: str) -> Votes:
             "Sources.from_sparse(L, first_class=0) if a stored 0 is a vote for class 0, or "
             "first_class=1 if classes are stored as 1, 2, ... An absent entry abstains in both."
         )
-    if columns := text_columns(values):  # Going through pandas would take several times as long.
-        ids, cast = _code_columns(list(columns.values()), str)
-        return CodedVotes(ids, kind, list(columns), cast=cast, backend=backend_of(values))
     table, names, index, backend = read_table(values, argument)
     check_table(table, argument)
-    part = (FrameVotes if is_frame(table) else Votes)(table, kind, names, index, backend=backend)
-    dtypes = part.dtypes if isinstance(part, FrameVotes) else [table.dtype]
-    return part if all(dtype.kind in "biuf" for dtype in dtypes) else part.coded(argument)
+    if is_frame(table) and not holds_numbers(table):
+        locate = partial(Votes(table, kind, names, index).locate, argument, slice(None))
+        ids, cast = _code_columns([column.array for _, column in table.items()], locate)
+        order = categories_of(table.dtypes)
+        return CodedVotes(ids, kind, names, index, cast=cast, order=order, backend=backend)
+    table = frame_values(table) if is_frame(table) else table
+    part = Votes(table, kind, names, index, backend=backend)
+    return part if part.values.dtype.kind in "biuf" else part.coded(argument)
 
 
 def is_long(part: Any) -> bool:
     """Whether the part is a long table, which names its rows and does not mention silence."""
     return getattr(part, "repeats", None) is not None
-
-
-def check_sorted_items(table: Any, argument: str) -> None:
-    """A long table's rows follow its lines, an order that a plain array is unlikely to be in."""
-    if is_long(table) and not table.index.is_monotonic_increasing:
-        raise ValueError(
-            f"The votes are a long table whose items are not in order, so {argument} cannot be "
-            "matched to them by position. Pass a Series or a frame that is indexed by item, or "
-            "that has the items' columns."
-        )

@@ -1,1 +1,0 @@
-from .inference import NO_ANSWER as NO_ANSWER
