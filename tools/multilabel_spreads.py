@@ -22,8 +22,7 @@ from snorkel_amcl._tasks.multilabel.model import SPREADS
 from tools.multilabel_gate import drawn
 from tools.multilabel_panels import micro_f1
 
-START = {"shift": 0.3, "label shift": 1.0, "scale": 0.4, "label scale": 0.15}
-START |= {"source": 0.3, "pair": 0.25, "links": 0.4, "count": 2.0}
+START = {"shift": 0.3, "label": 1.0, "scale": 0.4, "source": 0.2, "pair": 0.3, "count": 2.0}
 N_LABELED = 10, 25, 25, 100
 FACTORS = 1.6, 1.25
 LEAST_GAIN = 5e-4  # A smaller one is noise.

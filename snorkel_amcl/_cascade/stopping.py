@@ -55,8 +55,11 @@ def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
         thresholds = _thresholds(margins[:, ~held], regrets[:, ~held], costs)
         stops[:, held] = (margins[:, held] >= thresholds[:, :, None]).argmax(axis=1)
 
-    # A small pilot may show no changed label by luck, so count one, as Laplace's rule does.
-    extra_error = (regrets[stops, rows].sum(axis=1) + margins[-1].mean()) / (len(rows) + 1)
+    # The cheapest rule that passes is likely to have been lucky, so add a standard error. A small
+    # pilot may show no changed label at all, so that error counts one more, as Laplace's rule does.
+    lost = regrets[stops, rows]
+    error = np.sqrt((lost**2).sum(axis=1) + (margins[-1] ** 2).mean())
+    extra_error = (lost.sum(axis=1) + error) / len(rows)
     ask_all = np.append(np.full(len(costs) - 1, _NEVER), 0)
     thresholds = np.vstack([_thresholds(margins, regrets, costs), ask_all])
     cost = np.append(np.cumsum(costs)[stops].mean(axis=1), costs.sum())

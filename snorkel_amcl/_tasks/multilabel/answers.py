@@ -111,6 +111,11 @@ class Answers:
         """How many numbers are stored for each row."""
         return np.diff(self.listed.indptr) + np.diff(self.exceptions.indptr)
 
+    @property
+    def votes_per_cell(self) -> float:
+        """About how many sources answer on an average cell."""
+        return (self.listed.nnz + self.exceptions.nnz / self.n_labels) / len(self)
+
     def blocks(self) -> Iterator[tuple[slice, Answers]]:
         """Consecutive blocks of rows, each with its place. There is always at least one."""
         stored = (self.listed.nnz + self.exceptions.nnz) // max(len(self), 1)

@@ -12,9 +12,8 @@ from ..._estimate.undeclared import check_undeclared, resolve_picked
 from ..._inputs.picked import Picked
 from ..._utils.arrays import Array, scramble
 from .answers import NO, SILENT, YES, Answers
-from .links import NEIGHBOURS
 from .predictor import LabelPredictor, Linear, count_of_others, sigmoid
-from .regression import MOST_CELLS, by_label, fit_terms, link_terms, sample_by, with_values
+from .regression import MOST_CELLS, by_label, fit_terms, sample_by
 
 _OFFSET_SPREAD = 3.0  # Of how far picking rows by their labels may raise one label's log odds.
 _MOST_ROWS = 5000  # With which the labeled rows are compared.
@@ -87,29 +86,27 @@ def corrected(
     n_sources, n_labels = answers.n_sources, answers.n_labels
     first = sigmoid(predictor.first.logits(answers))
     logits, count = predictor.logits(answers, first), count_of_others(first)
-    mean, usual = first.mean(axis=0), count.mean(axis=0)
-    interest = (gold != SILENT) * (sigmoid(logits) + (gold == YES) + mean + 1e-3)
-    n_votes = (answers.listed.nnz + answers.exceptions.nnz / n_labels) / len(answers)
-    cells, weights = sample_by(interest, NEIGHBOURS + 6 + 2 * n_votes)
+    interest = (gold != SILENT) * (sigmoid(logits) + (gold == YES) + first.mean(axis=0) + 1e-3)
+    cells, weights = sample_by(interest, 6 + 2 * answers.votes_per_cell)
     row, label = np.divmod(cells, n_labels)
     logits, cast = logits.take(cells), answers.votes_on(cells).tocoo()
+    usual = count.mean(axis=0)
+    others = count.take(cells) - usual[label]
 
-    # A source's no and yes may each count more or less, in general and on one label.
+    # A source's no and yes may each be scaled, and then shifted on one label.
     answer = (cast.data == YES) * n_sources + cast.col.astype(np.int64)
     places, pair = np.unique(answer * n_labels + label[cast.row], return_inverse=True)
+    worth = predictor.own.weights.take(places)[pair]
     # Dividing by these keeps the priors in logits, however sure the estimate or large the panel.
     margin, voices = max(np.abs(logits).mean(), 1), np.sqrt(max(len(pair) / len(cells), 1))
-    ones = np.ones(len(pair)) / voices
     # Rows that were picked by their labels misstate each label's share, and how labels go together.
-    biased, others = picked[row] >= Picked.CLASS, count.take(cells) - usual[label]
+    biased = picked[row] >= Picked.CLASS
     terms = {
         "shift": np.ones((len(cells), 1)),
-        "label shift": by_label(1.0, label, n_labels),
+        "label": by_label(1.0, label, n_labels),
         "scale": logits[:, None] / margin,
-        "label scale": by_label(logits / margin, label, n_labels),
-        "source": sp.csr_array((ones, (cast.row, answer)), (len(cells), 2 * n_sources)),
-        "pair": sp.csr_array((ones, (cast.row, pair)), (len(cells), len(places))),
-        "links": link_terms(predictor.links, first, mean, row, label) * ~biased[:, None],
+        "source": sp.csr_array((worth, (cast.row, answer)), (len(cells), 2 * n_sources)),
+        "pair": sp.csr_array((np.ones(len(pair)), (cast.row, pair)), (len(cells), len(places))) / voices,
         "count": (others * ~biased)[:, None],
         "offset": by_label(biased, label, n_labels),  # These two are fitted, and left out.
         "count offset": (others * biased)[:, None],
@@ -119,14 +116,9 @@ def corrected(
     spreads = {**spreads, "offset": _OFFSET_SPREAD, "count offset": _OFFSET_SPREAD}
     found = fit_terms(likelihood, logits, terms, spreads, picked[row], guesses)
 
-    scale = 1 + (found["scale"] + found["label scale"]) / margin
-    links = with_values(predictor.links, found["links"])
-    added = found["source"].reshape(2, n_sources, 1).repeat(n_labels, axis=2)
-    added.flat[places] += found["pair"]
-    shift = found["shift"] + found["label shift"] - mean @ links - found["count"] * usual
-    return LabelPredictor(
-        predictor.first,
-        Linear(added / voices, shift).plus(predictor.own, scale),
-        with_values(links, links.data + scale[links.indices] * predictor.links.data),
-        scale * predictor.by_count + found["count"],
-    )
+    scale, by_count = 1 + found["scale"].item() / margin, found["count"]
+    added = predictor.own.weights * found["source"].reshape(2, n_sources, 1)
+    added.flat[places] += found["pair"] / voices
+    own = Linear(added, found["shift"] + found["label"] - by_count * usual).plus(predictor.own, scale)
+    links = scale * predictor.links
+    return LabelPredictor(predictor.first, own, links, scale * predictor.by_count + by_count)

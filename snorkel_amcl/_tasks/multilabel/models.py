@@ -23,7 +23,7 @@ _TYPICAL = np.array([[0.12], [0.73]])  # Without the label, and with it.
 _PANEL_SPREAD, _SOURCE_SPREAD = 2.0, 0.8
 _BATCH_SPREAD = 0.4  # Of a label's share on one source's rows, around that on all the rows.
 _SILENCE = 0.1  # What the rules' silence counts for in the first guess, as a share of a vote.
-_MOST_UPDATES = 6_000_000  # Of a pair, over the steps of one form.
+_MOST_UPDATES = 1_500_000  # Of a pair, over the steps of one form.
 _TOLERANCE = 5e-4  # EM stops at this change in the probabilities, as a share of their sum.
 
 
@@ -154,7 +154,7 @@ def _fit(votes: Votes, start: Array, informed: Array, form: Form) -> DawidSkene:
         partial(_maximise, votes, form, n_cells, votes.by_pair(informed)),
         lambda fit: fixed + free * sigmoid(fit.logits(votes)),
         share=votes.weight / (votes.weight @ start + 1),
-        max_steps=min(form.steps, 5 + _MOST_UPDATES // max(len(votes.source), 1)),
+        max_steps=min(form.steps, 2 + _MOST_UPDATES // max(len(votes.source), 1)),
         tolerance=_TOLERANCE,
     )
     return fit

@@ -23,8 +23,8 @@ class Linear:
         logits += self.intercept
         return logits
 
-    def plus(self, other: Linear, times: Array | float = 1.0) -> Linear:
-        """The sum with a multiple of another, which may differ by label."""
+    def plus(self, other: Linear, times: float) -> Linear:
+        """The sum with a multiple of another."""
         return Linear(
             self.weights + times * other.weights, self.intercept + times * other.intercept
         )

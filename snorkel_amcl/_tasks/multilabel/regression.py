@@ -45,15 +45,3 @@ def by_label(values: Array | float, label: Array, n_labels: int) -> Sparse:
     """(cells, labels): terms with a coefficient for each label."""
     entries = values * np.ones(len(label)), label, np.arange(len(label) + 1)
     return sp.csr_array(entries, (len(label), n_labels))
-
-
-def link_terms(near: Sparse, probs: Array, mean: Array, row: Array, label: Array) -> Sparse:
-    """(cells, entries of `near`): each neighbour's probability on the cell's row, less its mean."""
-    links = with_values(near, np.arange(1, near.nnz + 1)).T.tocsr()[label].tocoo()
-    values = probs[row[links.row], links.col] - mean[links.col]
-    return sp.csr_array((values, (links.row, links.data - 1)), (len(row), near.nnz))
-
-
-def with_values(table: Sparse, values: Array) -> Sparse:
-    """A CSR matrix with other values in the same places."""
-    return sp.csr_array((values, table.indices, table.indptr), table.shape)

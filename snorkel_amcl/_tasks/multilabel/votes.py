@@ -70,8 +70,7 @@ class Votes:
 def _sample_cells(answers: Answers) -> tuple[Array, Array]:
     """Cells in order, and how many each stands for. A rare label keeps every cell with a yes."""
     n_rows, n_labels = len(answers), answers.n_labels
-    per_cell = 1 + (answers.listed.nnz + answers.exceptions.nnz / n_labels) / n_rows
-    quota = np.clip(_MOST_VOTES / (2 * n_labels * per_cell), *_QUOTA)
+    quota = np.clip(_MOST_VOTES / (2 * n_labels * (1 + answers.votes_per_cell)), *_QUOTA)
     if n_rows <= 2 * quota:
         return np.arange(n_rows * n_labels), np.ones(n_rows * n_labels)
     rng, named = np.random.default_rng(0), np.unique(answers.cells[answers.entries.said == YES])
