@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import load_sets, measure, show, splits, vote_counts
-from snorkel_amcl import AMCLLabelModel
-from snorkel_amcl.cascade import Cascade
+from snorkel_amcl import AMCLLabelModel, Cascade
 
 N_LABELS = 100
 

@@ -202,7 +202,7 @@ class Cascade(SavedEstimator[_Fit]):
         def work(stage: int, rows: Array, block: Block, span: slice) -> tuple[int, Array, Array]:
             return stage, rows[span], stages.probabilities(block, stage, asked[rows[span]])
 
-        for stage in np.flatnonzero(np.bincount(reached)):
+        for stage in np.flatnonzero(np.bincount(reached)).tolist():
             rows = np.flatnonzero(reached == stage)
             yield from reader.map(partial(work, stage, rows), rows)
 

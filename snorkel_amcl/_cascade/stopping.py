@@ -14,6 +14,8 @@ import numpy as np
 from .._utils.arrays import Array, by_column
 
 _FOLDS = 5
+# The label model may be wrong about a near tie on many rows at once, so no changed label is free.
+_LEAST_REGRET = 0.1
 _NEVER = 2.0  # A threshold that no margin reaches.
 # What asking every source on a row may be worth, in wrong labels. Each value gives one rule.
 _EXCHANGE_RATES = np.geomspace(1e-4, 10, 200)
@@ -46,8 +48,7 @@ def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
 
     The rules are fitted on all the rows, and their cost and extra error are cross-validated.
     """
-    rows, best = np.arange(len(full)), full.max(axis=1)
-    found = [(margins_of(probs), best - full[rows, probs.argmax(axis=1)]) for probs in by_stage]
+    rows, found = np.arange(len(full)), [(margins_of(p), _regrets(p, full)) for p in by_stage]
     margins, regrets = map(np.array, zip(*found, strict=True))
     stops = np.empty((len(_EXCHANGE_RATES), len(rows)), np.intp)
     for fold in range(_FOLDS):
@@ -55,8 +56,8 @@ def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
         thresholds = _thresholds(margins[:, ~held], regrets[:, ~held], costs)
         stops[:, held] = (margins[:, held] >= thresholds[:, :, None]).argmax(axis=1)
 
-    # The cheapest rule that passes is likely to have been lucky, so add a standard error. A small
-    # pilot may show no changed label at all, so that error counts one more, as Laplace's rule does.
+    # The cheapest rule that passes is likely to have been lucky, so add a standard error. It counts
+    # one more changed label than the pilot shows, since a small pilot may show none.
     lost = regrets[stops, rows]
     error = np.sqrt((lost**2).sum(axis=1) + (margins[-1] ** 2).mean())
     extra_error = (lost.sum(axis=1) + error) / len(rows)
@@ -65,7 +66,14 @@ def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
     cost = np.append(np.cumsum(costs)[stops].mean(axis=1), costs.sum())
     extra_error = np.append(extra_error, 0)
     kept = _pareto_front(cost, extra_error)
-    return Curve(thresholds[kept], cost[kept], extra_error[kept], float(1 - best.mean()))
+    return Curve(
+        thresholds[kept], cost[kept], extra_error[kept], float(1 - full.max(axis=1).mean())
+    )
+
+
+def _regrets(probs: Array, full: Array) -> Array:
+    lead = full.max(axis=1) - full[np.arange(len(full)), probs.argmax(axis=1)]
+    return np.where(lead > 0, np.maximum(lead, _LEAST_REGRET), 0)
 
 
 def _thresholds(margins: Array, regrets: Array, costs: Array) -> Array:

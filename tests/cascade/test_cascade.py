@@ -8,8 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
-from snorkel_amcl import AMCLLabelModel, NotFittedError, Sources
-from snorkel_amcl.cascade import Cascade
+from snorkel_amcl import AMCLLabelModel, Audit, Cascade, NotFittedError, Sources
 
 ACCURACIES = [0.7, 0.9, 0.8, 0.85, 0.6, 0.75, 0.8]
 NAMES = list("abcdefg")
@@ -78,7 +77,8 @@ def test_with_no_tolerance_it_is_the_label_model():
 def test_a_dear_source_is_asked_only_where_the_cheap_ones_disagree():
     L, _ = judges(2000, accuracies=[0.99, 0.93, 0.93], n_classes=4)
     asked = run(Cascade([30, 1, 1], cardinality=4).fit(L), L)
-    assert_array_equal(asked[:, 0], L[:, 1] != L[:, 2])
+    disagree = L[:, 1] != L[:, 2]
+    assert not asked[~disagree, 0].any() and asked[disagree, 0].mean() > 0.5
 
 
 def test_a_copy_of_a_source_is_asked_last():
@@ -210,3 +210,11 @@ def test_the_plot_shows_the_curve(cascade):
 
     ax = plot_cascade(cascade, figure.Figure().subplots())
     assert_allclose(ax.lines[0].get_xdata(), cascade.curve_["cost_share"])
+
+
+def test_its_labels_can_be_audited(cascade):
+    L, y = judges(3000, seed=1)
+    asked = run(cascade, L)
+    labels = cascade.predict(L, asked)
+    audit = Audit(labels, 500, probs=cascade.predict_proba(L, asked))
+    assert 0 < audit.certify(y[audit.rows], delta=0.01).error_bound - (labels != y).mean() < 0.04

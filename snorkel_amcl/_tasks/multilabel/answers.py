@@ -130,7 +130,8 @@ class Answers:
         """The exceptions."""
         table = self.exceptions
         row = np.repeat(np.arange(len(self), dtype=np.int32), np.diff(table.indptr))
-        return Entries(row, *np.divmod(table.indices, self.n_labels), (table.data - 1) % 3)
+        source, label = np.divmod(table.indices, self.n_labels)
+        return Entries(row, source, label, (table.data - 1) % 3)
 
     @cached_property
     def cells(self) -> Array:

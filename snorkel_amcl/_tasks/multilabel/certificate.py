@@ -121,4 +121,5 @@ def _traits(labeled: Answers, unlabeled: Answers, schema: Schema) -> Traits:
         found.append(np.column_stack([*counts, yes[:, common]]))
     names = ["the number of outvoted answers", "the number of yeses", "the number of sources"]
     names += [f"the number of yeses on {schema.labels[label]!r}" for label in common]
-    return Traits(*np.split(np.vstack(found), [len(labeled)]), names)
+    table = np.vstack(found)
+    return Traits(table[: len(labeled)], table[len(labeled) :], names)

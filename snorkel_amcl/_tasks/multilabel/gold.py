@@ -99,26 +99,30 @@ def corrected(
     worth = predictor.own.weights.take(places)[pair]
     # Dividing by these keeps the priors in logits, however sure the estimate or large the panel.
     margin, voices = max(np.abs(logits).mean(), 1), np.sqrt(max(len(pair) / len(cells), 1))
-    # Rows that were picked by their labels misstate each label's share, and how labels go together.
-    biased = picked[row] >= Picked.CLASS
+    # Picking rows by their labels raises each label's odds, and most where the row has no other.
+    biased, truth = picked[row] >= Picked.CLASS, gold.take(cells) == YES
+    alone = (gold == YES).sum(axis=1)[row] == truth
     terms = {
         "shift": np.ones((len(cells), 1)),
         "label": by_label(1.0, label, n_labels),
         "scale": logits[:, None] / margin,
         "source": sp.csr_array((worth, (cast.row, answer)), (len(cells), 2 * n_sources)),
-        "pair": sp.csr_array((np.ones(len(pair)), (cast.row, pair)), (len(cells), len(places))) / voices,
+        "pair": sp.csr_array((np.ones(len(pair)), (cast.row, pair)), (len(cells), len(places)))
+        / voices,
         "count": (others * ~biased)[:, None],
         "offset": by_label(biased, label, n_labels),  # These two are fitted, and left out.
-        "count offset": (others * biased)[:, None],
+        "alone": (biased & alone)[:, None],
     }
-    likelihood = bernoulli_likelihood((gold.take(cells) == YES)[:, None], weights[:, None])
+    likelihood = bernoulli_likelihood(truth[:, None], weights[:, None])
     guesses = [np.sign(logits), np.sign(np.bincount(cast.row, cast.data - 1.5, len(cells)))]
-    spreads = {**spreads, "offset": _OFFSET_SPREAD, "count offset": _OFFSET_SPREAD}
+    spreads = {**spreads, "offset": _OFFSET_SPREAD, "alone": _OFFSET_SPREAD}
     found = fit_terms(likelihood, logits, terms, spreads, picked[row], guesses)
 
     scale, by_count = 1 + found["scale"].item() / margin, found["count"]
     added = predictor.own.weights * found["source"].reshape(2, n_sources, 1)
     added.flat[places] += found["pair"] / voices
-    own = Linear(added, found["shift"] + found["label"] - by_count * usual).plus(predictor.own, scale)
+    own = Linear(added, found["shift"] + found["label"] - by_count * usual).plus(
+        predictor.own, scale
+    )
     links = scale * predictor.links
     return LabelPredictor(predictor.first, own, links, scale * predictor.by_count + by_count)

@@ -52,7 +52,10 @@ def fit_links(logits: Array, prevalence: Array) -> Links:
         return -np.vdot(weights, np.log(chance)), weights * (before - before * ratios / chance)
 
     found = fit_terms(likelihood, prior, terms, _SPREADS, np.full(len(cells), Picked.RANDOM), [])
-    links, by_count = sp.csr_array((found["links"], (other, linked)), near.shape), found["count"].item()
+    links, by_count = (
+        sp.csr_array((found["links"], (other, linked)), near.shape),
+        found["count"].item(),
+    )
     return Links(links, by_count, found["intercept"] - mean @ links - by_count * usual)
 
 

@@ -87,7 +87,7 @@ class Stack:
         self.share = _shares(votes.weight * (yeses > 0))
         ones = np.ones(len(voice))
         # A vote's lead is scaled as if the votes erred partly together.
-        self._vote_scale = 2 / np.sqrt(max(self.share @ cast, 1))
+        self._vote_scale = 2 / np.sqrt((self.share @ cast).clip(1))
         # A label's rules settle a tie, such as that of no votes, by their silence.
         self._silence = -_SILENCE * (yes_rules > 0)
         plain = [
@@ -175,8 +175,8 @@ def _maximise(votes: Votes, form: Form, n_cells: Array, cast: Array, probs: Arra
     panel = _posterior_mean(_sums(hits, kind, 3), _sums(n, kind, 3), _TYPICAL, _PANEL_SPREAD)
     kinds = np.full(votes.n_sources, RATER)
     kinds[source] = kind
-    own = (_sums(counts, source, votes.n_sources) for counts in (hits, n))
-    by_source = logit(_posterior_mean(*own, panel[:, kinds], _SOURCE_SPREAD))
+    own_hits, own_n = (_sums(counts, source, votes.n_sources) for counts in (hits, n))
+    by_source = logit(_posterior_mean(own_hits, own_n, panel[:, kinds], _SOURCE_SPREAD))
     logits = by_source.take(source, axis=1)
     by_label = _effects(rater * hits, rater * n, logits, label, votes.n_labels, form.label_spread)
     prior = sigmoid(logits + rater * by_label.take(label, axis=1))

@@ -188,9 +188,9 @@ def _infer(parts: list[Part]) -> tuple[tuple[Hashable, ...], bool]:
     """The labels that the data name, and whether their order is ours. Bare text names none."""
     counts: Counter[Any] = Counter()
     for part in (part for part in parts if part.labels):
-        uses = np.ones(part.shape[2]) if part.is_grid else part.values.entries.label
-        uses = uses if part.is_grid else np.bincount(uses, minlength=part.shape[2])
-        for name, count in zip(part.labels or [], uses, strict=True):
+        named = np.arange(part.shape[2]) if part.is_grid else part.values.entries.label
+        uses = np.bincount(named, minlength=part.shape[2])
+        for name, count in zip(part.labels or [], uses.tolist(), strict=True):
             if name not in part.texts:
                 counts[trimmed(name) if isinstance(name, str) else name] += count
     spellings: dict[str, Any] = usual_spellings({n: c for n, c in counts.items() if type(n) is str})

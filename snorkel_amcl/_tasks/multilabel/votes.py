@@ -124,6 +124,6 @@ def _kinds(source: Array, n: Array, yeses: Array) -> Array:
     total, own = np.bincount(source, n), np.bincount(source, yeses)
     mixed, kind = (own > 0) & (own < total), np.full(len(n), RATER)
     for rule, given in ((NO_RULE, total - own), (YES_RULE, own)):
-        usual = given @ mixed / max(total @ mixed, 1)
+        usual = given @ mixed / (total @ mixed).clip(1)
         kind[((given == total) & (usual**total < _BY_CHANCE))[source]] = rule
     return kind
