@@ -41,7 +41,21 @@ FAMILIES: dict[str, dict] = {
     "a matter of degree": {"n_sources": (10, 50), "per_row": (3, 10), "degree": True},
     "teams on different batches": {"n_sources": (6, 10), "teams": True, "share": (0.1, 0.5)},
     "specialists": {"n_sources": (4, 10), "n_labels": (6, 25), "specialists": True},
-    "taggers who only say yes": {"only_yes": True},
+    "taggers who only say yes": {"says_yes": 1.0},
+    "lists of keywords": {
+        "says_yes": 1.0,
+        "hit": (0.03, 0.3),
+        "false": (0.003, 0.08),
+        "shared": (0, 0.1),
+    },
+    "prompts that say yes, or no": {
+        "says_yes": 0.6,
+        "n_sources": (5, 12),
+        "share": (0.2, 0.5),
+        "hit": (0.1, 0.6),
+        "false": (0.01, 0.15),
+        "shared": (0, 0.6),
+    },
     "rules": {"n_labels": (3, 12), "n_sources": (0, 0), "rules": (1, 5)},
     "a rule for each label, as sets": {"n_sources": (0, 0), "rules": (1, 1), "as_sets": True},
     "rules and taggers": {"n_labels": (3, 12), "n_sources": (1, 3.99), "rules": (1, 3)},
@@ -68,8 +82,10 @@ def simulate(family: str, rng: np.random.Generator, n_rows: int | None = None) -
     if "specialists" in kind:  # They say no, or nothing, on the labels that they do not know.
         narrow = rng.random((n_sources, 1)) < 0.6
         L[:, narrow & (rng.random((n_sources, n_labels)) < 0.65)] = -rng.integers(2)
-    if "only_yes" in kind:
-        L[L == 0] = -1
+    if "says_yes" in kind:  # The others find the rows that lack the label, and only say no.
+        says_yes = rng.random((n_sources, 1)) < kind["says_yes"]
+        denials = _taggers(kind, rng, -strength, ~y, n_sources)
+        L = np.where(says_yes, 2 * L - 1, denials - 1)
     if "rules" in kind:
         rules = _rules(rng, y, rng.uniform(*kind["rules"]))
         L = np.hstack([L, np.maximum(rules, 0) if "as_sets" in kind else rules])

@@ -118,7 +118,7 @@ def test_gold_on_one_label_corrects_a_shared_bias_there(panel):
     data.L[:, :, 0] |= data.rng.random((500, 1)) < 0.3
     gold = np.full_like(data.Y, -1)
     gold[:80, 0] = data.Y[:80, 0]
-    before, after = (posterior(data.L, Y)[80:, 0] for Y in (None, gold))
+    before, after = posterior(data.L)[80:, 0], posterior(data.L, gold, "random")[80:, 0]
     assert brier(after, data.Y[80:, 0]) < 0.85 * brier(before, data.Y[80:, 0])
 
 

@@ -43,8 +43,7 @@ def resolved(
     traits, all_traits = _traits(probs, known, usual), _traits(usual, np.ones(usual.shape), usual)
     ones, all_weights = np.ones(len(gold)), np.full(len(usual), n_rows / len(usual))
     found = resolve_picked(picked, ones, traits, all_weights, all_traits)
-    # The check halves its evidence for columns that mirror each other, which labels do not.
-    check_undeclared(picked, found, 2 * ones, np.where(known, gold == YES, np.nan), probs)
+    check_undeclared(picked, found, ones, np.where(known, gold == YES, np.nan), probs)
     return found
 
 
