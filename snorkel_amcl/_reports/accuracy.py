@@ -90,8 +90,3 @@ class Confusion:
         most = np.zeros(self.cells.layout.n_sources + N_SHARED)
         np.maximum.at(most, self.cells.source, self.counts)
         return (most / np.maximum(np.bincount(self.cells.source, self.counts), 1e-300))[OWN]
-
-
-def rate_with_range(guess: Array, surplus: Array, seen: Array) -> tuple[Array, Array, Array]:
-    rate = Rate(np.ones(len(guess)), guess, seen, surplus)
-    return rate.estimate, *rate.ends()

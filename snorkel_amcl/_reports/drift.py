@@ -3,7 +3,7 @@
 Three kinds of share are compared: a source's coverage, the share of each of its outputs, and its
 agreement with the other sources. None depends on the model's weights or on old labels. A change in
 the class balance moves them too, so the new rows are also weighted back to the old mix of classes.
-A source has changed only as far as its old figure lies outside the two new ones.
+A source has changed only as far as that does not bring its figure back.
 """
 
 from __future__ import annotations
@@ -13,26 +13,25 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, ndtri, softmax
+from scipy.special import ndtri
 
 from .._data.columns import OWN
 from .._data.design import Design
 from .._data.evidence import has_long_table
 from .._data.reader import Reader
-from .._estimate.optimiser import minimise
 from .._game.intervals.statistics import as_given
 from .._model.fitting import Fit
 from .._model.state import State
-from .._utils.arrays import Array, Sparse
+from .._utils.arrays import Array
 from .._utils.threads import one_blas_thread
 from .baseline import Baseline, Meetings, votes_by_source
 from .frames import source_frame, storable
+from .rebalancing import rebalanced
 from .sample import Sample, read
 
 _LEVEL = 0.01  # The chance of any false alarm in one call, by Bonferroni's correction.
 _LEAST_EFFECT = 0.15  # Cohen's h. It is the step from 50% to 57.5%, or from 2% to 4.6%.
 _LEAST_SAMPLE = 5000  # A fit on more rows may have read only a sample of this many.
-_RIDGE = 0.01  # Keeps the weights finite where none would restore the old mix of classes.
 # The weights know a row's class only by its votes, so they undo too little for the best sources.
 _OVERSHOOT = 2.0
 _ASPECTS = "coverage", "outputs", "agreement"
@@ -55,14 +54,14 @@ def drift_columns(state: State, rows: Design, reader: Reader) -> dict[str, Any]:
     # are set aside, the surest first, and then every source is judged against the rest.
     steady = np.ones(reader.layout.n_sources, bool)
     while True:
-        before, now, rebalanced = comparison.against(steady)
-        scores = _scores(before, now, rebalanced, _LEAST_EFFECT / 2).max(axis=0) * steady
+        before, now, reweighted = comparison.against(steady)
+        scores = _scores(before, now, reweighted, _LEAST_EFFECT / 2).max(axis=0) * steady
         suspects = np.argsort(-scores, kind="stable")[: -(-np.count_nonzero(scores) // 4)]
         if not len(suspects) or steady.sum() - len(suspects) < 2:
             break
         steady[suspects] = False
 
-    changes = _scores(before, now, rebalanced, _LEAST_EFFECT) > 0
+    changes = _scores(before, now, reweighted, _LEAST_EFFECT) > 0
     changed, moved = changes.any(axis=0), _scores(before, now, now, _LEAST_EFFECT).any(axis=0)
     shift = np.bincount(now.source, np.abs(now.outputs.share - before.outputs.share)) / 2
     return {
@@ -122,17 +121,16 @@ class _Comparison:
 
     def against(self, steady: Array) -> tuple[_Behaviour, _Behaviour, _Behaviour]:
         """Before, now, and now at the old mix of classes, with the `steady` sources as peers."""
-        rows, peers, share = (
-            self.rows,
-            np.append(steady[self.peers], True),
-            self._rebalanced(steady),
-        )
+        rows, old_mass = self.rows, self.old_mass * steady[self.source]
+        if self.crowd:  # As if each worker had been as busy as now.
+            before, now = (np.bincount(self.source, mass) for mass in (old_mass, rows.mass[OWN]))
+            old_mass = old_mass / np.maximum(before, 1e-300)[self.source] * now[self.source]
+        share, peers = rebalanced(rows, old_mass), np.append(steady[self.peers], True)
+        reweighted = (share @ rows.matrix)[OWN], self.meetings.sums(share)
         return (
             self._behaviour(self.old_mass, self.old_sums, peers, *self.old_sizes),
             self._behaviour(rows.mass[OWN], self.sums, peers, *self.sizes),
-            self._behaviour(
-                (share @ rows.matrix)[OWN], self.meetings.sums(share), peers, *self.sizes
-            ),
+            self._behaviour(*reweighted, peers, *self.sizes),
         )
 
     def _behaviour(
@@ -147,68 +145,14 @@ class _Comparison:
             _Shares.of(agreed, met, compared),
         )
 
-    def _rebalanced(self, steady: Array) -> Array:
-        """The rows' shares that undo the change of class balance that the steady sources show."""
-        rows, old, new = self.rows, self.old_mass, self.rows.mass[OWN]
-        if self.crowd:
-            before, now = (np.bincount(self.source, mass)[self.source] for mass in (old, new))
-            old = old / np.maximum(before, 1e-300) * now
-        meaning = (
-            rows.cells.layout.meaning[OWN] * (steady[self.source] * (old > 0))[:, None]
-        ).tocoo()
-        half_a_row = 0.5 / rows.size
-        growth = _shared_growth(meaning, old, np.log((new + half_a_row) / (old + half_a_row)))
-        # No change of balance makes every class more common.
-        growth -= np.clip(0, growth.min(), growth.max())
-        votes = (rows.matrix[:, OWN] @ meaning.tocsr()).tocsc()
-        named = np.flatnonzero(np.diff(votes.indptr))
-        return _tilted(rows.share, votes[:, named], (rows.share @ votes / np.exp(growth))[named])
 
-
-def _shared_growth(meaning: Sparse, old: Array, growth: Array) -> Array:
-    """For each class, the growth that outputs with two thirds of its old votes all show, or 0.
-
-    `meaning` is COO, (outputs, classes). No output vouches for a class on its own.
-    """
-    shared = np.zeros(meaning.shape[1])
-    used = np.flatnonzero(meaning.data)
-    output, label = meaning.row[used], meaning.col[used]
-    order = np.lexsort([growth[output], label])
-    output, label, votes = output[order], label[order], (meaning.data[used] * old[output])[order]
-    labels, place = np.unique(label, return_inverse=True)
-    shares = votes / np.bincount(place, votes)[place]
-    running = np.cumsum(shares)  # Each class adds 1.
-    low, high = np.searchsorted(running, np.add.outer([1 / 3, 2 / 3], np.arange(len(labels))))
-    shared[labels] = np.clip(0, growth[output[low]], growth[output[high]])
-    shared[label[shares > 2 / 3]] = 0
-    return shared
-
-
-def _tilted(share: Array, votes: Sparse, target: Array) -> Array:
-    """The shares nearest to `share` under which the mean of `votes` is `target`.
-
-    This is entropy balancing (Hainmueller, Political Analysis 2012), with a small ridge.
-    """
-    if np.allclose(share @ votes, target):
-        return share
-    log_share, ridge = np.log(share), _RIDGE * target
-
-    def dual(tilt: Array) -> tuple[float, Array]:
-        logits = log_share + votes @ tilt
-        value = logsumexp(logits) - target @ tilt + ridge @ tilt**2 / 2
-        return value, softmax(logits) @ votes - target + ridge * tilt
-
-    tilt = minimise(dual, np.zeros(len(target)), share @ votes.power(2), tolerance=1e-3)
-    return softmax(log_share + votes @ tilt)
-
-
-def _scores(before: _Behaviour, now: _Behaviour, rebalanced: _Behaviour, least: float) -> Array:
+def _scores(before: _Behaviour, now: _Behaviour, reweighted: _Behaviour, least: float) -> Array:
     """(aspects, sources): the z-score of each change that is significant and at least `least`."""
     n_sources = len(now.coverage.share)
     critical = -ndtri(_LEVEL / 2 / (2 * n_sources + len(now.source)))
     scores = np.zeros((len(_ASPECTS), n_sources))
     for line, aspect in zip(scores, _ASPECTS, strict=True):
-        old, new, other = (getattr(each, aspect) for each in (before, now, rebalanced))
+        old, new, other = (getattr(each, aspect) for each in (before, now, reweighted))
         ends = new.angle, new.angle + _OVERSHOOT * (other.angle - new.angle)
         nearest = np.clip(old.angle, np.fmin(*ends), np.fmax(*ends))
         effect = np.nan_to_num(np.abs(old.angle - nearest))

@@ -190,7 +190,7 @@ def _sources(model: Any, L: Any, reader: Reader, figures: dict[str, Any]) -> Ite
     note = (
         f"Accuracy is an estimate. Its range is meant to hold {LEVEL:.0%} of the time, and is wide "
         "where few true labels are known. A source decides a row if the label would change "
-        "without it."
+        "without it, so each of two copies decides none."
     )
     left_out = f" The other {len(order) - len(lines):,} sources are left out."
     yield tag("p", note + left_out * (len(order) > len(lines)), kind="note")
