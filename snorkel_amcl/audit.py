@@ -25,6 +25,7 @@ from ._inputs.frames import from_pandas
 from ._inputs.tables import as_column, by_item
 from ._tasks.classes.units import ClassUnits
 from ._tasks.multilabel.units import LabelUnits
+from ._tasks.tags.units import TagUnits
 from ._utils.arrays import Array
 from ._utils.checks import check_between, check_choice
 from ._utils.limits import check_size
@@ -34,6 +35,7 @@ _MOST_SEGMENTS = 10_000
 _TASKS: dict[str, Callable[..., Units]] = {
     "classes": ClassUnits.given,
     "multilabel": LabelUnits.given,
+    "tags": TagUnits.given,
 }
 
 
