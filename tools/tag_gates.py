@@ -22,8 +22,9 @@ from snorkel_amcl._tasks.tags.votes import Votes
 from tools import tag_panels
 from tools.gate import Example, class_loss, fit_gate
 
-PANELS = 160  # Of each simulated family.
+PANELS = 150  # Of each simulated family.
 CUTS = 70  # Of each real set.
+NEW_SHARE = 0.35  # Of the panels are scored on other sentences than the models were fitted on.
 WINDOWS, WIDTH = 10, 48  # An example's voted tokens are packed into windows, for the chain.
 SHARPNESS = 5.0  # Scores times this make a smooth stand-in for the best path.
 CAUTION = 4.0  # How much extra it costs to fall behind majority vote on an example.
@@ -49,7 +50,8 @@ def panels(sets, rng):
         data = tag_panels.with_features(data, rng) if rng.random() < 0.1 else data
         return data if rng.random() < 0.7 else data | {"text": None}
 
-    for family in tag_panels.FAMILIES:
+    # With few rules there is little to gain and much to lose, so those families count twice.
+    for family in [*tag_panels.FAMILIES, "a few rules", "dictionaries and rules"]:
         for _ in range(PANELS):
             name = None if "phrases" in family or rng.random() < 0.5 else rng.choice(list(sets))
             corpus = name and tag_panels.cut(sets[name], rng, size())
@@ -63,17 +65,22 @@ def panels(sets, rng):
 def examples_of(data, rng):
     """An example for each gate that the panel can teach."""
     sentences = sentences_of(data)
-    conventions, gold = Conventions.of(sentences), data["y"]
-    stack = Stack(Votes(conventions.apply(sentences), conventions.patchy))
-    votes, voted = stack.votes, stack.votes.voted
+    fitted = rng.random(len(sentences.lengths)) < (0.6 if rng.random() < NEW_SHARE else 1)
+    scored = fitted if fitted.all() else ~fitted
+    if not fitted.any():
+        return {}
+    conventions, tokens = Conventions.of(sentences.take(fitted)), scored[sentences.sentence]
+    votes = Votes(conventions.apply(sentences.take(scored)), conventions.patchy)
+    stack = Stack(Votes(conventions.apply(sentences.take(fitted)), conventions.patchy))
+    gold, baseline, voted = data["y"][tokens], tag_panels.majority_vote(data)[tokens], votes.voted
     if not gold[voted].any() or voted.all():
         return {}
-    word_odds, word_logits = stack.lexicon.evidence(sentences, np.arange(len(gold)))
-    found = {"spans": span_example(stack, word_odds[voted], data, rng)}
+    word_odds, word_logits = stack.lexicon.evidence(votes, np.arange(len(gold)))
+    found = {"spans": span_example(stack, votes, word_odds[voted], gold, baseline, rng)}
 
     odds = (
         stack.missed_models
-        @ missed_terms(stack.sentences, stack.without_copies.outside, word_odds)[~voted].T
+        @ missed_terms(votes.sentences, stack.without_copies.outside, word_odds)[~voted].T
     )
     order = np.argsort(gold[~voted] > 0, kind="stable")  # So that the sample is stratified.
     logits, truth = odds[:, order, None] * [0, 1], np.eye(2)[1 * (gold[~voted][order] > 0)]
@@ -90,9 +97,8 @@ def examples_of(data, rng):
     return found
 
 
-def span_example(stack, word_odds, data, rng):
+def span_example(stack, votes, word_odds, gold, majority, rng):
     """Scores for O, B and I on some stretches of voted tokens. `span_loss` describes the target."""
-    votes, gold = stack.votes, data["y"]
     models, terms = stack.span_models
     tokens = np.flatnonzero(votes.voted)
     begins = (votes.sentences.first | ~np.roll(votes.voted, 1))[tokens]
@@ -115,7 +121,7 @@ def span_example(stack, word_odds, data, rng):
 
     # Types are left out. Gold spans that reach beyond the sample count as missed.
     sampled = np.isin(np.arange(len(gold)), token[filled])
-    spans, baseline = spans_of(gold), spans_of(tag_panels.majority_vote(data))
+    spans, baseline = spans_of(gold), spans_of(majority)
     whole = spans.take(spans.sums(sampled) == spans.stop - spans.start)
     baseline = baseline.take(sampled[baseline.start])
     n_gold = max(len(spans.start) * filled.sum() / len(tokens), len(whole.start))

@@ -50,6 +50,14 @@ def test_noise_on_single_tokens_does_not_split_spans(noise):
     assert scored(corpus, L) > majority(corpus, L) - 0.01
 
 
+def test_names_that_the_fit_never_saw_are_kept():
+    corpus = make_corpus(300)
+    L = np.column_stack([gazetteer(corpus, range(*ends)) for ends in [(0, 30), (20, 40), (35, 55)]])
+    model = AMCLTagger(TAGS).fit(L, **corpus.text)
+    words = [word.replace("x", "y") for word in corpus.words]
+    assert_array_equal(model.predict(L, lengths=corpus.lengths, tokens=words), L.max(axis=1))
+
+
 def test_a_name_is_joined_where_rules_find_parts_of_it():
     L = [[3, 0], [4, 3], [0, 4], [0, 0]] * 20
     assert AMCLTagger(TAGS).fit(L, lengths=[4] * 20).predict(L[:4]).tolist() == [3, 4, 4, 0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..._utils.arrays import Array
 from .runs import VETO, Runs
@@ -25,9 +26,9 @@ class Conventions:
 
         So do workers who were given single tokens. But then most spans are by sources that say O.
         """
-        runs, size = sentences.runs, len(sentences.lengths)
-        pairs = np.unique(runs.source.astype(np.int64) * size + sentences.sentence[runs.start])
-        tokens = np.bincount(pairs // size, sentences.lengths[pairs % size], sentences.n_sources)
+        runs, shape = sentences.runs, (sentences.n_sources, len(sentences.lengths))
+        cells = runs.source, sentences.sentence[runs.start]
+        tokens = sp.csr_array((np.ones(len(runs.start), bool), cells), shape) @ sentences.lengths
         n_outside, n_marked = map(sentences.n_tokens, (sentences.outside, sentences.spans))
         n_abstained = tokens - sentences.n_tokens(runs)
         rules = n_abstained > n_outside

@@ -81,7 +81,7 @@ class VoteModel:
     def terms(self, votes: Votes) -> Terms:
         """For all the tokens."""
         voted, tokens = votes.voted, np.arange(len(votes.voted))
-        word_odds, word_logits = self.lexicon.evidence(votes.sentences, tokens)
+        word_odds, word_logits = self.lexicon.evidence(votes, tokens)
         odds = missed_terms(votes.sentences, self.silence, word_odds) @ self.missed
         odds = np.minimum(odds, self.most_missed)
         odds[voted] = self.weights.odds(votes, word_odds[voted])
@@ -92,7 +92,7 @@ class VoteModel:
     def path(self, votes: Votes) -> Array:
         """The best legal tags. Only voted tokens can be in an entity, so the rest are skipped."""
         sentences, tokens = votes.sentences, np.flatnonzero(votes.voted)
-        word_odds, word_logits = self.lexicon.evidence(sentences, tokens)
+        word_odds, word_logits = self.lexicon.evidence(votes, tokens)
         odds, logits = (
             self.weights.odds(votes, word_odds),
             self.weights.type_logits(votes, word_logits),

@@ -35,6 +35,12 @@ class Runs(NamedTuple):
     def moved(self, by: Array | int) -> Runs:
         return self._replace(start=self.start + by, stop=self.stop + by)
 
+    def among(self, chosen: Array) -> Runs:
+        """The same runs, counted in the tokens of a mask. Those that have none are left out."""
+        before = np.append(0, np.cumsum(chosen))
+        runs = self._replace(start=before[self.start], stop=before[self.stop])
+        return runs.take(runs.start < runs.stop)
+
     def without(self, holes: Runs) -> Runs:
         """What is left of these runs, as O. Each of the `holes` lies within one of its source."""
         source = np.append(self.source, holes.source)

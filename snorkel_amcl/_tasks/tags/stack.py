@@ -19,7 +19,7 @@ from ..._estimate.em import run_em
 from ..._estimate.gate import Gate, load_gate
 from ..._utils.arrays import Array, softmax
 from ..._utils.limits import MAX_TABLE, check_size
-from .runs import is_inside
+from .runs import Runs, is_inside
 from .sentences import WORD
 from .votes import Votes, Weights
 from .words import Lexicon, find, fit_lexicon
@@ -32,6 +32,7 @@ _PRECISION = 0.9  # The prior chance that a token in a source's span is in an en
 _PRIOR_TOKENS = 5.0  # What a prior is worth beside a source's own tokens.
 _COPY_POWER = 4  # Two sources count as copies by this power of the cosine between their spans.
 _EM_STEPS = 8
+_MOST_TOKENS = 20_000  # Of more voted tokens, a sample of the words shows how sources repeat.
 _VOTE = 3.0  # The log odds of a plain vote, before a gate scales them.
 
 
@@ -224,7 +225,7 @@ class Stack:
         return run_em(start, maximise, expect, share=self.share, max_steps=steps, tolerance=3e-3)
 
     def _overlaps(self, usage: Array) -> tuple[float, float]:
-        """Of the shares of a source's tokens that each other source marks: the most, and the spread.
+        """Of the shares of a source's tokens that each other one marks: the most, and the spread.
 
         Workers overlap evenly. Dictionaries lie within each other, or apart.
         """
@@ -251,13 +252,17 @@ class Stack:
         votes, forms = self.votes, self.sentences.forms
         if forms is None:
             return 0 * self.every
-        words = np.unique(forms[votes.voted, WORD], return_inverse=True)[1]
-        size = self.sentences.n_sources
-        marked, times = np.unique(words[votes.row] * size + votes.source, return_counts=True)
-        row, run = votes.outside.tokens()
-        passed = np.bincount(
-            find(marked, words[row] * size + votes.outside.source[run]), None, len(marked) + 1
-        )
+        size, words = self.sentences.n_sources, forms[:, WORD]
+        chosen = votes.voted & (words % (1 + len(self.share) // _MOST_TOKENS) == 0)
+
+        def word_and_source(runs: Runs) -> Array:
+            runs = runs.among(chosen)
+            token, run = runs.tokens()
+            return words[chosen][token] * size + runs.source[run]
+
+        marked, times = np.unique(word_and_source(self.sentences.spans), return_counts=True)
+        passed = find(marked, word_and_source(self.sentences.outside))
+        passed = np.bincount(passed, minlength=len(marked) + 1)
         others = times - 1 + passed[:-1]
         again = times * (times - 1) / np.maximum(others, 1)
         again, pairs = (np.bincount(marked % size, x, size) for x in (again, times * (others > 0)))

@@ -57,7 +57,11 @@ def unpack_tagger(header: Header, arrays: Arrays) -> tuple[Layout, SequenceEstim
     keys = arrays["lexicon.keys"]
     counts = unpack_table("lexicon.counts", arrays, (len(keys) + 1, n_tags))
     tables = part(
-        "lexicon", prior=(n_types + 1,), slopes=(width + 1, n_types + 1), limits=(-1, width)
+        "lexicon",
+        prior=(n_types + 1,),
+        own_count=(),
+        slopes=(width + 1, n_types + 1),
+        limits=(-1, width),
     )
     lexicon = Lexicon(keys=keys, counts=counts, **tables)
     require((lexicon.prior > 0).all() and (counts.data >= 0).all(), "counts of words")
@@ -113,6 +117,7 @@ def _from_format_2(header: Header, arrays: Arrays) -> Arrays:
         "conventions.rules": arrays["votes.never_outside"],
         "conventions.stop_lists": 0 * novelty,
         "conventions.patchy": 0 * novelty,
+        "lexicon.own_count": 0.0,
         "votes.novelty": novelty,
         "votes.silence": against,
         "votes.missed": np.array([header["base_rate"], 0.75, 1.0]),

@@ -68,17 +68,11 @@ class Votes:
 
     @cached_property
     def outside(self) -> Runs:
-        return self._on_voted(self.sentences.outside)
+        return self.sentences.outside.among(self.voted)
 
     @cached_property
     def _vetoes(self) -> Runs:
-        return self._on_voted(self.sentences.runs.take(self.sentences.runs.kind == VETO))
-
-    def _on_voted(self, runs: Runs) -> Runs:
-        """The runs, counted in voted tokens. Those that have none are left out."""
-        before = np.append(0, np.cumsum(self.voted))
-        runs = Runs(runs.source.astype(np.intp), before[runs.start], before[runs.stop], runs.kind)
-        return runs.take(runs.start < runs.stop)
+        return self.sentences.runs.take(self.sentences.runs.kind == VETO).among(self.voted)
 
     def in_spans(self, weights: Array) -> Array:
         """By voted token: the total weight of the sources that have it in a span."""

@@ -17,6 +17,7 @@ from ..features.scaling import Scaling
 from ..features.weights import feature_keys, linear_logits
 from .runs import kind_of
 from .sentences import SHAPE, WORD, Sentences
+from .votes import Votes
 
 _PRIOR_TOKENS = 5.0  # What a prior is worth beside a word's own tokens.
 _LEAST_COUNT = 1e-3  # A smaller count is not stored.
@@ -35,55 +36,67 @@ class Lexicon:
     counts: Sparse  # (keys + 1, tags): how their tokens are tagged. The last row is empty.
     slopes: Array | None = None  # (features + 1, kinds), with the intercept last.
     limits: Array | None = None  # For wild values of the features.
+    # The fit counted its own voted tokens. So that a new one is not held against its word, that
+    # counts as having been in an entity at least this often.
+    own_count: float = 1.0
 
     @cached_property
     def _by_kind(self) -> Sparse:
         return self.counts @ one_hot(kind_of(np.arange(self.counts.shape[1])), len(self.prior))
 
-    def evidence(self, sentences: Sentences, tokens: Array) -> tuple[Array, Array]:
+    def evidence(self, votes: Votes, tokens: Array) -> tuple[Array, Array]:
         """What some tokens' own chances add to the log odds of an entity, and to each type's logit.
 
         A rare word falls back on its features and its shape, and a rare shape on all the tokens.
         """
-        probs = self._updated(np.tile(self.prior, (len(tokens), 1)), sentences, tokens, SHAPE)
+        sentences, least = votes.sentences, self.own_count * votes.voted[tokens]
+        forms = None if sentences.forms is None else sentences.forms[tokens]
+        probs = self.updated(np.tile(self.prior, (len(tokens), 1)), forms, SHAPE, least)
         if self.slopes is not None and sentences.features is not None and len(tokens):
             tilt = linear_logits(sentences.features[tokens], self.slopes, self.limits)
             probs = softmax(np.log(probs) + tilt) + 1e-12
-        probs = self._updated(probs, sentences, tokens, WORD)
+        probs = self.updated(probs, forms, WORD, least)
         odds = np.log(np.einsum("tk->t", probs[:, 1:]) / probs[:, 0]) + logit(self.prior[0])
         return odds, np.log(probs[:, 1:] / self.prior[1:])
 
-    def _updated(self, probs: Array, sentences: Sentences, tokens: Array, form: int) -> Array:
+    def updated(self, probs: Array, forms: Array | None, form: int, least: Array | int) -> Array:
         """The posterior mean under a Dirichlet prior, given the counts of each token's `form`."""
-        if not len(self.keys) or sentences.forms is None:
+        if not len(self.keys) or forms is None:
             return probs
-        counts = self._by_kind[find(self.keys, sentences.forms[tokens, form])].toarray()
+        counts = self._by_kind[find(self.keys, forms[:, form])].toarray()
+        lacking = np.maximum(least - np.einsum("tk->t", counts[:, 1:]), 0)
+        counts[:, 1:] += probs[:, 1:] * (lacking / np.einsum("tk->t", probs[:, 1:]))[:, None]
         counts += _PRIOR_TOKENS * probs
         return counts / np.einsum("tk->t", counts)[:, None]
 
 
 def fit_lexicon(sentences: Sentences, voted: Array, kinds: Array, inside: Array) -> Lexicon:
-    """From the `voted` tokens' chances of each kind, and whether each goes on with a span."""
+    """From the `voted` tokens' chances of each kind, and whether each goes on with a span.
+
+    The other tokens are taken for O.
+    """
     row, kind = np.nonzero(kinds > _LEAST_COUNT)
-    others = np.flatnonzero(~voted)  # They are taken for O.
-    token = np.append(np.flatnonzero(voted)[row], others)
-    tag = np.append(np.maximum(2 * kind - ~inside[row], 0), 0 * others)
-    chance = np.append(kinds[row, kind], np.ones(len(others)))
-    prior = np.bincount(kind_of(tag), chance, kinds.shape[1]) + 1
+    cells = np.flatnonzero(voted)[row], np.maximum(2 * kind - ~inside[row], 0)
+    by_tag = sp.csr_array((kinds[row, kind], cells), shape=(len(voted), sentences.n_tags))
+    by_tag += one_hot(np.zeros(len(voted), int), sentences.n_tags) * ~voted[:, None]
+    by_kind = by_tag @ one_hot(kind_of(np.arange(sentences.n_tags)), kinds.shape[1])
+    prior = by_kind.sum(axis=0) + 1
     keys, counts = np.zeros(0, np.int64), sp.csr_array((1, sentences.n_tags))
     if sentences.forms is not None:
-        keys, ids = np.unique(sentences.forms.T[[SHAPE, WORD]], return_inverse=True)
-        cells = ids.reshape(2, -1)[:, token].ravel(), np.tile(tag, 2)
-        counts = sp.csr_array((np.tile(chance, 2), cells), shape=(len(keys) + 1, sentences.n_tags))
+        keys = np.unique(sentences.forms[:, [SHAPE, WORD]])
+        shapes, words = (find(keys, sentences.forms[:, form]) for form in (SHAPE, WORD))
+        counts = sp.csr_array(
+            (one_hot(shapes, len(keys) + 1) + one_hot(words, len(keys) + 1)).T @ by_tag
+        )
     lexicon = Lexicon(prior / prior.sum(), keys, counts)
     if sentences.features is None:
         return lexicon
 
     # A logistic regression on the features, for what the shape leaves unexplained.
     sample = np.sort(sample_units(feature_keys(sentences.features), _FEATURE_TOKENS))
-    table = sp.csr_array((chance, (token, kind_of(tag))), shape=(len(voted), len(prior)))
-    target = table[sample].toarray()
-    by_shape = lexicon._updated(np.tile(lexicon.prior, (len(sample), 1)), sentences, sample, SHAPE)
+    target = by_kind[sample].toarray()
+    forms = None if sentences.forms is None else sentences.forms[sample]
+    by_shape = lexicon.updated(np.tile(lexicon.prior, (len(sample), 1)), forms, SHAPE, 0)
     slopes, picked = OnFeatures(sentences.features[sample]), np.full(len(sample), Picked.RANDOM)
     if not slopes.explain(target - by_shape):
         return lexicon
