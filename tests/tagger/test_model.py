@@ -271,7 +271,9 @@ def test_a_tagger_with_gold_and_features_from_release_0_2_gives_its_results(tmp_
     saved = Path(__file__).with_name("saved")
     expected = json.loads((saved / "expected.json").read_text())
     L, text = Sources(votes=expected["L"], features=expected["X"]), expected["text"]
-    AMCLTagger().load(saved / "gold.amcl").save(tmp_path / "again")
+    AMCLTagger().load(saved / "gold.amcl").save(tmp_path / "once")
+    AMCLTagger().load(tmp_path / "once").save(tmp_path / "again")
+    assert (tmp_path / "once").read_bytes() == (tmp_path / "again").read_bytes()
     for path in saved / "gold.amcl", tmp_path / "again":
         model = AMCLTagger().load(path)
         assert model.predict(L, **text).tolist() == expected["tags"]

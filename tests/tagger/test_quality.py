@@ -140,12 +140,13 @@ def test_one_gold_sentence_moves_few_tags_even_if_it_is_wrong(wrong):
         assert (after != before).mean() < 0.03
 
 
+@pytest.mark.parametrize("picked", [None, "random"])
 @pytest.mark.parametrize("n_labeled", [0, 20, 150])
-def test_empty_lists_for_unlabeled_sentences_are_refused(n_labeled):
+def test_empty_lists_for_unlabeled_sentences_are_refused(n_labeled, picked):
     corpus = make_corpus(300)
     L, Y = crowd(corpus), np.maximum(first_labeled(corpus, n_labeled), 0)
     with pytest.raises(ValueError, match="write None"):
-        AMCLTagger(TAGS).fit(L, Y, **corpus.text)
+        AMCLTagger(TAGS).fit(L, Y, picked=picked, **corpus.text)
 
 
 def test_gold_that_is_declared_random_is_believed():
@@ -164,6 +165,8 @@ def test_corrections_of_mistakes_do_no_harm():
     words = dict.fromkeys(chosen.tolist(), "mistakes")
     model = AMCLTagger(TAGS).fit(L, Y, picked=words, **corpus.text)
     after = model.predict(L, Y=Y, **corpus.text)
+    by_token = AMCLTagger(TAGS).fit(L, Y, picked=np.where(Y < 0, "", "mistakes"), **corpus.text)
+    assert_array_equal(by_token.predict(L, Y=Y, **corpus.text), after)
     assert (
         f1(after, corpus.gold, corpus.lengths)
         >= f1(np.where(Y < 0, before, Y), corpus.gold, corpus.lengths) - 0.005

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, lru_cache
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..._inputs.values import folded, listed, plain
 from ..._utils.arrays import Array
 from .records import read_spans
 from .runs import VETO, Runs
-from .scheme import Scheme
+from .scheme import MAX_TYPES, Scheme
 from .text import Span, Text, by_sentence, is_list
 
 
@@ -103,7 +103,7 @@ class Cells:
 
 def n_tags(cell: Any) -> int:
     """-1 unless the cell is a list of tags."""
-    if not is_list(cell) or not len(cell) or isinstance(cell, Mapping):
+    if not is_list(cell) or not len(cell) or isinstance(cell, dict):
         return -1
     item = next(iter(cell))
     return -1 if is_list(item) or hasattr(item, "label_") else len(cell)
@@ -119,6 +119,7 @@ def tags_in(cell: Any) -> list[Any]:
         return []
 
 
+@lru_cache(MAX_TYPES)
 def _first_tag(label: str) -> str:
     return "O" if folded(label) == "o" else f"B-{label}"
 
@@ -142,7 +143,7 @@ def _by_position(column: Any, text: Text, place: str) -> dict[int, Any]:
             )
     found = {}
     for at, cell in zip(positions, cells, strict=True):
-        if isinstance(cell, list | tuple) or (is_list(cell) and not isinstance(cell, Mapping)):
+        if is_list(cell) and not isinstance(cell, dict):
             found[at] = cell
         elif cell is not None and not abstains(cell):
             raise ValueError(
@@ -159,7 +160,7 @@ def _spans(cell: Any, text: Text, at: int, place: str, gold: bool) -> list[Span]
         spans = read_spans(cell, own_text, text.lengths[at] if own_text is None else len(own_text))
     except ValueError as fault:
         raise ValueError(f"{place}, at {text.name(at)}, has {fault}") from None
-    if len(spans) < 2:
+    if all(before[1] <= after[0] for before, after in pairwise(spans)):
         return spans
     taken, kept = bytearray(max(end for _, end, _ in spans)), []
     for span in sorted(dict.fromkeys(spans), key=lambda span: (span[0] - span[1], span[0])):

@@ -61,8 +61,16 @@ class TagInput:
             self.sources, self.cells = self._of_spans(spans, fitted)
         nested = Y is not None and (is_nested(Y) or _no_tags(Y, len(self.text.lengths)))
         self.gold = Cells.of(Y, self.text, self.gold_argument, gold=True) if nested else Y
-        by_sentence = Y if nested else None
-        self.picked = read_picked(picked, len(self.text.lengths), self.text.index, Y=by_sentence)
+        lengths = self.text.lengths
+        if not nested and np.shape(picked) == np.shape(Y) == (
+            lengths.sum(),
+        ):  # One for each token.
+            codes = read_picked(picked, len(self.sources), self.sources.index, Y=Y)
+            self.picked = np.append(codes, np.int8(0))[self.text.edges[:-1]]
+        else:
+            self.picked = read_picked(
+                picked, len(lengths), self.text.index, Y=Y if nested else None
+            )
 
     def _of_spans(self, spans: Spans, fitted: Layout | None) -> tuple[Sources, list[Cells]]:
         """The cells, and a long table without votes, by which names and features are matched."""

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
-from ..._inputs.values import listed, trimmed
+import numpy as np
+
+from ..._inputs.values import listed
 from .text import Span, is_list
 
 _OTHER_RESULTS = (
@@ -23,7 +25,6 @@ def read_spans(records: Iterable[Any], text: str | None, size: int) -> list[Span
     An error's message starts with the record, so that the caller can put its place before it.
     """
     spans: list[Span] = []
-    last_token = None
     for record in records:
         is_dict = not isinstance(record, tuple) and isinstance(record, Mapping)
         if is_dict and record.get("type") in _OTHER_RESULTS:
@@ -33,23 +34,22 @@ def read_spans(records: Iterable[Any], text: str | None, size: int) -> list[Span
             start, end, label = _checked(*fields, text=text, size=size)
         except ValueError as fault:
             raise ValueError(f"{listed([record])}, {fault}") from None
-        if is_dict and "entity" in record and "index" in record:
+        if is_dict and "entity" in record and label[:2] in ("B-", "I-"):
             # A Hugging Face pipeline that does not aggregate gives a tag for each of its tokens.
-            prefix, label = (label[0], label[2:]) if label[:2] in ("B-", "I-") else ("I", label)
-            if prefix == "I" and last_token == (record["index"] - 1, label):
-                start = spans.pop()[0]
-            last_token = record["index"], label
+            goes_on, label = label[0] == "I", label[2:]
+            if goes_on and text and spans and spans[-1][2] == label:
+                start = start if text[spans[-1][1] : start].strip() else spans.pop()[0]
         spans.append((start, end, label))
     return spans
 
 
 def _fields(record: Any, characters: bool) -> tuple[Any, ...]:
     """The start, the end, the type and the text, if it is known, of a tuple or a spaCy `Span`."""
-    if hasattr(record, "label_") and characters:
-        return record.start_char, record.end_char, record.label_, record.text
     if hasattr(record, "label_"):
+        if characters:
+            return record.start_char, record.end_char, record.label_, record.text
         return record.start, record.end, record.label_, None
-    values = tuple(record) if is_list(record) else ()
+    values = tuple(record) if isinstance(record, (tuple, list, np.ndarray)) else ()
     return (*values, None) if len(values) == 3 else (None,) * 4
 
 
@@ -80,11 +80,11 @@ def _checked(start: Any, end: Any, label: Any, own: Any, *, text: str | None, si
     if end > size:
         hint = " If it counts characters, pass Spans(..., texts=...)." if text is None else ""
         raise ValueError(f"which is past the sentence's end.{hint}")
-    return start, end, trimmed(label)
+    return start, end, label.strip()
 
 
 def _is_whole(value: Any) -> bool:
-    if isinstance(value, str):
+    if type(value) is str:
         return value.strip().isdecimal()
     return type(value) is int or (isinstance(value, Real) and float(value).is_integer())
 

@@ -35,7 +35,7 @@ def pack_tagger(layout: Layout, estimate: SequenceEstimate) -> tuple[Header, Arr
     }
     for prefix, part in parts.items():
         for name, value in vars(part).items() if part else ():
-            if isinstance(value, np.ndarray | float | bool):
+            if isinstance(value, np.ndarray | np.generic | float | bool):
                 arrays[f"{prefix}.{name}"] = np.asarray(value)
     return header, arrays
 

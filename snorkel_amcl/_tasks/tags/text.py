@@ -232,7 +232,9 @@ def text_of_table(
 
 
 def is_list(value: Any) -> bool:
-    return not isinstance(value, str | bytes) and np.iterable(value)
+    return type(value) in (list, tuple) or (
+        np.iterable(value) and not isinstance(value, str | bytes)
+    )
 
 
 def is_nested(column: Any) -> bool:

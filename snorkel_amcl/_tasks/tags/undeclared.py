@@ -33,13 +33,16 @@ def resolved(model: VoteModel, sentences: Sentences) -> Array:
 
 
 def check_gold(model: VoteModel, sentences: Sentences, picked: Array) -> None:
-    """Refuse undeclared gold tags that are misaligned, or that are blanks for "not labeled"."""
+    """Refuse gold tags that are blanks for "not labeled", or undeclared and misaligned."""
     chosen = sentences.labeled & (sentences.picked == Picked.UNDECLARED)
+    # If no sentence is left to label, blanks are suspect however the rest were picked.
+    suspect = chosen if (sentences.gold < 0).any() else sentences.labeled
+    if suspect.any():
+        _check_blanks(model, sentences.take(suspect))
     if not chosen.any():
         return
     labeled = sentences.take(chosen)
     votes = model.read(labeled)
-    _check_blanks(labeled, model.path(votes))
     # Where spans begin shows a shift by one token, which leaves most of their other tags right.
     probs = Chain(labeled.first, labeled.n_tags).posterior(model.terms(votes).scores())[0]
     begins = 1.0 * (labeled.gold[:, None] == np.arange(1, labeled.n_tags, 2))
@@ -47,10 +50,10 @@ def check_gold(model: VoteModel, sentences: Sentences, picked: Array) -> None:
     check_undeclared(*codes, np.ones(len(labeled)), begins, probs[:, 1::2])
 
 
-def _check_blanks(labeled: Sentences, path: Array) -> None:
+def _check_blanks(model: VoteModel, labeled: Sentences) -> None:
     """A binomial test of whether the false spans crowd into sentences with no gold span."""
     blank = (labeled.by_sentence(labeled.gold > 0) == 0)[labeled.sentence]
-    found = spans_of(path)
+    found = spans_of(model.path(model.read(labeled)))
     false = found.start[found.sums(labeled.gold > 0) == 0]
     in_blanks = int(blank[false].sum())
     share = blank.sum() / max((labeled.gold == 0).sum(), 1)  # Of the tokens that are O.
@@ -61,6 +64,6 @@ def _check_blanks(labeled: Sentences, path: Array) -> None:
         raise ValueError(
             f"The sources find {in_blanks:,} spans in sentences whose gold tags have no entity. An "
             "empty list or a row of O says that a sentence was labeled and has none: write None "
-            "or -1 for one that was not labeled. If the gold tags are right, say how their "
-            'sentences were chosen, as with picked="random".'
+            "or -1 for one that was not labeled. If the gold tags are right, pass them as "
+            "Y_dev, and say with picked= how their sentences were chosen."
         )

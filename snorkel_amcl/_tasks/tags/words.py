@@ -75,26 +75,27 @@ def fit_lexicon(sentences: Sentences, voted: Array, kinds: Array, inside: Array)
 
     The other tokens are taken for O.
     """
-    row, kind = np.nonzero(kinds > _LEAST_COUNT)
-    cells = np.flatnonzero(voted)[row], np.maximum(2 * kind - ~inside[row], 0)
-    by_tag = sp.csr_array((kinds[row, kind], cells), shape=(len(voted), sentences.n_tags))
-    by_tag += one_hot(np.zeros(len(voted), int), sentences.n_tags) * ~voted[:, None]
-    by_kind = by_tag @ one_hot(kind_of(np.arange(sentences.n_tags)), kinds.shape[1])
-    prior = by_kind.sum(axis=0) + 1
+    prior = kinds.sum(axis=0) + 1
+    prior[0] += np.count_nonzero(~voted)
     keys, counts = np.zeros(0, np.int64), sp.csr_array((1, sentences.n_tags))
     if sentences.forms is not None:
+        row, kind = np.nonzero(kinds > _LEAST_COUNT)
+        cells = row, np.maximum(2 * kind - ~inside[row], 0)
+        by_tag = sp.csr_array((kinds[row, kind], cells), shape=(len(kinds), sentences.n_tags))
         keys = np.unique(sentences.forms[:, [SHAPE, WORD]])
-        shapes, words = (find(keys, sentences.forms[:, form]) for form in (SHAPE, WORD))
-        counts = sp.csr_array(
-            (one_hot(shapes, len(keys) + 1) + one_hot(words, len(keys) + 1)).T @ by_tag
-        )
+        counts.resize(len(keys) + 1, sentences.n_tags)
+        for ids in (find(keys, sentences.forms[:, form]) for form in (SHAPE, WORD)):
+            others = ids[~voted]
+            counts += sp.csr_array((np.ones(len(others)), (others, 0 * others)), counts.shape)
+            counts += one_hot(ids[voted], len(keys) + 1).T @ by_tag
     lexicon = Lexicon(prior / prior.sum(), keys, counts)
     if sentences.features is None:
         return lexicon
 
     # A logistic regression on the features, for what the shape leaves unexplained.
     sample = np.sort(sample_units(feature_keys(sentences.features), _FEATURE_TOKENS))
-    target = by_kind[sample].toarray()
+    target = np.tile(np.eye(len(prior))[0], (len(sample), 1))
+    target[voted[sample]] = kinds[(np.cumsum(voted) - 1)[sample[voted[sample]]]]
     forms = None if sentences.forms is None else sentences.forms[sample]
     by_shape = lexicon.updated(np.tile(lexicon.prior, (len(sample), 1)), forms, SHAPE, 0)
     slopes, picked = OnFeatures(sentences.features[sample]), np.full(len(sample), Picked.RANDOM)
