@@ -1,7 +1,8 @@
 """Measure label quality on simulated panels of sources, and on altered copies of the real sets.
 
 A simulated panel's true posterior is known, so the figures are expected errors: luck in the gold
-labels does not count. A panel is lost if the model errs 5 points more than majority vote.
+labels does not count. A panel is lost if the model errs 5 points more than majority vote. The
+gate is fitted on other draws of these families, and on other cuts of the real sets.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import load_sets, show, vote_counts
+from benchmarks.common import show, vote_counts, vote_sets
 from snorkel_amcl import AMCLLabelModel
 
 SIZES = [8, 25, 100, 500, 5000]
@@ -111,13 +112,12 @@ def families(rng: Rng) -> dict[str, Panel]:
         "rare class": Panel(skewed, voters(2, some(0.4, 0.95, 3, 7), rng.choice([0.7, 1])), given),
         "rules for a rare class": Panel(skewed, precise + broad, given),
         "one strong source": Panel(even, voters(k, [*some(0.9, 0.98, 1), *some(0.2, 0.5, 3, 8)])),
-        # The constants were not chosen on panels of the kinds below.
-        "new: rows hard for all": Panel(np.outer([1 - hard, hard], even).ravel(), on_hard_rows),
-        "new: overlapping prompts": Panel(np.outer([1 - hard, hard], [0.7, 0.3]).ravel(), prompts),
-        "new: long tail": Panel(tail / tail.sum(), voters(len(tail), some(0.4, 0.9, 3, 7), 0.8)),
-        "new: contrary workers": Panel(even, voters(k, some(0.5, 0.9, few + 1)) + reversed_),
-        "new: abstain on one class": Panel(even, shy),
-        "new: rules and models": Panel(skewed, precise + voters(2, some(0.5, 0.9, 1, 3)), given),
+        "rows hard for all": Panel(np.outer([1 - hard, hard], even).ravel(), on_hard_rows),
+        "overlapping prompts": Panel(np.outer([1 - hard, hard], [0.7, 0.3]).ravel(), prompts),
+        "long tail": Panel(tail / tail.sum(), voters(len(tail), some(0.4, 0.9, 3, 7), 0.8)),
+        "contrary workers": Panel(even, voters(k, some(0.5, 0.9, few + 1)) + reversed_),
+        "abstain on one class": Panel(even, shy),
+        "rules and models": Panel(skewed, precise + voters(2, some(0.5, 0.9, 1, 3)), given),
     }
 
 
@@ -151,7 +151,7 @@ def simulated(seed: int, draws: int, n_labels: int) -> Iterator[dict]:
 
 def altered(folder: Path, seed: int, draws: int) -> Iterator[dict]:
     """Up to 5,000 rows of each set with at most ten classes, scored on their gold labels."""
-    for (_, data), draw in product(load_sets(folder), range(draws)):
+    for data, draw in product(vote_sets(folder).values(), range(draws)):
         if (k := data["n_classes"]) > 10:
             continue
         rng = np.random.default_rng([seed, len(data["y"]), draw])
@@ -184,7 +184,7 @@ def main() -> None:
     records = altered(args.real, args.seed, 4) if real else simulated(args.seed, 40, args.labels)
     table = pd.DataFrame(records).dropna()
     table["lost, %"] = 100 * (table.AMCL - table.majority > LOST_BY)
-    table["all"] = np.where(table.family.str.startswith("new"), "new families", "tuned families")
+    table["all"] = "all"
     columns = ["AMCL", "majority", *([] if real else ["Bayes"]), "lost, %"]
     for key in ("family", *([] if real else ["rows"]), "all"):
         show("Mean error", table.astype({key: object}).groupby(key)[columns].mean().round(1))

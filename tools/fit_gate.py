@@ -8,28 +8,47 @@ from __future__ import annotations
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
-from benchmarks.common import vote_sets
+from benchmarks.common import load_set, load_sets, vote_sets
 from snorkel_amcl._data.columns import SILENT
 from snorkel_amcl._data.design import Cells, Design
 from snorkel_amcl._data.distinct import group
 from snorkel_amcl._data.evidence import gather_evidence
 from snorkel_amcl._data.reader import Reader
 from snorkel_amcl._data.scale import Scale
+from snorkel_amcl._estimate.gate import Gate
 from snorkel_amcl._inputs.classes import Classes
 from snorkel_amcl._tasks.classes.panel import Panel
 from snorkel_amcl._tasks.classes.stack import GATE, Stack
 from tools.gate import Example, fit_gate
 from tools.simulate import Case, cut_from, simulated
 
-N_SIMULATED = 12_000
-CUTS_PER_STUDY = 200
+N_SIMULATED = 16_000
+CUTS_PER_STUDY = 160
+REAL_WEIGHT = 2  # How many simulated examples a cut of a real set counts for.
+JITTER = 0.5  # Of the figures of those cuts.
+CAUTION = 12.0  # How much extra it costs to err more than majority vote on an example.
+SETTINGS = {"members": 4, "hidden": 24, "steps": 2200, "ridge": 2e-4}
 FOLDS = 5
-SETTINGS = {"members": 4, "hidden": 12, "steps": 1500, "ridge": 1e-3}
+
+# Sets of the other tasks whose votes are in no vote set. Ratings are read as plain classes.
+TASK_SETS = ["features/crowd_labelme", "features/lf_banking77", "ordinal/crowd_adult"]
+TASK_SETS += ["ordinal/crowd_trec", "ordinal/llm_coherence", "ordinal/llm_trec"]
+
+
+def task_sets(folder: Path) -> dict[str, dict[str, Any]]:
+    """`TASK_SETS`, and the multi-label sets with each label of a row as a binary row."""
+    sets = {name: load_set(folder / f"{name}.npz") for name in TASK_SETS}
+    for name, data in load_sets(folder / "multilabel"):
+        votes = data["L"].transpose(0, 2, 1).reshape(data["y"].size, -1)
+        sets[name] = data | {"L": votes, "y": data["y"].ravel(), "n_classes": 2}
+    return sets
 
 
 def cases(sets: dict[str, dict[str, Any]]) -> Iterator[tuple[str | None, Case]]:
@@ -55,8 +74,11 @@ def read(case: Case) -> tuple[Panel, Any, np.ndarray]:
     first, position = group(block.keys())
     rows = block.matrix()[first][:, cells.columns]
     truth = np.column_stack([np.bincount(position, column) for column in case.truth.T])
-    # The estimate decides the rows with no vote only if it knows the balance.
-    truth[rows[:, [SILENT]].toarray().ravel() > 0] *= 0.3 * case.balance_given
+    # The estimate decides the rows with no vote only if it knows the balance. They are often most
+    # of the rows, and matter less, so they get at most a quarter of the weight.
+    silent = rows[:, [SILENT]].toarray().ravel() > 0
+    if silent.any():
+        truth[silent] *= case.balance_given * min(truth[~silent].sum() / truth[silent].sum() / 3, 1)
     return panel, rows, truth
 
 
@@ -68,34 +90,53 @@ def example_of(panel: Panel, rows: Any, truth: np.ndarray, rng: np.random.Genera
     return Example.of(stack.figures, stack.margins, logits[:, scored], truth[scored], rng)
 
 
+def vote_loss(logits: torch.Tensor, baseline: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    """For each example: the distance from the truth, the error, and error beyond the majority's.
+
+    The squared distance is the Brier score less the truth's own. Its root is added so that a model
+    which fits the votes is followed closely, and not only roughly.
+    """
+    weight = target.sum(1, keepdim=True)
+    squared = (weight * (logits.softmax(1) - target / weight).square()).sum((1, 2))
+    # A sharp softmax is a smooth stand-in for the best class. Small logits are first scaled up.
+    size = (weight * logits.square().mean(1, keepdim=True)).sum((1, 2), keepdim=True)
+    chosen = (12 * logits / (size + 1e-4).sqrt().clamp(max=1.2)).softmax(1)
+    right = (target * chosen).sum((1, 2))
+    best = baseline >= baseline.amax(1, keepdim=True) - 1e-4
+    behind = (target * best / best.sum(1, keepdim=True)).sum((1, 2)) - right
+    return squared + 0.6 * (squared + 1e-4).sqrt() - right + CAUTION * torch.relu(behind - 0.01)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?", help="the folder of real sets")
+    parser.add_argument("data", type=Path, nargs="?", help="the folder of real vote sets")
+    parser.add_argument("--tasks", type=Path, help="the folder of the other tasks' sets")
     parser.add_argument(
-        "--left-out",
-        type=Path,
-        help="instead, write to this folder a gate for each study that has not seen it",
+        "--left-out", type=Path, help="also write here, for each study, a gate that has not seen it"
     )
     args = parser.parse_args()
 
+    sets = vote_sets(args.data) if args.data else {}
+    sets |= task_sets(args.tasks) if args.tasks else {}
     rng, examples = np.random.default_rng(2), defaultdict(list)
-    for study, case in cases(vote_sets(args.data) if args.data else {}):
+    for study, case in cases(sets):
         panel, rows, truth = read(case)
         if panel.meaningful.any():
-            examples[study].append(example_of(panel, rows, truth, rng))
+            example = example_of(panel, rows, truth, rng)
+            examples[study] += [replace(example, jitter=JITTER)] * REAL_WEIGHT if study else [example]
 
-    def without(studies: list[str]) -> list[Example]:
-        return [each for study, own in examples.items() if study not in studies for each in own]
+    def fit_without(studies: list[str]) -> Gate:
+        kept = [each for study, own in examples.items() if study not in studies for each in own]
+        return fit_gate(kept, vote_loss, **SETTINGS)
 
-    if not args.left_out:
-        fit_gate(without([]), **SETTINGS).save(GATE)
-        return
-    args.left_out.mkdir(parents=True, exist_ok=True)
-    studies = sorted(study for study in examples if study)
-    for fold in range(FOLDS):
-        gate = fit_gate(without(studies[fold::FOLDS]), **SETTINGS)
-        for study in studies[fold::FOLDS]:
-            gate.save(args.left_out / f"{study}.json")
+    fit_without([]).save(GATE)
+    if args.left_out:
+        args.left_out.mkdir(parents=True, exist_ok=True)
+        studies = [study for study in examples if study]
+        for fold in range(FOLDS):
+            gate = fit_without(studies[fold::FOLDS])
+            for study in studies[fold::FOLDS]:
+                gate.save(args.left_out / f"{study}.json")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ class Example:
     margins: np.ndarray  # (models,)
     logits: np.ndarray  # (models and then terms, classes, UNITS)
     target: np.ndarray  # (classes, UNITS): the share of the data in each class and unit.
+    # Noise for the figures, in standard deviations, so that a real set is not learned by heart.
+    jitter: float = 0.0
 
     @classmethod
     def of(cls, figures, margins, logits, truth, rng) -> Example:
@@ -88,7 +90,8 @@ def fit_gate(
         total = ridge * (layers[0].square().sum() + layers[2].square().sum())
         for number in torch.multinomial(sizes, BATCHES_PER_STEP, replacement=True):
             drawn = torch.randint(int(sizes[number]), (members * BATCH,))
-            standard, margins, logits, target = (part[drawn] for part in groups[number])
+            standard, jitter, margins, logits, target = (part[drawn] for part in groups[number])
+            standard = standard + jitter[:, None] * torch.randn_like(standard)
             coefficients = _coefficients(layers, standard, margins)
             blend = (coefficients[:, None] @ logits.flatten(2)).view(target.shape)
             losses = loss(blend, logits[:, 0], target)
@@ -101,11 +104,11 @@ def fit_gate(
 
 
 def _by_number_of_classes(examples, mean, scale) -> list[list[torch.Tensor]]:
-    """For each number of classes: the standardised figures, margins, logits and targets."""
+    """For each number of classes: the standardised figures, jitter, margins, logits and targets."""
     groups: dict[int, list] = {}
     for each in examples:
         standard = ((each.figures - mean) / scale).clip(-FIGURE_LIMIT, FIGURE_LIMIT)
-        parts = standard.astype(np.float32), each.margins, each.logits, each.target
+        parts = standard.astype(np.float32), np.float32(each.jitter), each.margins, each.logits, each.target
         groups.setdefault(len(each.target), []).append(parts)
     return [
         [torch.from_numpy(np.array(part)) for part in zip(*group, strict=True)]

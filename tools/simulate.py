@@ -36,30 +36,49 @@ def simulated(rng: Rng) -> Case:
 
 
 def cut_from(rng: Rng, data: dict[str, Any]) -> Case:
-    """Some classes, rows and sources of a real set. Half the time its class balance changes too."""
-    counts = np.bincount(data["y"], minlength=data["n_classes"])
-    most = np.count_nonzero(counts)
-    k = min(most, 10) if rng.random() < 0.75 else rng.integers(2, min(most, 10) + 1)
-    kept = rng.choice(len(counts), k, replace=False, p=counts / counts.sum())
-    renamed = np.full(len(counts) + 1, -1)  # The last entry is for abstentions.
-    renamed[kept] = np.arange(k)
-
-    rows = np.flatnonzero(renamed[data["y"]] >= 0)
-    chance = np.exp(rng.normal(0, rng.choice([0, 0, 0.7, 1.8]), k))[renamed[data["y"][rows]]]
-    n_rows = min(int(_log_uniform(rng, 100, 5000)), int(chance.sum() / chance.max()) + 30)
-    rows = rows[np.argsort(rng.exponential(size=len(rows)) / chance)[:n_rows]]
+    """Some rows and sources of a real set, at times with other classes or another balance."""
+    renamed = _renaming(rng, np.bincount(data["y"], minlength=data["n_classes"]))
+    k, gold = renamed.max() + 1, renamed[data["y"]]
+    rows = _rows_of(rng, gold, k)
     width = data["L"].shape[1]
     n_sources = width if rng.random() < 0.5 else rng.integers(max(3, width // 3), width + 1)
-    columns, gold = rng.permutation(width)[:n_sources], renamed[data["y"][rows]]
-
+    columns = rng.permutation(width)[:n_sources]
     sources: Any = renamed[data["L"][rows][:, columns]]
     if "soft" in data and rng.random() < 0.5:
-        soft = data["soft"][rows][:, columns][:, :, kept] + 1e-9
+        soft = data["soft"][rows][:, columns] @ (renamed[:-1, None] == np.arange(k)) + 1e-9
         sources = Sources(soft=soft / soft.sum(axis=2, keepdims=True))
     elif rng.random() < 0.1:  # Add a source that guesses.
         guesses = np.where((sources >= 0).any(axis=1), rng.integers(k, size=len(rows)), -1)
         sources = np.column_stack([sources, guesses])
-    return Case(sources, np.eye(k)[gold], _shares_in(gold, k), rng.random() < 0.15)
+    elif rng.random() < 0.12:  # Repeat one source.
+        copies = np.full(rng.integers(1, 10), rng.integers(sources.shape[1]))
+        sources = np.column_stack([sources, sources[:, copies]])
+    return Case(sources, np.eye(k)[gold[rows]], _shares_in(gold[rows], k), rng.random() < 0.15)
+
+
+def _renaming(rng: Rng, counts: np.ndarray) -> np.ndarray:
+    """Each class's new number, or -1 if it is dropped. The last entry is for abstentions."""
+    most = np.count_nonzero(counts)
+    k = most if rng.random() < 0.65 else rng.integers(2, min(most, 7) + 1)
+    k = k if k <= 10 else max(allowed for allowed in CLASSES if allowed <= k)
+    order = rng.choice(len(counts), most, replace=False, p=counts / counts.sum())
+    renamed = np.full(len(counts) + 1, -1)
+    renamed[order[:k]] = np.arange(k)
+    if most <= 10 and rng.random() < 0.5:  # The other classes are merged into those.
+        renamed[order[k:]] = rng.integers(k, size=most - k)
+    return renamed
+
+
+def _rows_of(rng: Rng, gold: np.ndarray, k: int) -> np.ndarray:
+    """A sample of the rows that have a class, with their balance kept, moved or made lopsided."""
+    rows = np.flatnonzero(gold >= 0)
+    chance = np.exp(rng.normal(0, rng.choice([0, 0, 0.7]), k))
+    if rng.random() < 0.2:
+        others = _log_uniform(rng, 0.02, 0.3) if k == 2 else rng.uniform(0.2, 1)
+        chance = np.append(1, np.full(k - 1, others / (k - 1))) / np.bincount(gold[rows])
+    chance = chance[gold[rows]]
+    size = min(_log_uniform(rng, 100, 10_000), 4000, chance.sum() / chance.max())
+    return rows[np.argsort(rng.exponential(size=len(rows)) / chance)[: int(size) + 1]]
 
 
 # Sources that are independent given the class. Their true posterior is known.
@@ -96,6 +115,14 @@ def stuck_workers(rng: Rng, n: int, k: int) -> Case:
     stuck = [panels.leaning(table, rng.choice([0, 0, 0, 1]), 1) for table in stuck]
     shares = rng.dirichlet(np.full(k, 8.0))
     return _from_tables(rng, rng.integers(8, 40), panels.Panel(shares, good + stuck))
+
+
+def positive_rules(rng: Rng, n: int, k: int) -> Case:
+    """Precise rules for a rare class and none for the other, with the balance given."""
+    recalls = rng.uniform(0.1, 0.6, rng.integers(2, 12))
+    tables = panels.rules(2, 1, recalls, rng.uniform(0.005, 0.06, len(recalls)))
+    rare = _log_uniform(rng, 0.01, 0.3)
+    return _from_tables(rng, 2 * n, panels.Panel(np.array([1 - rare, rare]), tables, True))
 
 
 def broad_rules(rng: Rng, n: int, k: int) -> Case:
@@ -141,8 +168,11 @@ def crowd(rng: Rng, n: int, k: int) -> Case:
     m = int(_log_uniform(rng, 10, 150))
     answers = _scores(rng, gold, shares, m, 0.4 * _dependence(rng)).argmax(axis=2)
     activity = np.exp(rng.normal(0, rng.uniform(0, 1.5), m))
-    asked = rng.random(answers.shape) < rng.uniform(2, 9) * activity / activity.sum()
-    return Case(np.where(asked, answers, -1), np.eye(k)[gold], shares)
+    # Items are mostly handed out in batches, and a worker answers all of a batch or none of it.
+    n_batches = min(int(_log_uniform(rng, 4, 3000)), len(gold))
+    batch = rng.integers(n_batches, size=len(gold))
+    asked = rng.random((n_batches, m)) < rng.uniform(2, 9) * activity / activity.sum()
+    return Case(np.where(asked[batch], answers, -1), np.eye(k)[gold], shares)
 
 
 def large_crowd(rng: Rng, n: int, k: int) -> Case:
@@ -179,7 +209,33 @@ def keyword_rules(rng: Rng, n: int, k: int) -> Case:
         votes = np.hstack(
             [votes, np.where(rng.random(models.shape) < rng.uniform(0.3, 2), models, -1)]
         )
+    if rng.random() < 0.15:  # Some rules are the branches of one `if`, so only the first fires.
+        branches = rng.permutation(m)[: rng.integers(2, m + 1)]
+        votes[:, branches] = np.where((votes[:, branches] >= 0).cumsum(axis=1) > 1, -1, votes[:, branches])
     return Case(_with_copies(rng, votes), np.eye(k)[gold], shares)
+
+
+def narrow_sources(rng: Rng, n: int, k: int) -> Case:
+    """Sources that each join a few rules, so that they name some of the classes."""
+    gold, shares = _gold(rng, n, k)
+    m, per_source = max(_n_sources(rng), k // 2 + 1), rng.integers(2, 5)
+    rules = _rules(rng, gold, shares, m * per_source, 0.8 * _dependence(rng))
+    rules = rules[:, rng.permutation(rules.shape[1])].reshape(n, m, per_source)
+    fired = rules >= 0
+    # A source that fires may tell its own classes apart poorly.
+    said = np.where(rng.random((n, m, 1)) < rng.choice([0, 0.3, 1]), rng.random(rules.shape), fired)
+    named = np.take_along_axis(rules.max(axis=0)[None], said.argmax(axis=2)[:, :, None], axis=2)
+    return Case(np.where(fired.any(axis=2), named[:, :, 0], -1), np.eye(k)[gold], shares)
+
+
+def copied_source(rng: Rng, n: int, k: int) -> Case:
+    """Independent sources, one of which is there many times."""
+    skills = rng.uniform(0.3, 0.75) + rng.normal(0, 0.08, rng.integers(4, 12))
+    skills[0] *= rng.uniform(0.2, 1.2)
+    tables = panels.voters(k, skills.clip(0, 0.95), min(rng.uniform(0.5, 1.5), 1))
+    copies, slips = int(_log_uniform(rng, 1, 25)), rng.choice([0, 0, 0.02, 0.05, 0.1])
+    shares = rng.dirichlet(np.full(k, 10.0))
+    return _from_tables(rng, n, panels.Panel(shares, tables, False, copies, slips))
 
 
 def reversed_rule(rng: Rng, n: int, k: int) -> Case:
@@ -234,18 +290,21 @@ def exclusions(rng: Rng, n: int, k: int) -> Case:
 
 
 FAMILIES: dict[Callable[[Rng, int, int], Case], float] = {
-    textbook: 42,
-    random_tables: 4,
-    plain_voters: 6,
+    textbook: 38,
+    random_tables: 5,
+    plain_voters: 9,
     stuck_workers: 2,
+    positive_rules: 4,
     broad_rules: 2,
-    judges: 11,
+    judges: 13,
     eager_prompts: 1.5,
-    crowd: 4,
+    crowd: 7,
     large_crowd: 1.5,
     teams: 4,
-    keyword_rules: 11,
-    reversed_rule: 2,
+    keyword_rules: 13,
+    narrow_sources: 4,
+    copied_source: 4,
+    reversed_rule: 3,
     soft_votes: 5,
     attributes: 3,
     exclusions: 1,
@@ -347,9 +406,13 @@ def _rules(rng: Rng, gold: np.ndarray, shares: np.ndarray, m: int, dependence: f
     false_alarms = expit(logit(recall) - lift) * by_class
     rates = np.clip(np.where(np.arange(k)[:, None] == label, recall, false_alarms), 1e-6, 0.95)
     # Mostly, only rules for the same class share their noise.
-    topic = label * (rng.random() < 0.75)
-    noise = _noise(rng, len(gold), m, k, dependence)[:, np.arange(m), topic]
-    return np.where(noise < ndtri(rates)[gold], label, -1)
+    shared = label * (rng.random() < 0.75)
+    noise = _noise(rng, len(gold), m, k, dependence)[:, np.arange(m), shared]
+    # Rows are about topics, each of which some rules were written for.
+    n_topics = rng.integers(2, 3 * k + 3)
+    topics = rng.choice([0, 0.4, 0.8]) * (dependence > 0) * rng.standard_normal((n_topics, m))
+    noise = noise + topics[rng.integers(n_topics, size=len(gold))]
+    return np.where(noise < ndtri(rates)[gold] * np.sqrt(1 + topics.var()), label, -1)
 
 
 def _with_copies(rng: Rng, votes: np.ndarray) -> np.ndarray:

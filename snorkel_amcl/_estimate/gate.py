@@ -53,7 +53,7 @@ class Gate:
 
     def save(self, path: Path) -> None:
         """Write JSON, with one array on each line."""
-        arrays = {field.name: getattr(self, field.name).round(5).tolist() for field in fields(self)}
+        arrays = {field.name: getattr(self, field.name).round(4).tolist() for field in fields(self)}
         lines = (f'"{name}": {json.dumps(array)}' for name, array in arrays.items())
         path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 

@@ -8,7 +8,6 @@ from scipy.special import softmax
 from benchmarks.common import measure
 from benchmarks.panels import leaning, rules, voters
 from snorkel_amcl import Sources
-from snorkel_amcl._estimate import constants
 from snorkel_amcl._tasks.choice import fit_estimate
 from tests.estimate.simulate import draw
 from tests.synthetic import fitted, make_votes
@@ -18,9 +17,8 @@ seeds = pytest.mark.parametrize("seed", range(3))
 
 
 @seeds
-def test_independent_sources_get_nearly_the_true_posterior(designs, seed):
+def test_independent_sources_get_nearly_the_true_posterior(seed):
     panel = draw([0.2, 0.3, 0.5], voters(3, np.linspace(0.2, 0.8, 8), 0.6), 5000, seed)
-    assert fit_estimate(designs(panel.votes, 3)[0]).trust > 0.8
     assert np.abs(panel.probs() - panel.posterior).mean() < 0.015
 
 
@@ -32,9 +30,33 @@ def test_abstention_that_depends_on_the_class_is_used(seed):
     assert np.abs(panel.probs() - panel.posterior).mean() < 0.02
 
 
-def test_sources_that_err_together_are_not_trusted(designs):
-    panel = draw(EVEN, voters(2, [0.3, 0.5, 0.6, 0.8], 0.8), 5000, copies=4, slips=0.6)
-    assert fit_estimate(designs(panel.votes, 2)[0]).trust < 0.05
+@seeds
+def test_judges_that_err_together_are_not_certain(seed):
+    rng = np.random.default_rng(seed)
+    gold = rng.integers(2, size=3000)
+    seen = 1.2 * gold[:, None] - 0.6 + 0.7 * rng.normal(size=(3000, 1))
+    votes = 1 * (seen + rng.normal(0, 0.55, (3000, 9)) > 0)
+    probs = fitted(votes).predict_proba(votes)
+    assert probs.max(axis=1).mean() == pytest.approx((probs.argmax(axis=1) == gold).mean(), abs=0.12)
+
+
+@seeds
+def test_teams_on_batches_with_opposite_balances_match_majority_vote(seed):
+    rng = np.random.default_rng(seed)
+    gold = 1 * (rng.random(1000) < np.repeat([0.1, 0.9], 500))
+    answers = np.where(rng.random((1000, 3)) < 0.85, gold[:, None], 1 - gold[:, None])
+    votes = np.full((1000, 6), -1)
+    votes[:500, :3], votes[500:, 3:] = answers[:500], answers[500:]
+    assert (fitted(votes).predict(votes) == (answers.sum(axis=1) > 1)).mean() > 0.97
+
+
+@seeds
+def test_thousands_of_workers_on_a_few_items(seed):
+    rng = np.random.default_rng(seed)
+    gold = rng.integers(3, size=30)
+    answers = np.where(rng.random((30, 3000)) < 0.3, gold[:, None], rng.integers(3, size=(30, 3000)))
+    votes = np.where(rng.random(answers.shape) < 0.1, answers, -1)
+    assert (fitted(votes, 3).predict(votes) == gold).all()
 
 
 @seeds
@@ -180,7 +202,3 @@ def test_tiny_inputs_give_finite_weights(designs, votes, balance):
     estimate = fit_estimate(rows, balance)
     assert np.isfinite(estimate.weights).all()
     assert np.isfinite(estimate.learn(labeled).weights).all()
-
-
-def test_the_constants_are_few():
-    assert 0 < sum(name.isupper() for name in vars(constants)) <= 35

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 
+from benchmarks.panels import families
 from snorkel_amcl import Sources
 from tests.properties.strategies import CLOSE, SEEDS, in_words, problems, seeded, to_long
 from tests.synthetic import fitted, make_votes, one_hot
@@ -134,3 +135,18 @@ def test_repeated_answers_follow_their_rule(library, lines):
                 soft[row, column] = np.eye(3)[said[kept]].mean(axis=0)
         found = probs(Sources.from_long(table, repeats=repeats), 3, None)
         assert_allclose(found[:, -3:], probs(soft, 3, None), atol=CLOSE)
+
+
+@pytest.mark.parametrize("n_rows", [60, 600])
+def test_one_more_row_moves_few_predictions(n_rows):
+    """A row counts as moved if its label changes and its probabilities move by a tenth."""
+    rng, moved = np.random.default_rng(n_rows), []
+    for panel in [*families(rng).values(), *families(rng).values()]:
+        votes, _, posterior = panel.draw(rng, n_rows + 1)
+        before, after = (
+            fitted(L, posterior.shape[1]).predict_proba(votes) for L in (votes[1:], votes)
+        )
+        changed = before.argmax(axis=1) != after.argmax(axis=1)
+        moved.append(np.mean(changed & (np.abs(before - after).max(axis=1) > 0.1)))
+    assert np.mean(moved) < 0.01
+    assert max(moved) < 0.1

@@ -1,11 +1,8 @@
 """The model of Dawid and Skene (1979): each source has a table of P(output | class).
 
-Three forms of it are fitted side by side, along the first axis of every array.
-
-- `FULL` takes an abstention as one more output.
-- `DISTINCT` lets near copies share one vote, and reads only the abstentions of rules.
-- `ANCHORED` is like `DISTINCT`, but its classes are even and its tables keep near those of the
-  first guess. It cannot drift to a group of sources that err together.
+Two forms of it are fitted side by side, along the first axis of every array. `FULL` takes an
+abstention as one more output. `DISTINCT` lets near copies share one vote, and reads only the
+abstentions of rules.
 """
 
 from __future__ import annotations
@@ -17,22 +14,20 @@ from ..._utils.arrays import Array
 from .one_coin import LEAST_RATIO, OneCoin, class_shares
 from .panel import TINY, Panel
 
-FULL, DISTINCT, ANCHORED = FORMS = range(3)
+FULL, DISTINCT = FORMS = range(2)
 
 # The priors. A strength is a number of made-up votes.
 TABLE_STRENGTH = 5.0  # Of the belief that a class's part of a table is as in the one-coin model.
 RULE_LIFT = 6.0  # Of two even classes, a rule fires this much more often on its own.
 RULE_STRENGTH = 2.0  # Of that belief.
 COVERAGE_STRENGTH = 10.0  # Of the belief that any other source speaks as often on every class.
-ANCHOR = 0.4  # The share of the first guess in the counts of `ANCHORED`.
 
 
 class DawidSkene:
-    """The maximisation step of the three forms. `first_seen` is the first guess's counts."""
+    """The maximisation step of both forms."""
 
-    def __init__(self, panel: Panel, one_coin: OneCoin, first_seen: Array) -> None:
+    def __init__(self, panel: Panel, one_coin: OneCoin) -> None:
         self.panel, self.one_coin = panel, one_coin
-        self.anchor = ANCHOR * first_seen.reshape(-1, panel.n_classes)
         self.meaning = panel.meaning.reshape(-1, panel.n_classes)
         # The one-coin table is `guess + skill * gain`. An exclusion fits all classes but one.
         fitting = np.maximum(panel.by_source(panel.chance), 1)[panel.source, None]
@@ -40,7 +35,7 @@ class DawidSkene:
         self.gain = self.meaning / fitting - self.guess
 
         # The power to which each source's likelihood is raised, by form.
-        power = np.array([np.ones_like(panel.novelty), panel.novelty, panel.novelty])
+        power = np.array([np.ones_like(panel.novelty), panel.novelty])
         power *= panel.meaningful
         self.output_power = (power * (1 - panel.rule))[:, panel.source, None]
         self.speaking_power = power * panel.rule
@@ -55,12 +50,9 @@ class DawidSkene:
     def maximise(self, seen: Array) -> Array:
         """(forms, cells) weights, from each cell's expected number of rows under each form."""
         panel = self.panel
-        seen = seen.reshape(len(FORMS), -1, panel.n_classes).copy()
-        seen[ANCHORED] = (1 - ANCHOR) * seen[ANCHORED] + self.anchor
+        seen = seen.reshape(len(FORMS), -1, panel.n_classes)
         spoken = panel.by_source(seen[:, OWN], axis=1)
-        shares = class_shares(panel, seen[:, CONSTANT]).copy()
-        if panel.balance is None:
-            shares[ANCHORED] = 1 / panel.n_classes
+        shares = class_shares(panel, seen[:, CONSTANT])
 
         weights = np.zeros(seen.shape)
         weights[:, OWN] = self.output_power * np.log(self._tables(seen[:, OWN], spoken))

@@ -11,6 +11,7 @@ from ..._data.columns import OWN
 from ..._data.design import NARROW, Cells, Design
 from ..._utils.arrays import Array, Matrix, dense, scramble, systematic_counts
 
+UNRELATED = 0.5  # Sources with a lower correlation are in no part copies.
 _BLOCK = 256  # Sources that are compared with each other. More are first sorted by similarity.
 _SCREEN_VOTES = 100  # Of the source that has fewest.
 _DENSE_ABOVE = 1 / 40  # The share of entries from which BLAS beats a sparse product.
@@ -43,9 +44,13 @@ def novelty(rows: Design) -> Array:
 
     Two sources count as 1 copy at a correlation of 1, as half a copy at 0.9, and as none at 0.5.
     """
-    pairs = correlated_pairs(rows, 0.5)
-    likeness = (2 * pairs.correlation - 1) ** 3
-    return 1 / (1 + np.bincount(pairs.first, likeness, rows.cells.layout.n_sources))
+    return novelty_from(correlated_pairs(rows, UNRELATED), rows.cells.layout.n_sources)
+
+
+def novelty_from(pairs: Pairs, n_sources: int) -> Array:
+    """The same, from the pairs whose correlation is above `UNRELATED`."""
+    likeness = ((pairs.correlation - UNRELATED) / (1 - UNRELATED)) ** 3
+    return 1 / (1 + np.bincount(pairs.first, likeness, n_sources))
 
 
 def correlated_pairs(rows: Design, least: float) -> Pairs:

@@ -4,60 +4,92 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._utils.arrays import Array, dense
-from .latent import LatentModels
+from ..._data.design import Design
+from ..._utils.arrays import Array, dense, systematic_counts
+from .duplicates import UNRELATED
+from .latent import MOST_ROWS, logits_of
+from .one_coin import OneCoin
 from .panel import TINY, Panel
 
 _MOST_COLUMNS = 48  # The test of fit looks at those with most votes.
-_MOST_ROWS = 4000  # A misfit that takes more rows to see does no harm.
+_MOST_LOGITS = 15_000  # The models' labels are compared on about this many rows times classes.
 
 
 def panel_figures(panel: Panel) -> list[float]:
     """The sizes, and the kinds of source by their shares of the votes."""
     share, n_votes = panel.vote_share, panel.spoken @ panel.meaningful
+    voted = panel.voted_counts.sum() / panel.size
     return [
-        np.log(min(panel.size, _MOST_ROWS)),
+        np.log(min(panel.size, MOST_ROWS)),
         np.log(panel.n_classes),
         np.log(n_votes / panel.voted_counts.sum()),
         -np.log(share @ share),  # The effective number of sources.
-        np.log(min(share @ panel.spoken, _MOST_ROWS)),
+        np.log(min(share @ panel.spoken, MOST_ROWS)),
         share @ panel.coverage,
         share @ panel.rule,
         share @ panel.indirect,
         share @ panel.contrast,
         share @ panel.novelty,
+        np.log(1.005 - panel.pairs.correlation.max(initial=UNRELATED)),
         share @ panel.variety,
         panel.class_votes.max(),
-        panel.balance is not None,
-        0 if panel.balance is None else panel.balance.max() - 1 / panel.n_classes,
+        np.log(voted),
+        *_balance_figures(panel, voted),
     ]
 
 
-def model_figures(panel: Panel, logits: Array, latent: LatentModels) -> list[float]:
-    """How far the models agree with the majority and each other, and what they make of the sources.
+def _balance_figures(panel: Panel, voted: float) -> list[float]:
+    """Whether it is known, how uneven it is, and how far a class's votes exceed its rows."""
+    if panel.balance is None:
+        return [0, 0, 0]
+    surplus = np.log(voted * (panel.class_votes / panel.balance).max())
+    return [1, panel.balance.max() - 1 / panel.n_classes, np.tanh(surplus)]
 
-    `logits` is (models, classes, rows), less each row's highest, with the majority vote first.
+
+def one_coin_figures(panel: Panel, one_coin: OneCoin, seen: Array) -> list[float]:
+    """The mean, spread and least of the sources' skills, and how far skills explain the outputs.
+
+    The last is Pearson's statistic for how often each source gives each output.
     """
-    share = (panel.voted_counts / panel.voted_counts.sum()).astype(logits.dtype)
-    margin = -(logits[0] @ share).mean() + TINY
-    # How far the class that a model picks trails in the majority vote.
-    picked = logits[1:] == 0
-    overruled = -(picked * logits[0] @ share).sum(axis=1) / margin
-    apart = (np.abs(latent.probs[1:] - latent.probs[:-1]) @ share).sum(axis=1)
-    rarest = latent.seen[:, panel.rows.cells.balance].min(axis=1) / panel.size
-    skill = panel.vote_share @ latent.skills
-    return [
-        np.log(margin + 0.01),
-        *np.log(overruled + 0.01),
-        *np.log(apart + 0.01),
-        *np.log(panel.n_classes * rarest[:-1] + 0.01),
-        skill,
-        np.sqrt(panel.vote_share @ (latent.skills - skill) ** 2),
-        latent.skills[panel.meaningful].min(),
-    ]
+    skills, cells = one_coin.skills_in(seen), panel.rows.cells
+    mean = panel.vote_share @ skills
+    spread = np.sqrt(panel.vote_share @ (skills - mean) ** 2)
+
+    skill, spoken = np.maximum(skills, 0)[panel.source], panel.spoken[panel.source]
+    fitting = panel.by_column(panel.meaning * seen[cells.balance][panel.label]) / panel.size
+    expected = spoken * (skill * fitting + (1 - skill) * panel.chance) + 1
+    tested = (panel.meaningful * (1 - panel.rule))[panel.source]
+    bias = tested @ ((panel.votes + 1 - expected) ** 2 / expected) * min(MOST_ROWS / panel.size, 1)
+    return [mean, spread, max(skills[panel.meaningful].min(), -1), np.log(bias / (tested.sum() + 1) + 0.3)]
 
 
-def misfit_figures(panel: Panel, latent: LatentModels) -> list[float]:
+def label_figures(panel: Panel, models: Array) -> tuple[list[float], Array]:
+    """How far the models' labels differ from the first's and the last's, and each one's margin."""
+    rows, share = _voted_sample(panel)
+    logits = logits_of(rows, models)
+    margins = -(logits @ share).mean(axis=1).astype(float)
+    labels = (logits[1:] == 0).astype(share.dtype)
+    labels /= labels.sum(axis=1, keepdims=True)  # A tie is shared among its classes.
+    # By how much each model's label trails in the majority vote, beside an average class.
+    overruled = -(labels * logits[0] @ share).sum(axis=1) / (margins[0] + TINY)
+    apart = (np.abs(labels[:-1] - labels[-1]) @ share).sum(axis=1)
+    commonest = (labels @ share).max(axis=1) - panel.class_votes.max()
+    logs = np.log(np.concatenate([margins + 0.01, overruled + 0.01, apart + 0.02]))
+    return [*logs, *commonest], margins
+
+
+def _voted_sample(panel: Panel) -> tuple[Design, Array]:
+    """The rows with a vote and their shares. Of many, a systematic sample is enough."""
+    rows, share = panel.rows.quick, panel.voted_counts / panel.voted_counts.sum()
+    size = max(_MOST_LOGITS // panel.n_classes, 200)
+    if len(rows) > 2 * size:
+        drawn = systematic_counts(share.cumsum() * size)
+        at = np.flatnonzero(drawn)
+        rows, share = rows.take(at), drawn[at] / size
+    return rows, share.astype(rows.matrix.dtype)
+
+
+def misfit_figures(panel: Panel, seen: Array) -> list[float]:
     """Pearson's test of whether sources are independent given each model's classes.
 
     It compares how many rows each two outputs share with how many the model expects. In the test of
@@ -65,12 +97,12 @@ def misfit_figures(panel: Panel, latent: LatentModels) -> list[float]:
     """
     votes = panel.votes * panel.meaningful[panel.source]
     columns = np.argsort(-votes, kind="stable")[: min(np.count_nonzero(votes), _MOST_COLUMNS)]
-    source, cells, size = panel.source[columns], panel.rows.cells, min(panel.size, _MOST_ROWS)
+    source, cells, size = panel.source[columns], panel.rows.cells, min(panel.size, MOST_ROWS)
     observed = panel.rows.products(columns)
 
-    seen = np.array([dense(cells.table(each)[columns]) for each in latent.seen[:3]])
-    class_rows = latent.seen[:3, None, cells.balance] + TINY
-    rates, shares = np.minimum(seen / class_rows, 1), class_rows / panel.size
+    joint = np.array([dense(cells.table(each)[columns]) for each in seen])
+    class_rows = seen[:, None, cells.balance] + TINY
+    rates, shares = np.minimum(joint / class_rows, 1), class_rows / panel.size
     residual = observed - (rates * shares) @ rates.transpose(0, 2, 1)
     spread = rates * (1 - rates)
     variance = (spread * shares) @ spread.transpose(0, 2, 1) + 0.5 / size
@@ -89,6 +121,8 @@ def misfit_figures(panel: Panel, latent: LatentModels) -> list[float]:
     return [
         *np.log((misfit + 1) / (freedom + 1)),
         *np.log((misfit + 1) / (association + 1)),
+        *np.arcsinh((misfit - freedom) / np.sqrt(2 * freedom + 1))[1:],
         *np.log1p(freedom[1:]),
         np.arcsinh(excess),
+        *np.log(panel.n_classes * shares.min(axis=2).ravel() + 0.01),
     ]

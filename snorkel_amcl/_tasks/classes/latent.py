@@ -19,6 +19,7 @@ from .panel import Panel
 N_MODELS = 1 + len(FORMS)
 MAX_STEPS = 12
 SETTLED = 0.5  # EM stops at a step below this share of the sampling error.
+MOST_ROWS = 4000  # The sampling error of more rows is not worth the steps that it would take.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,42 +28,37 @@ class LatentModels:
 
     weights: Array  # (models, cells)
     seen: Array  # (models, cells): the expected numbers of rows that gave those weights.
-    probs: Array  # (models, classes, rows)
-    skills: Array  # By source, in the one-coin model.
 
 
-def fit_latent(panel: Panel, first_guess: Array) -> LatentModels:
+def fit_latent(panel: Panel, one_coin: OneCoin, first_guess: Array) -> LatentModels:
     """Start from the rows' probabilities under the weights `first_guess`.
 
     With too many classes for whole tables, the one-coin model stands in for the others.
     """
-    rows, one_coin = panel.rows.quick, OneCoin(panel)
+    rows = panel.rows.quick
+    tables = DawidSkene(panel, one_coin) if rows.cells.full else None
+    n_fitted = N_MODELS if tables else 1
     counts = panel.counts.astype(rows.matrix.dtype)
 
-    def expect(weights: Array) -> Array:
-        return _softmax(logits_of(rows, weights)).T
-
-    def maximise(posterior: Array) -> tuple[Array, Array]:
+    def maximise(posterior: Array) -> LatentModels:
         seen = _totals(rows, posterior.T * counts)
-        if tables is None:
-            return one_coin.maximise(seen[0])[None], seen
-        return np.concatenate([one_coin.maximise(seen[0])[None], tables.maximise(seen[1:])]), seen
+        seen = seen.repeat(N_MODELS // len(seen), axis=0)  # The first guess is every model's.
+        weights = np.empty(seen.shape)
+        weights[:] = one_coin.maximise(seen[0])
+        if tables:
+            weights[1:] = tables.maximise(seen[1:])
+        return LatentModels(weights, seen)
 
-    first = expect(first_guess[None]).T
-    tables = None
-    if rows.cells.full:
-        tables = DawidSkene(panel, one_coin, _totals(rows, first * counts)[0])
-        first = first.repeat(N_MODELS, axis=0)
-    (weights, seen), probs = run_em(
-        first.T,
+    n_voted = panel.voted_counts.sum()
+    sampling_error = np.sqrt(panel.n_classes / min(n_voted, MOST_ROWS))
+    return run_em(
+        _posterior(rows, first_guess[None]),
         maximise,
-        lambda parameters: expect(parameters[0]),
-        share=counts / counts.sum(),
+        lambda models: _posterior(rows, models.weights[:n_fitted]),
+        share=(panel.voted_counts / n_voted).astype(counts.dtype),
         max_steps=MAX_STEPS,
-        tolerance=SETTLED * len(first) * np.sqrt(panel.n_classes / panel.size),
-    )
-    each = np.arange(N_MODELS) % len(first)
-    return LatentModels(weights[each], seen[each], probs.T[each], one_coin.skills_in(seen[0]))
+        tolerance=n_fitted * SETTLED * sampling_error,
+    )[0]
 
 
 def logits_of(rows: Design, weights: Array) -> Array:
@@ -78,10 +74,13 @@ def logits_of(rows: Design, weights: Array) -> Array:
     return logits
 
 
-def _softmax(logits: Array) -> Array:
-    probs = np.exp(np.maximum(logits, -30))  # Smaller numbers would be slow in single precision.
+def _posterior(rows: Design, weights: Array) -> Array:
+    """(rows, classes, models), laid out with the rows running fastest."""
+    logits = logits_of(rows, weights)
+    # Smaller probabilities would be subnormal numbers, which are slow.
+    probs = np.exp(np.maximum(logits, -30, out=logits), out=logits)
     probs /= probs.sum(axis=1, keepdims=True)
-    return probs
+    return probs.T
 
 
 def _totals(rows: Design, tables: Array) -> Array:

@@ -18,7 +18,6 @@ from .stack import Stack
 class VoteEstimate:
     panel: Panel
     weights: Array
-    models: Array  # (models, cells): the weights of each model that was blended.
     trust = 0.0
     feature_weights = None
 
@@ -42,7 +41,7 @@ def fit_votes(rows: Design, balance: Array | None = None) -> VoteEstimate:
     """Learn from the votes alone. A `balance` is the classes' shares in the population."""
     panel = Panel(rows, balance)
     if not panel.meaningful.any():
-        weights = panel.weights(0, 0 if balance is None else np.log(balance))
+        weights = panel.weights(0, panel.log_balance)
         return VoteEstimate(panel, weights, weights[None])
     stack = Stack.of(panel)
     weights = stack.blend()

@@ -9,7 +9,7 @@ import numpy as np
 from ..._data.columns import OWN
 from ..._data.design import Design
 from ..._utils.arrays import Array
-from .duplicates import novelty
+from .duplicates import UNRELATED, Pairs, correlated_pairs, novelty_from
 
 TINY = 1e-12
 _STUCK_VARIANCE = 0.08  # Of a source that gives the same one of two outputs on 96% of the rows.
@@ -24,6 +24,7 @@ class Panel:
     def __init__(self, rows: Design, balance: Array | None = None) -> None:
         self.rows, self.balance, cells = rows, balance, rows.cells
         self.n_classes, self.size = cells.n_classes, rows.size
+        self.log_balance = 0.0 if balance is None else np.log(balance)
         self.counts = rows.share * self.size  # How many independent rows each row is worth.
         self.own_cells = slice(cells.silence.start)
         self.column, self.label = cells.column[self.own_cells], cells.label[self.own_cells]
@@ -87,9 +88,14 @@ class Panel:
         return votes / votes.sum()
 
     @cached_property
+    def pairs(self) -> Pairs:
+        """The sources that may be near copies, by their numbers in the layout."""
+        return correlated_pairs(self.rows, UNRELATED)
+
+    @cached_property
     def novelty(self) -> Array:
         """1 for a source that is like no other, and 1 / r for one of r near copies."""
-        return novelty(self.rows)[self.numbers]
+        return novelty_from(self.pairs, self.rows.cells.layout.n_sources)[self.numbers]
 
     @cached_property
     def rule(self) -> Array:

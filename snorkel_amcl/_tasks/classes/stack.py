@@ -9,12 +9,14 @@ import numpy as np
 
 from ..._estimate.gate import load_gate
 from ..._utils.arrays import Array
-from .figures import misfit_figures, model_figures, panel_figures
-from .latent import fit_latent, logits_of
+from .figures import label_figures, misfit_figures, one_coin_figures, panel_figures
+from .latent import fit_latent
+from .one_coin import OneCoin
 from .panel import Panel
 from .votes import distinct_vote, majority_vote, tilts
 
 GATE = Path(__file__).with_name("gate.json")  # `python -m tools.fit_gate` writes it.
+_FIRST_SHARPNESS = 3.0  # EM starts from nearly hard labels, as Dawid and Skene did.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,24 +24,23 @@ class Stack:
     models: Array  # (models, cells): the two votes, the one-coin model and Dawid-Skene's forms.
     terms: Array  # (terms, cells)
     figures: Array
-    margins: Array  # By model. Those of the votes are 0, since their scale is already modest.
+    margins: Array  # By model.
 
     @classmethod
     def of(cls, panel: Panel) -> Stack:
-        votes = np.array([majority_vote(panel), distinct_vote(panel)])
-        latent = fit_latent(panel, votes[1])
-        models = np.concatenate([votes, latent.weights])
-        logits = logits_of(panel.rows.quick, models)
-        share = (panel.voted_counts / panel.voted_counts.sum()).astype(logits.dtype)
-        margins = -(logits[len(votes) :] @ share).mean(axis=1)
+        majority, distinct = majority_vote(panel), distinct_vote(panel)
+        one_coin = OneCoin(panel)
+        first_guess = panel.weights(_FIRST_SHARPNESS * distinct[panel.own_cells], panel.log_balance)
+        latent = fit_latent(panel, one_coin, first_guess)
+        models = np.array([majority, distinct, *latent.weights])
+        of_labels, margins = label_figures(panel, models)
         figures = [
             *panel_figures(panel),
-            *model_figures(panel, logits, latent),
-            *misfit_figures(panel, latent),
-            *np.log(margins + 0.01),
+            *one_coin_figures(panel, one_coin, latent.seen[0]),
+            *of_labels,
+            *misfit_figures(panel, latent.seen),
         ]
-        terms = np.array(tilts(panel, votes[1]))
-        return cls(models, terms, np.array(figures, float), np.append([0, 0], margins))
+        return cls(models, np.array(tilts(panel, distinct)), np.array(figures, float), margins)
 
     def blend(self) -> Array:
         """The weights on the cells."""

@@ -37,7 +37,7 @@ def tilts(panel: Panel, vote: Array) -> list[Array]:
     return [
         panel.weights(0, mean - mean.mean(), voted_only=True),
         panel.weights(0, np.tanh(shares - shares.mean()), voted_only=True),
-        panel.weights(0, 0 if panel.balance is None else np.log(panel.balance)),
+        panel.weights(0, panel.log_balance, voted_only=True),
         panel.weights(vote[panel.own_cells] * breadth[panel.source][panel.column]),
     ]
 
@@ -47,4 +47,7 @@ def _weighted_vote(panel: Panel, weight: Array) -> Array:
     lone_vote = 2 + np.log(panel.n_classes / 2)  # The log odds of a vote that is 88% right.
     per_row = weight @ (panel.spoken * panel.meaningful) / panel.voted_counts.sum()
     weight = lone_vote * weight / np.sqrt(per_row * (weight @ panel.vote_share))
-    return panel.weights(weight[panel.source][panel.column] * panel.meaning)
+    weights = panel.weights(weight[panel.source][panel.column] * panel.meaning)
+    if panel.balance is None:
+        return weights
+    return panel.rows.cells.with_silent_rows_at(weights, panel.balance)
