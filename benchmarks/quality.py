@@ -101,7 +101,9 @@ def draw(by_study: pd.DataFrame, title: str, path: Path) -> None:
     import matplotlib.pyplot as plt
 
     figure, plots = plt.subplots(1, 2, figsize=(9.2, 3.3), layout="constrained")
-    for plot, column, name in zip(plots, ["error", "brier"], ["Error (%)", "Brier score"], strict=True):
+    for plot, column, name in zip(
+        plots, ["error", "brier"], ["Error (%)", "Brier score"], strict=True
+    ):
         table = by_study.pivot_table(column, "labels", "method").filter(COLOURS)
         at, gap = np.arange(len(table)), np.ptp(table.to_numpy()) / 13
         height = -np.inf

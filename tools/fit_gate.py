@@ -123,7 +123,9 @@ def main() -> None:
         panel, rows, truth = read(case)
         if panel.meaningful.any():
             example = example_of(panel, rows, truth, rng)
-            examples[study] += [replace(example, jitter=JITTER)] * REAL_WEIGHT if study else [example]
+            examples[study] += (
+                [replace(example, jitter=JITTER)] * REAL_WEIGHT if study else [example]
+            )
 
     def fit_without(studies: list[str]) -> Gate:
         kept = [each for study, own in examples.items() if study not in studies for each in own]

@@ -108,7 +108,13 @@ def _by_number_of_classes(examples, mean, scale) -> list[list[torch.Tensor]]:
     groups: dict[int, list] = {}
     for each in examples:
         standard = ((each.figures - mean) / scale).clip(-FIGURE_LIMIT, FIGURE_LIMIT)
-        parts = standard.astype(np.float32), np.float32(each.jitter), each.margins, each.logits, each.target
+        parts = (
+            standard.astype(np.float32),
+            np.float32(each.jitter),
+            each.margins,
+            each.logits,
+            each.target,
+        )
         groups.setdefault(len(each.target), []).append(parts)
     return [
         [torch.from_numpy(np.array(part)) for part in zip(*group, strict=True)]

@@ -211,7 +211,9 @@ def keyword_rules(rng: Rng, n: int, k: int) -> Case:
         )
     if rng.random() < 0.15:  # Some rules are the branches of one `if`, so only the first fires.
         branches = rng.permutation(m)[: rng.integers(2, m + 1)]
-        votes[:, branches] = np.where((votes[:, branches] >= 0).cumsum(axis=1) > 1, -1, votes[:, branches])
+        votes[:, branches] = np.where(
+            (votes[:, branches] >= 0).cumsum(axis=1) > 1, -1, votes[:, branches]
+        )
     return Case(_with_copies(rng, votes), np.eye(k)[gold], shares)
 
 
@@ -257,26 +259,24 @@ def reversed_rule(rng: Rng, n: int, k: int) -> Case:
 def soft_votes(rng: Rng, n: int, k: int) -> Case:
     """Classifiers' probabilities, which may be too sure or not sure enough."""
     gold, shares = _gold(rng, min(n, 1500), k)
-    scores = _scores(rng, gold, shares, rng.integers(2, 9), rng.uniform(0, 0.85))
-    # The separation of the true class from the rest is the factor that calibrates a score.
-    lead = scores[np.arange(len(gold)), :, gold].mean() - scores.mean()
-    sharpness = max(lead * k / (k - 1), 0.3) * np.exp(
-        rng.normal(0, 0.8) + rng.normal(0, 0.3, scores.shape[1])
-    )
-    soft = softmax(scores * sharpness[:, None].astype(float), axis=2)
+    soft = _probabilities(rng, gold, shares, rng.integers(1, 9))
     return Case(Sources(soft=soft), np.eye(k)[gold], shares)
 
 
 def attributes(rng: Rng, n: int, k: int) -> Case:
     """Detectors of attributes, each with a signature that says which classes have it."""
     gold, shares = _gold(rng, min(n, 1000), max(k, 3))
-    m = int(_log_uniform(rng, 6, 60))
-    signatures = rng.random((len(shares), m)) < rng.uniform(0.25, 0.6)
-    skill = rng.uniform(0.2, 1.5) * rng.uniform(0, 2, m)
-    looks = skill * (signatures - 0.5) + rng.normal(0, rng.uniform(0, 0.5), signatures.shape)
-    scores = looks[gold] + _noise(rng, len(gold), m, 1, 0.6 * _dependence(rng))[:, :, 0]
-    found = expit(2 * scores) if rng.random() < 0.4 else scores > 0
-    return Case(Sources(attributes=found, signatures=signatures), np.eye(len(shares))[gold], shares)
+    detectors = _detectors(rng, gold, len(shares), int(_log_uniform(rng, 6, 80)))
+    return Case(Sources(**detectors), np.eye(len(shares))[gold], shares)
+
+
+def mixed_kinds(rng: Rng, n: int, k: int) -> Case:
+    """Rules beside a classifier or two, and at times some detectors."""
+    gold, shares = _gold(rng, min(n, 1500), k)
+    votes = _rules(rng, gold, shares, k + rng.integers(10), 0.8 * _dependence(rng))
+    soft = _probabilities(rng, gold, shares, rng.integers(1, 3))
+    detectors = _detectors(rng, gold, k, rng.integers(3, 15)) if rng.random() < 0.6 else {}
+    return Case(Sources(votes, soft, **detectors), np.eye(k)[gold], shares)
 
 
 def exclusions(rng: Rng, n: int, k: int) -> Case:
@@ -307,6 +307,7 @@ FAMILIES: dict[Callable[[Rng, int, int], Case], float] = {
     reversed_rule: 3,
     soft_votes: 5,
     attributes: 3,
+    mixed_kinds: 2.5,
     exclusions: 1,
 }
 
@@ -413,6 +414,25 @@ def _rules(rng: Rng, gold: np.ndarray, shares: np.ndarray, m: int, dependence: f
     topics = rng.choice([0, 0.4, 0.8]) * (dependence > 0) * rng.standard_normal((n_topics, m))
     noise = noise + topics[rng.integers(n_topics, size=len(gold))]
     return np.where(noise < ndtri(rates)[gold] * np.sqrt(1 + topics.var()), label, -1)
+
+
+def _probabilities(rng: Rng, gold: np.ndarray, shares: np.ndarray, m: int) -> np.ndarray:
+    """(rows, sources, classes): classifiers' outputs, each calibrated to within a random factor."""
+    k, scores = len(shares), _scores(rng, gold, shares, m, rng.uniform(0, 0.85))
+    # With standard normal noise, the true class's lead is the factor that calibrates a score.
+    lead = (scores[np.arange(len(gold)), :, gold] - scores.mean(axis=2)).mean(axis=0) * k / (k - 1)
+    sharpness = np.maximum(lead, 0.3) * np.exp(rng.normal(0, 0.7) + rng.normal(0, 0.3, m))
+    return softmax(scores * sharpness[:, None], axis=2)
+
+
+def _detectors(rng: Rng, gold: np.ndarray, k: int, m: int) -> dict[str, np.ndarray]:
+    """The arguments of `Sources` for attributes. Each class looks a little unlike its signature."""
+    signatures = rng.random((k, m)) < rng.uniform(0.25, 0.6)
+    skill = rng.uniform(0.2, 1.5) * rng.uniform(0, 2, m)
+    looks = skill * (signatures - 0.5) + rng.normal(0, rng.uniform(0, 0.5), signatures.shape)
+    scores = looks[gold] + _noise(rng, len(gold), m, 1, 0.6 * _dependence(rng))[:, :, 0]
+    found = expit(2 * scores) if rng.random() < 0.4 else scores > 0
+    return {"attributes": found, "signatures": signatures}
 
 
 def _with_copies(rng: Rng, votes: np.ndarray) -> np.ndarray:

@@ -37,7 +37,9 @@ def test_judges_that_err_together_are_not_certain(seed):
     seen = 1.2 * gold[:, None] - 0.6 + 0.7 * rng.normal(size=(3000, 1))
     votes = 1 * (seen + rng.normal(0, 0.55, (3000, 9)) > 0)
     probs = fitted(votes).predict_proba(votes)
-    assert probs.max(axis=1).mean() == pytest.approx((probs.argmax(axis=1) == gold).mean(), abs=0.12)
+    assert probs.max(axis=1).mean() == pytest.approx(
+        (probs.argmax(axis=1) == gold).mean(), abs=0.12
+    )
 
 
 @seeds
@@ -54,7 +56,9 @@ def test_teams_on_batches_with_opposite_balances_match_majority_vote(seed):
 def test_thousands_of_workers_on_a_few_items(seed):
     rng = np.random.default_rng(seed)
     gold = rng.integers(3, size=30)
-    answers = np.where(rng.random((30, 3000)) < 0.3, gold[:, None], rng.integers(3, size=(30, 3000)))
+    answers = np.where(
+        rng.random((30, 3000)) < 0.3, gold[:, None], rng.integers(3, size=(30, 3000))
+    )
     votes = np.where(rng.random(answers.shape) < 0.1, answers, -1)
     assert (fitted(votes, 3).predict(votes) == gold).all()
 

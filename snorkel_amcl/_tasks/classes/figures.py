@@ -60,7 +60,12 @@ def one_coin_figures(panel: Panel, one_coin: OneCoin, seen: Array) -> list[float
     expected = spoken * (skill * fitting + (1 - skill) * panel.chance) + 1
     tested = (panel.meaningful * (1 - panel.rule))[panel.source]
     bias = tested @ ((panel.votes + 1 - expected) ** 2 / expected) * min(MOST_ROWS / panel.size, 1)
-    return [mean, spread, max(skills[panel.meaningful].min(), -1), np.log(bias / (tested.sum() + 1) + 0.3)]
+    return [
+        mean,
+        spread,
+        max(skills[panel.meaningful].min(), -1),
+        np.log(bias / (tested.sum() + 1) + 0.3),
+    ]
 
 
 def label_figures(panel: Panel, models: Array) -> tuple[list[float], Array]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ..._data.design import Design
 from ..._estimate.balance import shift_to_balance, shift_toward_counts
 from ..._utils.arrays import Array
@@ -42,9 +40,8 @@ def fit_votes(rows: Design, balance: Array | None = None) -> VoteEstimate:
     panel = Panel(rows, balance)
     if not panel.meaningful.any():
         weights = panel.weights(0, panel.log_balance)
-        return VoteEstimate(panel, weights, weights[None])
-    stack = Stack.of(panel)
-    weights = stack.blend()
+        return VoteEstimate(panel, weights)
+    weights = Stack.of(panel).blend()
     if balance is not None:
         weights = shift_to_balance(rows, weights, balance)
-    return VoteEstimate(panel, weights, stack.models)
+    return VoteEstimate(panel, weights)

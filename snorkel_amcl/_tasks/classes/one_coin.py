@@ -1,4 +1,4 @@
-"""The one-coin model: a source knows the class as often as its skill says, and otherwise guesses."""
+"""The one-coin model: a source knows the class with some chance, its skill, or else guesses."""
 
 from __future__ import annotations
 

@@ -14,13 +14,14 @@ def majority_vote(panel: Panel) -> Array:
 
 
 def distinct_vote(panel: Panel) -> Array:
-    """Near copies share one vote, and a source that says the same on most rows counts little."""
-    return _weighted_vote(panel, panel.novelty * informative(panel))
+    """Near copies share one vote, and a source that says the same on most rows counts little.
 
-
-def informative(panel: Panel) -> Array:
-    """From 0 to 1 by source. A rule that fires on every row says as little as a stuck worker."""
-    return panel.variety * (1 - panel.rule * panel.coverage) + TINY
+    So does a rule that fires on most rows. Attributes describe one thing from many sides, so
+    together they count as the square root of their number.
+    """
+    weight = panel.novelty * panel.variety * (1 - panel.rule * panel.coverage) + TINY
+    weight[panel.indirect] /= np.sqrt(max(panel.coverage @ (panel.indirect & panel.meaningful), 1))
+    return _weighted_vote(panel, weight)
 
 
 def tilts(panel: Panel, vote: Array) -> list[Array]:
