@@ -68,6 +68,13 @@ def test_tags_stay_on_the_users_own_tokens_while_spans_are_exact():
     assert model.predict_spans(L, tokens=tokens, Y=[[(0, 2, "LOC")]]) == [[(0, 2, "LOC")]]
 
 
+def test_tags_can_be_corrected_and_passed_back_as_gold():
+    model, L = agreed([[(5, 9, "LOC")]], ["near_Oslo now"])
+    assert model.to_huggingface(L)[0]["tokens"] == ["near_", "Oslo", "now"]
+    assert model.predict_spans(L, Y=[["O", "B-LOC", "I-LOC"]]) == [[(5, 13, "LOC")]]
+    assert model.predict(L, Y=[[(6, 9, "LOC")]]) == [["O", "O", "B-LOC", "O"]]
+
+
 def test_white_space_at_the_ends_of_a_span_is_left_out():
     model, L = agreed([[(2, 13, "PER")]], [TEXT])
     assert model.predict_spans(L) == [WANTED[:1]]

@@ -66,13 +66,14 @@ class Cells:
         """The distinct tags, as they are spelled."""
         return self._coded[1]
 
-    def runs(self, scheme: Scheme, pieces: Text, first_piece: Array) -> Runs:
+    def runs(self, scheme: Scheme, pieces: Text) -> Runs:
         """What the cells say of the `pieces` into which the tokens were cut, as source 0."""
         token = self.text.stretches(np.array(list(self.tag_lists), np.intp)).tokens()[0]
         position, opening = np.split(self._positions(scheme, token), [len(token)])
         token, position = token[position >= 0], position[position >= 0]
-        tagged = scheme.runs(0 * token, token, position, self.text.first)
-        tagged = tagged._replace(start=first_piece[tagged.start], stop=first_piece[tagged.stop])
+        tagged = pieces.runs_from(
+            self.text, scheme.runs(0 * token, token, position, self.text.first)
+        )
 
         kind = scheme.kinds[opening]
         spans = Runs(0 * kind, *pieces.tokens_within(self.bounds), np.where(kind, kind, VETO))
@@ -81,8 +82,8 @@ class Cells:
 
     def spans(self, scheme: Scheme) -> dict[int, list[Span]]:
         """The spans of each sentence in which no token abstains."""
-        pieces, first_piece = self.text.cut(self.bounds.ravel())
-        runs = self.runs(scheme, pieces, first_piece)
+        pieces = self.text.cut([self.bounds])
+        runs = self.runs(scheme, pieces)
         tagged = runs.totals(np.ones(1), pieces.edges[-1])
         given = np.array([*self.tag_lists, *self.searched], np.intp)
         whole = given[pieces.stretches(given).sums(tagged) == pieces.lengths[given]]

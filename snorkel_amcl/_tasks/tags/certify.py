@@ -15,7 +15,6 @@ from ..._utils.arrays import Array
 from ..._utils.checks import check_choice
 from .model import SequenceEstimate
 from .reader import Reading, TagInput, layout_of, read_all
-from .results import reported_text
 from .units import MEASURES, TagUnits, gold_spans, keys_of
 from .votes import Votes
 
@@ -68,9 +67,8 @@ def certify(
         labels = first[0].check([], rows[:0]).labels if first else findings.labels
         return findings.losses[loss], model, labels
 
-    # The sources' spans may cut tokens, which the labels are then on.
-    texts = [reported_text(each) for each in read_all(blind, last.reader.layout)]
-    sizes = [text.lengths if loss == "tags" else np.ones(len(text.lengths)) for text in texts]
+    lengths = [given.tokens.lengths for given in inputs]
+    sizes = lengths if loss == "tags" else list(map(np.ones_like, lengths))
     about: dict[str, Any] = {"measure": MEASURES[loss], "unit": TagUnits.unit, "learn": learn}
     return certify_loss(test, labeled, sizes[-1][rows], sizes[0][others], delta, **about)
 

@@ -52,25 +52,27 @@ class TagInput:
         suffix = "_dev" if self.argument == "L_dev" else ""
         spans = as_spans(L)
         self.cells: list[Cells] = []  # By source, unless `L` has a row for each token.
-        self.own_tokens = tokens is not None
         if spans is None:
             table = _checked(as_sources(L, self.argument), self.argument)
             self.sources, self.text = text_of_table(table, lengths, tokens, self.argument, suffix)
         else:
             self.text = spans.text(lengths, tokens, self.argument, suffix)
             self.sources, self.cells = self._of_spans(spans, fitted)
+        # Gold tags are on the user's tokens or else on the pieces, as results are.
+        self.own_tokens = tokens is not None
+        self._pieces = self.text.cut([cells.bounds for cells in self.cells])
+        self.tokens = self.text if self.own_tokens else self._pieces
         nested = Y is not None and (is_nested(Y) or _no_tags(Y, len(self.text.lengths)))
-        self.gold = Cells.of(Y, self.text, self.gold_argument, gold=True) if nested else Y
-        lengths = self.text.lengths
-        if not nested and np.shape(picked) == np.shape(Y) == (
-            lengths.sum(),
-        ):  # One for each token.
-            codes = read_picked(picked, len(self.sources), self.sources.index, Y=Y)
-            self.picked = np.append(codes, np.int8(0))[self.text.edges[:-1]]
-        else:
-            self.picked = read_picked(
-                picked, len(lengths), self.text.index, Y=Y if nested else None
-            )
+        self.gold = Cells.of(Y, self.tokens, self.gold_argument, gold=True) if nested else Y
+        self.picked = self._read_picked(picked, Y, nested)
+
+    def _read_picked(self, picked: Any, Y: Any, nested: bool) -> Array:
+        """Each sentence's code. Words may also go by token, if the gold tags do."""
+        text = self.text
+        if nested or np.shape(picked) != (len(self.sources),):
+            return read_picked(picked, len(text.lengths), text.index, Y=Y if nested else None)
+        codes = read_picked(picked, len(self.sources), self.sources.index, Y=Y)
+        return np.append(codes, np.int8(0))[text.edges[:-1]]
 
     def _of_spans(self, spans: Spans, fitted: Layout | None) -> tuple[Sources, list[Cells]]:
         """The cells, and a long table without votes, by which names and features are matched."""
@@ -95,45 +97,44 @@ class TagInput:
     def with_gold(self, spans: list[list[Span] | None], picked: Array) -> TagInput:
         """The same votes and text, with other gold spans and codes for each sentence."""
         other = copy.copy(self)
-        other.gold, other.picked = Cells.of(spans, self.text, self.gold_argument, gold=True), picked
+        other.gold, other.picked = (
+            Cells.of(spans, self.tokens, self.gold_argument, gold=True),
+            picked,
+        )
         return other
 
     def tag_words(self) -> Iterable[Any]:
         for counts in count_words(self.sources).values():
             yield from counts
-        for cells in self._all_cells:
+        by_sentence = isinstance(self.gold, Cells)
+        for cells in [*self.cells, self.gold] if by_sentence else self.cells:
             yield from (tag for tag in cells.tags if isinstance(tag, str | bytes))
-        if not isinstance(self.gold, Cells):
+        if not by_sentence:
             yield from count_labels(self.gold, self.gold_argument)
-
-    @property
-    def _all_cells(self) -> list[Cells]:
-        return [*self.cells, self.gold] if isinstance(self.gold, Cells) else self.cells
 
     def read(self, layout: Layout) -> Reading:
         scheme = layout.classes
         assert isinstance(scheme, Scheme)
         layout = layout.with_voters(new_workers(self.sources, layout))
         reader = Reader(self.sources, layout, self.argument)
-        places = [cells.bounds.ravel() for cells in self._all_cells]
-        pieces, first_piece = self.text.cut(np.concatenate([[0], *places]))
+        pieces = self._pieces.cut([self.gold.bounds] if isinstance(self.gold, Cells) else [])
         runs, features = self._read_table(reader, scheme)
         for cells, position in zip(self.cells, reader.positions, strict=False):
-            own = cells.runs(scheme, pieces, first_piece)
+            own = cells.runs(scheme, pieces)
             runs.append(own._replace(source=own.source + position))
         if features is not None and pieces is not self.text:
-            features = features[np.repeat(np.arange(features.shape[0]), np.diff(first_piece))]
+            features = features[self.text.tokens_within(pieces.bounds)[0]]
         sentences = Sentences(
             pieces.lengths,
             layout.n_sources,
             len(scheme.types),
             Runs.stacked(runs),
-            self._gold(scheme, reader, pieces, first_piece),
+            self._gold(scheme, reader, pieces),
             self.picked,
             None if pieces.words is None else forms_of(pieces.words, pieces.first),
             features,
         )
-        return Reading(self, sentences, scheme, reader, pieces, first_piece)
+        return Reading(self, sentences, scheme, reader, pieces)
 
     def _read_table(self, reader: Reader, scheme: Scheme) -> tuple[list[Runs], Matrix | None]:
         runs, features = [], []
@@ -150,18 +151,18 @@ class TagInput:
             tick("reading")
         return runs, stack_features(features)
 
-    def _gold(self, scheme: Scheme, reader: Reader, pieces: Text, first_piece: Array) -> Array:
+    def _gold(self, scheme: Scheme, reader: Reader, pieces: Text) -> Array:
         """Each piece's gold tag, or -1."""
         gold = np.full(len(pieces.first), -1)
         if self.gold is None:
             return gold
         if isinstance(self.gold, Cells):
-            runs = self.gold.runs(scheme, pieces, first_piece)
+            runs = self.gold.runs(scheme, pieces)
         else:
             given = read_labels(self.gold, scheme, self.gold_argument, reader)
             token = np.flatnonzero(given >= 0)
             runs = scheme.runs(0 * token, token, given[token], self.text.first)
-            runs = runs._replace(start=first_piece[runs.start], stop=first_piece[runs.stop])
+            runs = pieces.runs_from(self.text, runs)
         token, _, tags = runs.tags()
         gold[token] = tags
         for at in np.flatnonzero(~pieces.first & ((gold < 0) != np.roll(gold < 0, 1)))[:1]:
@@ -183,7 +184,11 @@ class Reading:
     scheme: Scheme
     reader: Reader  # Its layout has any new workers.
     text: Text  # With the tokens cut into pieces wherever a span starts or ends inside one.
-    first_piece: Array  # Of each whole token, and then the number of pieces.
+
+    @property
+    def reported(self) -> Text:
+        """Results by token are on the user's own tokens, if any, even where spans have cut them."""
+        return self.given.text if self.given.own_tokens else self.text
 
 
 def layout_of(inputs: Sequence[TagInput], tags: Sequence[Hashable] | None) -> Layout:

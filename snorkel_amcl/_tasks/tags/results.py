@@ -22,18 +22,13 @@ def path_with_gold(path: Array, sentences: Sentences) -> Array:
     return np.where(sentences.gold < 0, path, sentences.gold)
 
 
-def reported_text(reading: Reading) -> Text:
-    """Results by token are on the user's own tokens, if any, even where spans have cut them."""
-    return reading.given.text if reading.given.own_tokens else reading.text
-
-
 def tags_like(path: Array, reading: Reading) -> Any:
     return tags_in_form(_reported(path, reading), reading.scheme, reading)
 
 
 def tags_in_form(path: Array, scheme: Scheme, reading: Reading) -> Any:
     """For a path on the reported tokens. The scheme may have more types than the reading's."""
-    positions, cells, text = scheme.positions[path], reading.given.cells, reported_text(reading)
+    positions, cells, text = scheme.positions[path], reading.given.cells, reading.reported
     if not cells:
         reader = copy.copy(reading.reader)
         reader.classes = scheme
@@ -45,12 +40,13 @@ def tags_in_form(path: Array, scheme: Scheme, reading: Reading) -> Any:
 
 def tag_probs_like(probs: Array, reading: Reading) -> Any:
     """With the user's tags as columns. Gold tags have probability 1."""
-    gold, scheme, text = reading.sentences.gold, reading.scheme, reported_text(reading)
+    gold, scheme, text = reading.sentences.gold, reading.scheme, reading.reported
     probs[gold >= 0] = 0
     probs[gold >= 0, gold[gold >= 0]] = 1
     if text is not reading.text:  # A token's piece that is least likely O stands for it.
-        token = np.repeat(np.arange(text.edges[-1]), np.diff(reading.first_piece))
-        probs = probs[np.lexsort((probs[:, 0], token))[reading.first_piece[:-1]]]
+        token = text.tokens_within(reading.text.bounds)[0]
+        first_piece = np.searchsorted(token, np.arange(text.edges[-1]))
+        probs = probs[np.lexsort((probs[:, 0], token))[first_piece]]
     if not np.array_equal(scheme.positions, range(scheme.count)):
         probs, ours = np.zeros((len(probs), scheme.count)), probs
         probs[:, scheme.positions] = ours
@@ -81,14 +77,14 @@ def to_spacy(path: Array, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
 
 
 def to_huggingface(path: Array, reading: Reading) -> list[dict[str, Any]]:
-    path, text = _reported(path, reading), reported_text(reading)
+    path, text = _reported(path, reading), reading.reported
     columns = _words(text, "to_huggingface"), reading.scheme.positions[path].tolist()
     pairs = zip(*map(text.split, columns), strict=True)
     return [{"tokens": words, "ner_tags": tags} for words, tags in pairs]
 
 
 def _reported(path: Array, reading: Reading) -> Array:
-    text, types = reported_text(reading), reading.scheme.types
+    text, types = reading.reported, reading.scheme.types
     return (
         path
         if text is reading.text

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._inputs.frames import index_of, to_pandas
-from ..._inputs.long import long_columns
+from ..._inputs.long import read_lines
 from ..._inputs.values import listed
 from ..._utils.checks import check_choice
 from ..._utils.optional import backend_of, is_frame
@@ -76,19 +76,17 @@ class Spans:
         line with no start says that the source looked.
         """
         check_choice("unlisted", unlisted, ("O", "abstain"))
-        table = long_columns(frame, [source, sentence, start, end, label])
-        for column in table[:2]:
-            for row in column.index[column.isna()][:1]:
-                raise ValueError(
-                    f"Row {listed([row])} has no {column.name!r}. Fill it in, or drop the row."
-                )
-        columns: dict[Any, dict[Any, list[Any]]] = {}
-        lines = zip(*(column.tolist() for column in table), table[2].notna(), strict=True)
-        for name, key, *span, found in lines:
-            own = columns.setdefault(name.strip() if isinstance(name, str) else name, {})
-            own.setdefault(key, []).extend([span] * found)
+        lines, values = read_lines(frame, sentence, source, [start, end, label])
+        names, keys = lines.sources or [], lines.items.tolist()
+        columns: list[dict[Any, list[Any]]] = [{} for _ in names]
+        table = (
+            column.tolist() for column in (lines.rows, lines.columns, values[0].notna(), *values)
+        )
+        for row, column, found, *span in zip(*table, strict=True):
+            if min(row, column) >= 0:
+                columns[column].setdefault(keys[row], []).extend([span] * found)
         spans = cls.__new__(cls)
-        spans.names, spans.columns = list(columns), list(columns.values())
+        spans.names, spans.columns = names, columns
         spans.backend, spans.index = backend_of(frame), None
         spans.texts, spans.features, spans.unlisted = texts, features, unlisted
         return spans

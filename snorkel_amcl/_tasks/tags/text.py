@@ -178,24 +178,26 @@ class Text:
         path[token] = tags
         return path
 
-    def cut(self, places: Array) -> tuple[Text, Array]:
-        """The same with its tokens cut at some places.
-
-        Also gives each token's first piece, and then the number of pieces.
-        """
-        first_piece = np.arange(self.edges[-1] + 1)
-        if self.texts is None:
-            return self, first_piece
-        (starts, ends), places = self.bounds.T, np.unique(places)
+    def cut(self, bounds: Sequence[Array]) -> Text:
+        """The same with its tokens cut into pieces at these spans' starts and ends."""
+        if self.texts is None or not bounds:
+            return self
+        (starts, ends), places = self.bounds.T, np.unique(np.concatenate(bounds))
         places = places[np.append(0, ends)[np.searchsorted(starts, places)] > places]
         if not len(places):
-            return self, first_piece
-        first_piece += np.append(0, np.searchsorted(places, ends))
-        bounds = np.sort([np.append(starts, places), np.append(ends, places)]).T
+            return self
+        pieces = np.sort([np.append(starts, places), np.append(ends, places)]).T
         whole = "".join(self.texts)
-        words = [whole[start:end] for start, end in bounds.tolist()]
-        lengths = np.diff(first_piece[self.edges])
-        return replace(self, lengths=lengths, words=words, known_bounds=bounds), first_piece
+        words = [whole[start:end] for start, end in pieces.tolist()]
+        lengths = self.lengths + np.diff(np.searchsorted(places, self.origins))
+        return replace(self, lengths=lengths, words=words, known_bounds=pieces)
+
+    def runs_from(self, uncut: Text, runs: Runs) -> Runs:
+        """Runs of another text's tokens, as runs of the pieces that this has cut them into."""
+        if uncut is self:
+            return runs
+        bounds = np.column_stack([uncut.bounds[runs.start, 0], uncut.bounds[runs.stop - 1, 1]])
+        return Runs(runs.source, *self.tokens_within(bounds), runs.kind)
 
 
 def _tokenize(texts: list[str]) -> list[list[str]]:

@@ -16,7 +16,7 @@ from ..._inputs.tables import as_floats
 from ..._utils.arrays import Array
 from .cells import Cells, tags_in
 from .reader import Reading, TagInput, layout_of
-from .results import reported_text, tags_in_form
+from .results import tags_in_form
 from .runs import spans_of
 from .scheme import Scheme
 from .spans import Spans
@@ -74,7 +74,7 @@ class TagUnits(Units):
     @cached_property
     def _text(self) -> Text:
         """The tokens that the labels are on. Its sentences go by position."""
-        return replace(reported_text(self.reading), index=None)
+        return replace(self.reading.reported, index=None)
 
     @cached_property
     def _types(self) -> Array:
