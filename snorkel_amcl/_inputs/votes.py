@@ -67,7 +67,8 @@ class Votes(Part):
         cast = np.fromiter(
             [np.nan, *distinct], float if self.values.dtype.kind in "biuf" else object
         )
-        return CodedVotes(**vars(self) | {"values": np.add(ids, 1, out=ids)}, cast=cast)
+        coded = replace(self, values=np.add(ids, 1, out=ids))
+        return CodedVotes(**vars(coded), cast=cast)
 
 
 @dataclass(frozen=True, eq=False)
