@@ -24,7 +24,7 @@ from .._model.fitting import Fit
 from .._predict.predictor import Predictor
 from .._tasks.classes.gold import Prior
 from .._tasks.classes.panel import Panel
-from .._tasks.features.labels import feature_directions
+from .._tasks.features.gold import feature_directions
 from .._utils.arrays import Array, Matrix, Sparse, dense
 from .._utils.threads import one_blas_thread
 from .matrices import gram

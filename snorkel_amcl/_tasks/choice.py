@@ -6,7 +6,7 @@ from .._data.design import Design
 from .._estimate.interface import Estimate
 from .._utils.arrays import Array
 from .classes.model import fit_votes
-from .features.model import FeatureEstimate
+from .features.model import fit_features
 from .ratings.model import fit_ordinal
 
 
@@ -14,4 +14,4 @@ def fit_estimate(rows: Design, balance: Array | None = None) -> Estimate:
     """Fit without labels. The result depends on the rows' content, and not on their order."""
     fit = fit_ordinal if rows.cells.layout.classes.ordinal else fit_votes
     votes = fit(rows.without_features(), balance)
-    return votes if rows.features is None else FeatureEstimate.fit(rows, votes, balance)
+    return votes if rows.features is None else fit_features(rows, votes, balance)

@@ -15,7 +15,8 @@ from ..._utils.arrays import Array, Matrix, Selection, dense
 from ..._utils.optional import is_dask, is_frame, is_series
 
 _BLOCK = 1 << 20  # Values that are read at a time.
-_LARGEST = 1e30  # Anything larger is a code for "missing", and would overflow a sum.
+_MOST_SORTED = 1 << 23  # Sparse values that are sorted at once. More are sorted as they are read.
+LARGEST = 1e30  # Anything larger is a code for "missing", and would overflow a sum.
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Features:
         index, names = X.index if is_frame(X) or is_series(X) else None, _names(X)
         if sp.issparse(X):
             X = sp.csr_array(X.reshape(-1, 1) if X.ndim == 1 else X)
+            X = _canonical(X) if X.nnz <= _MOST_SORTED else X
         elif names is None:
             X = _as_table(X, argument)
         elif _holds_vectors(X):
@@ -97,20 +99,20 @@ class Features:
         narrow = np.can_cast(table.dtype, np.float32)
         table = table.astype(np.float32 if narrow else np.float64, copy=False)
         stored = table.data if sp.issparse(table) else table
-        if stored.size and not -_LARGEST < stored.min() <= stored.max() < _LARGEST:
+        if stored.size and not -LARGEST < stored.min() <= stored.max() < LARGEST:
             cells = sp.coo_array(table)
-            at = np.argmin(np.abs(cells.data) < _LARGEST)
+            at = np.argmin(np.abs(cells.data) < LARGEST)
             value, place = cells.data[at], self._place(rows, cells.row[at], cells.col[at], argument)
             raise ValueError(
                 f"{place} is {'missing (NaN)' if np.isnan(value) else value}, but features must be "
-                f"finite numbers, below {_LARGEST:g} in size. Fill such cells in, for example with "
+                f"finite numbers, below {LARGEST:g} in size. Fill such cells in, for example with "
                 "scikit-learn's SimpleImputer, or drop the column."
             )
         return _canonical(table) if self.columns.sparse else np.ascontiguousarray(dense(table))
 
     def _numbers(self, table: Array, rows: Selection, argument: str) -> Array:
         """Cells of mixed types as floats, with NaN where one is empty."""
-        if table.dtype.kind in "OUS":
+        if table.dtype.kind in "OUSV":
             try:
                 return table.astype(float)
             except (TypeError, ValueError):
@@ -156,9 +158,10 @@ def _as_table(X: Any, argument: str) -> Array:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     try:
-        table = np.asarray(X)
-        if table.ndim == 1 and len(table) and np.ndim(table[0]):
-            table = np.stack(list(table))
+        rows_are_tensors = isinstance(X, list | tuple) and X and hasattr(X[0], "detach")
+        table = np.asarray(list(map(_from_torch, X)) if rows_are_tensors else _from_torch(X))
+        if table.ndim == 1 and len(table) and np.ndim(_from_torch(table[0])):
+            table = np.stack(list(map(_from_torch, table)))
     except ValueError:
         raise ValueError(
             f"{argument} has rows of different lengths. Give every row the same features."
@@ -169,6 +172,14 @@ def _as_table(X: Any, argument: str) -> Array:
             "Flatten or average any further axes."
         )
     return table[:, None] if table.ndim == 1 else table
+
+
+def _from_torch(X: Any) -> Any:
+    """A tensor in a form that NumPy reads: without its gradient, and bfloat16 as float32."""
+    if not hasattr(X, "detach"):
+        return X
+    X = X.detach().cpu()
+    return X.float() if str(X.dtype) == "torch.bfloat16" else X
 
 
 def _canonical(table: Matrix) -> Matrix:

@@ -1,4 +1,4 @@
-"""Regress soft labels on the features, and measure on left-out rows what that is worth."""
+"""Regress soft labels on the features, and score each row as if it had been left out."""
 
 from __future__ import annotations
 
@@ -6,60 +6,89 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._estimate.optimiser import minimise
 from ..._utils.arrays import Array, by_column, softmax_with_normaliser
 from .space import Space
 
-_NEWTON_STEPS = 10
-_SETTLED = 0.01  # What one more step may promise, as a share of what the steps have gained.
+SIGNIFICANT = 3.0  # In standard errors. Noise passes it in under 1% of fits.
+_MOST_CALIBRATED = 2000  # Rows that a scale and the intercepts are fitted on.
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class Evidence:
     """Each class's log-likelihood ratio, as `points @ slopes + intercept`."""
 
     slopes: Array
     intercept: Array
     left_out: Array  # Its value on each row, had that row not been learned from.
-    significance: float  # How well those predict the labels, in standard errors.
 
     @classmethod
-    def none(cls, space: Space, n_classes: int) -> Regression:
-        slopes, left_out = (np.zeros((size, n_classes)) for size in space.points.matrix.shape[::-1])
-        return cls(slopes, np.zeros(n_classes), left_out, 0.0)
+    def none(cls, space: Space, n_classes: int) -> Evidence:
+        left_out, slopes = (np.zeros((size, n_classes)) for size in space.points.matrix.shape)
+        return cls(slopes, np.zeros(n_classes), left_out)
 
-    def scaled(self, factor: float) -> Regression:
-        scaled = factor * self.slopes, factor * self.intercept, factor * self.left_out
-        return Regression(*scaled, self.significance)
+    @property
+    def size(self) -> float:
+        """The standard deviation of a class's logit from row to row."""
+        centred = self.left_out - self.left_out.mean(axis=1, keepdims=True)
+        return float(np.sqrt(centred.var(axis=0).mean()))
+
+    def __add__(self, other: Evidence) -> Evidence:
+        return Evidence(
+            self.slopes + other.slopes,
+            self.intercept + other.intercept,
+            self.left_out + other.left_out,
+        )
+
+    def __mul__(self, factor: float) -> Evidence:
+        factor = float(factor)  # A NumPy scalar would turn float32 into float64.
+        return Evidence(self.slopes * factor, self.intercept * factor, self.left_out * factor)
 
 
-def regress(
-    space: Space, probs: Array, weights: Array, targets: tuple[Array, Array] | None = None
-) -> Regression:
-    """Linear discriminant analysis of weighted soft labels, calibrated on left-out rows.
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Probabilities for the points of a space, and how much each point counts."""
 
-    `targets` are other labels and weights to calibrate against.
+    probs: Array
+    weights: Array
+
+    @property
+    def share(self) -> Array:
+        return self.weights / self.weights.sum()
+
+    @property
+    def class_shares(self) -> Array:
+        """With half a row more of each class."""
+        counts = self.share @ self.probs * np.count_nonzero(self.weights) + 0.5
+        return counts / counts.sum()
+
+
+def regress(space: Space, labels: Labels, targets: Labels | None = None) -> tuple[Evidence, float]:
+    """Linear discriminant analysis, and by how many standard errors it beats chance.
+
+    Its left-out scores are calibrated against the `targets`, which are the labels by default.
     """
-    share, shares = weights / weights.sum(), shares_of(probs, weights)
-    coefficients = (probs - share @ probs) / shares * share[:, None]  # In each class's centroid.
-    slopes = space.precision.times(space.total(coefficients))
-    scores = by_column(space.times(slopes)) - space.leverage[:, None] * coefficients
+    share, shares = labels.share, labels.class_shares
+    centred = labels.probs - share @ labels.probs
+    in_centroids = centred / shares * share[:, None]
+    slopes = space.precision.times(space.total(in_centroids))
+    scores = by_column(space.times(slopes)) - space.leverage[:, None] * in_centroids
     # A score test. Each pair of rows is in the sum twice, which doubles its variance.
-    terms = share * _dots(probs - share @ probs, scores)
+    terms = share * np.einsum("rc,rc->r", centred, scores)
     significance = float(terms.sum() / np.sqrt(2 * terms @ terms + 1e-300))
     if len(shares) > 2:
-        mixing = _reweighting(scores, coefficients, share, np.sqrt(shares))
+        mixing = _reweighting(scores, in_centroids, share, np.sqrt(shares))
         slopes, scores = slopes @ mixing.astype(np.float32), by_column(scores @ mixing)
-    scale, intercept = calibrate(scores, *targets or (probs, weights))
-    intercept -= np.log(shares_of(*targets) if targets else shares)
-    return Regression(scale * slopes, intercept, scale * scores + intercept, significance)
+    scale, intercept = _calibrate(scores, targets or labels)
+    return Evidence(scale * slopes, intercept, scale * scores + intercept), significance
 
 
-def _reweighting(scores: Array, coefficients: Array, share: Array, root: Array) -> Array:
+def _reweighting(scores: Array, in_centroids: Array, share: Array, root: Array) -> Array:
     """(classes, classes): weighs each contrast of classes by its signal over its noise.
 
     Classes that lie on a line, as ratings do, have one contrast that is not noise.
     """
-    between = coefficients.T @ scores * root * root[:, None]
+    between = in_centroids.T @ scores * root * root[:, None]
     signal, contrasts = np.linalg.eigh((between + between.T) / 2)
     covariance = (scores.T * share) @ scores * root * root[:, None]
     total = np.einsum("ij,ij->j", contrasts, covariance @ contrasts)
@@ -68,41 +97,26 @@ def _reweighting(scores: Array, coefficients: Array, share: Array, root: Array) 
     return (contrasts * (signal / within)) @ contrasts.T * root[:, None] / root
 
 
-def shares_of(probs: Array, weights: Array) -> Array:
-    """The classes' shares, with half a row more of each."""
-    counts = weights @ probs * (np.count_nonzero(weights) / max(weights.sum(), 1e-300)) + 0.5
-    return counts / counts.sum()
+def _calibrate(scores: Array, targets: Labels) -> tuple[float, Array]:
+    """The scale and the intercepts that make the scores log-likelihood ratios (Platt, 1999)."""
+    rows = np.flatnonzero(targets.weights)
+    pull = 0.5 / len(rows)  # A weak prior, for classes that are separated or never seen.
+    rows = rows[:: -(-len(rows) // _MOST_CALIBRATED)]
+    some = Labels(by_column(targets.probs[rows]), targets.weights[rows])
+    share, shares, centre = some.share, some.class_shares, some.share @ scores[rows]
+    scores = by_column(scores[rows] - centre)
+    unit = np.sqrt(share @ scores**2 @ shares) + 1e-30
+    scores, prior = scores / unit, np.log(shares)
+    observed = np.append(share @ some.probs, share @ np.einsum("rc,rc->r", some.probs, scores))
 
+    def objective(point: Array) -> tuple[float, Array]:
+        probs, normaliser = softmax_with_normaliser(point[-1] * scores + (prior + point[:-1]))
+        expected = np.append(share @ probs, share @ np.einsum("rc,rc->r", probs, scores))
+        value = share @ normaliser - observed @ point + pull * point @ point / 2
+        return value, expected - observed + pull * point
 
-def calibrate(scores: Array, probs: Array, weights: Array) -> tuple[float, Array]:
-    """Fit one scale for the scores and an intercept for each class, by Newton's method."""
-    shares, share = shares_of(probs, weights), weights / weights.sum()
-    unit = np.sqrt(share @ _dots(scores, scores) / len(shares)) + 1e-30
-    scores, pull = scores / unit, 0.5 / np.count_nonzero(weights)
-    observed = np.append(share @ probs, share @ _dots(probs, scores))
-    start = np.append(np.log(shares), 0.0)
-    point, step, values = start, 0 * start, [np.inf]
-    for _ in range(_NEWTON_STEPS):
-        trial = point + step
-        guess, normaliser = softmax_with_normaliser(trial[-1] * scores + trial[:-1])
-        value = share @ normaliser - observed @ trial + pull * np.sum((trial - start) ** 2) / 2
-        if value > values[-1]:
-            step = step / 3
-            continue
-        point = trial
-        values.append(value)
-        mean = _dots(guess, scores)
-        tilted, expected = guess * (scores - mean[:, None]), share @ guess
-        gradient = np.append(expected, share @ mean) - observed + pull * (point - start)
-        hessian = np.diag(np.append(expected, share @ _dots(tilted, scores)) + pull)
-        hessian[:-1, :-1] -= (guess.T * share) @ guess
-        hessian[-1, :-1] = hessian[:-1, -1] = share @ tilted
-        step = -np.linalg.solve(hessian, gradient)
-        if -step @ gradient <= _SETTLED * (values[1] - value):
-            point = point + step
-            break
-    return (float(point[-1] / unit), point[:-1]) if point[-1] > 0 else (0.0, start[:-1])
-
-
-def _dots(first: Array, second: Array) -> Array:
-    return np.einsum("rc,rc->r", first, second)
+    curvature = np.append(shares, 1) + pull
+    lower = np.append(np.full(len(shares), -np.inf), 0)
+    point = minimise(objective, np.zeros(len(lower)), curvature, tolerance=3e-3, lower=lower)
+    scale = float(point[-1] / unit)
+    return scale, point[:-1] - scale * centre

@@ -8,9 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._utils.arrays import Array, Matrix
-from . import constants
-from .weights import Centred, clipped
+from .reader import LARGEST
+from .weights import Centred, tamed, with_values
 
+_RARE_FEATURE = 20  # A feature that is nonzero on this many rows keeps half of its variance.
+_OUTLIER = 6.0  # Values are clipped this many of their column's spreads from its centre.
+_MISSING = 100.0  # This many spreads further out, a value is taken for a code such as -9999.
 _MOST_RANKED = 400  # Rows that a column's median and spread are taken from.
 
 
@@ -23,17 +26,17 @@ class Scaling:
     mean: Array
     scale: Array
     full: Array  # Whether each is nonzero on every row.
-    limits: Array | None  # (2, width): see `FeatureWeights.limits`.
+    limits: Array  # See `tamed`.
 
     @classmethod
     def of(cls, features: Matrix, share: Array | None = None) -> Scaling:
         """`share` is each row's share of the data. By default the rows count equally."""
         share = np.full(features.shape[0], 1 / features.shape[0]) if share is None else share
         moments = _sparse_moments if sp.issparse(features) else _dense_moments
-        limits = None if sp.issparse(features) else _limits(features)
-        count, mean, variance = moments(clipped(features, limits), share)
+        limits = _limits(features)
+        count, mean, variance = moments(tamed(features, limits), share)
         varies = (count > 1) & (variance > (1e-12 * mean) ** 2)
-        kept = varies * count / (count + constants.RARE_FEATURE)
+        kept = varies * count / (count + _RARE_FEATURE)
         scale = np.sqrt(kept / np.where(varies, variance * kept.sum(), 1))
         # Picking columns takes a copy, which pays only where most are dropped.
         used = np.flatnonzero(varies) if varies.mean() < 0.5 else np.arange(len(varies))
@@ -41,7 +44,7 @@ class Scaling:
 
     def apply(self, features: Matrix) -> Centred:
         """The rows in float32, with a mean of 0."""
-        features = clipped(features, self.limits)
+        features = tamed(features, self.limits)
         if len(self.used) < self.width:
             features = features[:, self.used]
         if not sp.issparse(features):
@@ -54,7 +57,7 @@ class Scaling:
             values = values - (self.mean * self.full)[features.indices]
         values = (values * self.scale.take(features.indices)).astype(np.float32)
         offset = (self.mean * ~self.full * self.scale).astype(np.float32)
-        return Centred(_with_values(features, values), offset)
+        return Centred(with_values(features, values), offset)
 
     def linear_model(self, slopes: Array, intercept: Array) -> Array:
         """A model on scaled rows as one on the user's: (features + 1, classes), intercept last."""
@@ -63,21 +66,29 @@ class Scaling:
         return table
 
 
-def _limits(features: Array) -> Array | None:
-    """Bounds that keep wild values from drowning a column, or None if no column has one.
+def _limits(features: Matrix) -> Array:
+    """Bounds that keep a wild value from drowning its column, or from deciding its row."""
+    centre, spread = (_sparse_spreads if sp.issparse(features) else _dense_spreads)(features)
+    spread = np.where(spread > 0, spread, LARGEST)
+    reach = _OUTLIER * spread
+    return np.array([centre - reach, centre + reach, _MISSING * spread, centre])
 
-    A column's spread is its median absolute deviation, among the values that are not its median.
-    """
+
+def _dense_spreads(features: Array) -> tuple[Array, Array]:
+    """Each column's median, and the median distance from it of the values that differ from it."""
     some = np.sort(features[:: -(-len(features) // _MOST_RANKED)].T)
     median = some[:, len(some.T) // 2]
     deviations = np.sort(np.abs(some - median[:, None]))
     middle = (np.count_nonzero(deviations == 0, axis=1) + len(some.T) - 1) // 2
-    reach = constants.OUTLIER * deviations[np.arange(len(some)), middle].astype(float)
-    farthest = np.maximum(features.max(axis=0) - median, median - features.min(axis=0))
-    wild = (farthest > constants.WILD * reach) & (reach > 0)
-    if not wild.any():
-        return None
-    return median + np.outer([-1, 1], np.where(wild, reach, np.finfo(np.float32).max))
+    return median.astype(float), deviations[np.arange(len(some)), middle].astype(float)
+
+
+def _sparse_spreads(features: Matrix) -> tuple[Array, Array]:
+    """0, and the geometric mean size of each column's other values. Medians would need a sort."""
+    sizes, ones = np.abs(features.data), np.ones(features.shape[0], features.dtype)
+    logs = np.log(np.where(sizes > 0, sizes, 1))
+    count, total = (ones @ with_values(features, each) for each in (np.sign(sizes), logs))
+    return np.zeros(len(count)), (count > 0) * np.exp(total / np.maximum(count, 1))
 
 
 def _dense_moments(features: Array, share: Array) -> tuple[Array, Array, Array]:
@@ -94,13 +105,9 @@ def _dense_moments(features: Array, share: Array) -> tuple[Array, Array, Array]:
 
 
 def _sparse_moments(features: Matrix, share: Array) -> tuple[Array, Array, Array]:
-    present = _with_values(features, (features.data != 0).astype(float))
+    present = with_values(features, (features.data != 0).astype(float))
     count, rate = (present.T @ np.column_stack([np.ones(len(share)), share])).T
     mean = features.T @ share
     squares = present.data * (features.data - mean.take(features.indices)) ** 2
     absent = np.where(count < len(share), 1 - rate, 0)
-    return count, mean, _with_values(features, squares).T @ share + absent * mean**2
-
-
-def _with_values(matrix: Matrix, values: Array) -> Matrix:
-    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+    return count, mean, with_values(features, squares).T @ share + absent * mean**2

@@ -9,9 +9,13 @@ import numpy as np
 
 from ..._data.design import Design
 from ..._utils.arrays import Array
-from . import constants
 from .scaling import Scaling
 from .weights import Centred, stack_features
+
+_RANK_PER_CLASS, _MOST_RANK = 10, 40  # Leading principal components. More gain little.
+_ITERATIONS = 3  # Of subspace iteration. The components only weight a kernel, so rough ones do.
+_RIDGE = 0.015  # Added to each variance, as a share of the total variance.
+_LEADING_SHARE = 0.7  # Of the prior's variance, on the leading components.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +40,10 @@ class Kernel:
         """Of the kernel's matrix, given the points' scores on the components."""
         return self.rest * points.squared_norms + scores**2 @ (self.gains - self.rest)
 
-    def matrix(self, points: Centred) -> Array:
-        scores = points.times(self.components)
-        return self.rest * points.products() + (scores * (self.gains - self.rest)) @ scores.T
+    def between(self, points: Centred, others: Centred) -> Array:
+        """(points, others): the kernel's matrix."""
+        first, second = points.times(self.components), others.times(self.components)
+        return self.rest * points.products(others) + (first * (self.gains - self.rest)) @ second.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +60,13 @@ class Space:
     def of(cls, rows: Design) -> Space:
         scaling = Scaling.of(rows.features, rows.share)
         points = scaling.apply(rows.features)
-        rank = min(constants.RANK_PER_CLASS * rows.cells.n_classes, constants.MOST_RANK)
+        rank = min(_RANK_PER_CLASS * rows.cells.n_classes, _MOST_RANK)
         components, scores, variances = _leading_components(points, rows.share, rank)
-        precision = Kernel(components, constants.RIDGE / (variances + constants.RIDGE), 1.0)
+        precision = Kernel(components, _RIDGE / (variances + _RIDGE), 1.0)
         # A few labels can only tell of the main directions, so those get most of the variance.
-        held = float(np.clip(variances.sum(), 1e-6, constants.LEADING_SHARE))
-        gains = np.full(len(variances), constants.LEADING_SHARE / held, np.float32)
-        prior = Kernel(components, gains, (1 - constants.LEADING_SHARE) / (1 - held))
+        held = float(np.clip(variances.sum(), 1e-6, _LEADING_SHARE))
+        gains = np.full(len(variances), _LEADING_SHARE / held, np.float32)
+        prior = Kernel(components, gains, (1 - _LEADING_SHARE) / (1 - held))
         return cls(scaling, points, precision, precision.diagonal(points, scores), prior)
 
     def times(self, slopes: Array) -> Array:
@@ -99,7 +104,7 @@ def _leading_components(points: Centred, share: Array, rank: int) -> tuple[Array
     basis = np.zeros((width, min(rank, width)), np.float32)
     signs = np.random.default_rng(0).choice([-1, 1], width)
     basis[np.arange(width), np.arange(width) % rank] = signs
-    for _ in range(constants.ITERATIONS if width > rank else 0):
+    for _ in range(_ITERATIONS if width > rank else 0):
         basis = points.total(weight * _orthonormal(points.times(basis)))
     basis = _orthonormal(basis)
     scores = points.times(basis)

@@ -20,7 +20,7 @@ class FeatureWeights:
 
     with_votes: Array  # What the features add to the sources' logits.
     alone: Array  # The whole logits of a row that no source has seen.
-    limits: Array | None = None  # (2, features): what dense features are first clipped to.
+    limits: Array | None = None  # See `tamed`.
 
     def logits(self, features: Matrix, *, alone: bool = False) -> Array:
         """(rows, classes)."""
@@ -50,26 +50,46 @@ class Centred:
     def squared_norms(self) -> Array:
         """Of each row."""
         if sp.issparse(self.matrix):
-            squares = self.matrix.power(2) @ np.ones_like(self.offset)
+            squares = with_values(self.matrix, self.matrix.data**2) @ np.ones_like(self.offset)
         else:
             squares = np.vecdot(self.matrix, self.matrix)
         return np.maximum(squares - 2 * (self.matrix @ self.offset) + self.offset @ self.offset, 0)
 
-    def products(self) -> Array:
-        """Of each two rows."""
-        across = self.matrix @ self.offset - self.offset @ self.offset / 2
-        return dense(self.matrix @ self.matrix.T) - across - across[:, None]
+    def products(self, others: Centred) -> Array:
+        """Of each row with each of the `others`, which have the same offset."""
+        first, second = (rows.matrix @ self.offset for rows in (self, others))
+        products = dense(self.matrix @ others.matrix.T)
+        return products - first[:, None] - second + self.offset @ self.offset
 
 
-def clipped(features: Matrix, limits: Array | None) -> Matrix:
-    return features if limits is None else np.clip(features, *limits.astype(features.dtype))
+def tamed(features: Matrix, limits: Array | None) -> Matrix:
+    """The features, clipped to their limits. A value far beyond those stands for a missing one.
+
+    `limits` has a column for each feature. Its rows are the lowest and the highest value, how far
+    beyond them a value counts as missing, and what takes its place. Format 2 has the first two.
+    """
+    if limits is None:
+        return features
+    sparse = sp.issparse(features)
+    values = features.data if sparse else features
+    low, high, *missing = limits.astype(values.dtype)
+    at = features.indices if sparse else slice(None)
+    kept = np.minimum(np.maximum(values, low[at]), high[at])
+    if missing and (wild := np.abs(values - kept) > missing[0][at]).any():
+        kept = np.where(wild, missing[1][at], kept)
+    return with_values(features, kept) if sparse else kept
+
+
+def with_values(matrix: Matrix, values: Array) -> Matrix:
+    """A CSR matrix with other values in the same places."""
+    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def linear_logits(features: Matrix, table: Array, limits: Array | None = None) -> Array:
     """Apply a model of (features + 1, classes), in float64."""
     if sp.issparse(features):
-        return features @ table[:-1] + table[-1]
-    parts = [clipped(part, limits) @ table[:-1] for part in _pieces(features)]
+        return tamed(features, limits) @ table[:-1] + table[-1]
+    parts = [tamed(part, limits) @ table[:-1] for part in _pieces(features)]
     return np.concatenate(parts) + table[-1]
 
 

@@ -1,19 +1,24 @@
-"""A continuous level behind the ratings: rating = leniency + slope x level + noise.
+"""The one-factor model: rating = intercept + slope x level + noise, with a level for each row.
 
-This is the one-factor model, fitted by expectation maximisation. The raters' mean leniency is 0
-and their mean slope is 1, which puts the level on the ratings' own scale.
+The levels have a flat prior. A rater is then lenient only beside others on the same rows, and a
+team that rates a better batch is not taken for a lenient one.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
-from ..._data.columns import CONSTANT
+from ..._estimate.em import run_em
 from ..._utils.arrays import Array
-from . import constants
-from .raters import Raters
+from .raters import PRIOR_RATINGS, Raters
+
+
+_ROUNDING = 1 / 12  # The variance that rounding to a step adds. No noise is taken to be less.
+_SAME_SCALE = 1.6  # A rater is on the panel's scale within this factor of the median slope.
+_MAX_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,70 +26,98 @@ class Factor:
     """Arrays are by rater, and distances are in steps of the scale."""
 
     raters: Raters
-    centre: float  # The mean level.
-    leniency: Array
+    intercept: Array
     slope: Array
-    precision: Array  # One over the noise's variance. Copies share theirs.
-    doubt: float  # The mean variance of a row's level, given its ratings.
-    disagreement: float  # The mean squared distance of a rating from the level.
+    noise: Array  # A variance.
 
     @classmethod
-    def fit(cls, raters: Raters) -> Factor:
-        novelty, n, prior = raters.novelty, raters.n_ratings, constants.PRIOR_RATINGS
-        mass = raters.rows.mass[raters.columns] * novelty[raters.rater]
-        centre = float(np.average(raters.soft.values, weights=mass))
-        spoke, rated = raters.by_row(np.ones(len(mass))), raters.by_row(raters.soft.values - centre)
-        counts = raters.counts * (spoke @ novelty > 0)
-        total, squares = counts @ rated, counts @ (rated * rated)
+    def of_equals(cls, raters: Raters) -> Factor:
+        """Raters who are all alike, so that a row's level is its mean rating."""
+        ones = np.ones(len(raters))
+        factor = cls(raters, 0 * ones, ones, ones)
+        squares = raters.mean(factor.squared_misses(factor.levels()[:, 0]) / raters.n_ratings)
+        freedom = 1 - raters.counts.sum() / raters.n_ratings.sum()  # Bessel's correction.
+        return replace(factor, noise=ones * (squares / max(freedom, 0.1) + _ROUNDING))
 
-        variance = novelty @ squares / (novelty @ n) / 2 + constants.LEAST_NOISE
-        leniency, slope, precision = np.zeros(len(n)), np.ones(len(n)), novelty / variance
-        for _ in range(constants.FACTOR_PASSES):
-            weight = precision * slope
-            doubt = 1 / (spoke @ (weight * slope) + 1 / variance)
-            level = doubt * (rated @ weight - spoke @ (weight * leniency))
-            moments = counts * level, counts * (level**2 + doubt)
-            first, second, product = moments[0] @ spoke, moments[1] @ spoke, moments[0] @ rated
-            variance = moments[1].sum() / counts.sum() + constants.LEAST_NOISE
+    def fitted(self) -> Factor:
+        """Alternate between the levels and the raters, from this model."""
+        raters = self.raters
+        share = raters.counts / raters.counts.sum()
+        tolerance = 0.1 * np.sqrt(self.noise.mean() / raters.counts.sum())
+        return run_em(
+            self.levels(),
+            lambda levels: _regress_raters(raters, *levels.T),
+            Factor.levels,
+            share=share,
+            max_steps=_MAX_STEPS,
+            tolerance=tolerance,
+        )[0]
 
-            # Each rater's ridge regression on the level, drawn toward leniency 0 and slope 1.
-            size, spread = n + prior, second + prior * variance
-            drawn, determinant = product + prior * variance, size * spread - first**2
-            leniency = (spread * total - first * drawn) / determinant
-            slope = (size * drawn - first * total) / determinant
-            misses = squares - 2 * (leniency * total + slope * product)
-            misses += leniency**2 * n + 2 * leniency * slope * first + slope**2 * second
-            common = novelty @ misses / (novelty @ n)
-            noise = (misses + prior * common) / size + constants.LEAST_NOISE
-            precision = novelty / (noise + constants.COMMON_NOISE * (common - noise))
+    def levels(self) -> Array:
+        """(rows, 2): the mean and the standard deviation of each row's level."""
+        raters, weight = self.raters, self.raters.novelty * self.slope / self.noise
+        # As good as flat, but a row whose raters say nothing stays on the scale.
+        middle, prior = raters.steps.mean(), 1 / len(raters.steps) ** 2 / 10
+        precision = raters.spoke @ (weight * self.slope) + prior
+        total = raters.rated @ weight - raters.spoke @ (weight * self.intercept) + prior * middle
+        return np.array([total / precision, precision**-0.5]).T
 
-        # A rater who does not follow the level has no say in the scale.
-        signal = np.maximum(slope, 1e-9) ** 2 * variance
-        say = novelty * n * signal / (signal + constants.FAINT * noise)
-        shift = np.average(leniency, weights=say)
-        stretch = max(np.average(slope, weights=n * precision * np.sqrt(signal)), 1e-3)
-        distances = noise + (leniency - shift) ** 2 + (slope - stretch) ** 2 * variance
-        slope = slope / stretch
-        information = np.maximum(spoke @ (precision * slope**2), 1 / variance)
-        doubt = np.average(1 / information, weights=counts)
-        disagreement = np.average(distances, weights=say)
-        return cls(raters, centre + shift, leniency - shift, slope, precision, doubt, disagreement)
+    def squared_misses(self, level: Array) -> Array:
+        """Each rater's sum of squared distances from the ratings that the levels imply."""
+        raters, counts = self.raters, self.raters.counts
+        first, second = (counts * level) @ raters.spoke, (counts * level**2) @ raters.spoke
+        total, product = counts @ raters.rated, (counts * level) @ raters.rated
+        implied = self.intercept * (self.intercept * raters.n_ratings + 2 * self.slope * first)
+        implied += self.slope**2 * second
+        cross = self.intercept * total + self.slope * product
+        return np.maximum(counts @ raters.squared - 2 * cross + implied, 0)
 
-    def weights(self, shift: float = 0.0) -> Array:
-        """(used columns, classes): the log likelihood that the level plus `shift` is each class."""
-        raters, rater = self.raters, self.raters.rater
-        level = np.arange(raters.n_classes) - self.centre - shift
-        said = raters.soft.values - self.centre - self.leniency[rater]
-        misses = said[:, None] - self.slope[rater, None] * level
-        return raters.weights(-self.precision[rater, None] * misses**2 / 2, 0.0)
+    def weights(self, levels: Array) -> Array:
+        """On the cells: the normal log likelihood of the level that each class stands for."""
+        raters, rater = self.raters, self.raters.rater[:, None]
+        misses = raters.values[:, None] - self.intercept[rater] - self.slope[rater] * levels
+        return raters.weights(-(misses**2) / (2 * self.noise[rater]))
 
-    def hedged(self, shift: float = 0.0) -> Array:
-        """The same for a truth that is as far from the level as a rating is.
+    def chances(self, levels: Array) -> Array:
+        """(columns, levels): the chance that a score with logistic noise rounds to each rating.
 
-        The classes at the ends take enough of the tails for the median to be the rounded level.
+        This is the graded response model (Samejima, 1969), in which the ends of the scale are open.
         """
-        variance = self.doubt + self.disagreement
-        weights = self.weights(shift) * (self.doubt / variance)
-        steps = np.arange(1, self.raters.n_classes)
-        weights[CONSTANT, [0, -1]] += np.log(np.exp(-steps * (steps - 1) / (2 * variance)).sum())
-        return weights
+        raters, rater = self.raters, self.raters.rater[:, None]
+        variance = np.maximum(self.noise - _ROUNDING, _ROUNDING / 2)  # Before rounding.
+        scale = np.sqrt(3 * variance)[rater] / np.pi
+        score = self.intercept[rater] + self.slope[rater] * levels
+        edges = np.r_[-np.inf, raters.steps[1:] - 0.5, np.inf][:, None]
+        lower, upper = edges[raters.rating], edges[raters.rating + 1]
+        return expit((upper - score) / scale) - expit((lower - score) / scale)
+
+
+def _regress_raters(raters: Raters, level: Array, deviation: Array) -> Factor:
+    """Each rater's ridge regression on the levels, drawn toward rating = level."""
+    counts, size = raters.counts, raters.n_ratings
+    moments = np.array([counts * level, counts * level**2, counts * deviation**2])
+    centre, square, doubt = moments @ raters.spoke / size
+    mean, product = np.array([counts, moments[0]]) @ raters.rated / size
+    prior = PRIOR_RATINGS * (np.cov(level, aweights=counts, ddof=0) + _ROUNDING) / size
+    slope = (product - mean * centre + prior) / (square - centre**2 + prior)
+    leniency = (mean - centre) * size / (size + PRIOR_RATINGS)
+    factor = Factor(raters, centre + leniency - slope * centre, slope, np.ones(len(size)))
+
+    squares = factor.squared_misses(level) + size * slope**2 * doubt
+    noise = (squares + PRIOR_RATINGS * raters.mean(squares / size)) / (size + PRIOR_RATINGS)
+    return _on_the_common_scale(replace(factor, noise=np.maximum(noise, _ROUNDING)))
+
+
+def _on_the_common_scale(factor: Factor) -> Factor:
+    """Ratings cannot tell the level's origin and unit, so it takes those of the average rater.
+
+    A rater who guesses, or who rates out of 10 where the others rate out of 100, has no say.
+    """
+    slope, say = factor.slope, factor.raters.novelty * factor.raters.n_ratings
+    median = np.quantile(slope, 0.51, weights=say, method="inverted_cdf")
+    if median <= 0:
+        return factor
+    say = say * (median / _SAME_SCALE <= slope) * (slope <= median * _SAME_SCALE)
+    slope = slope / np.average(slope, weights=say)
+    intercept = factor.intercept - slope * np.average(factor.intercept, weights=say)
+    return replace(factor, intercept=intercept, slope=slope)
