@@ -16,7 +16,7 @@ from ..._utils.optional import is_dask, is_frame, is_series
 
 _BLOCK = 1 << 20  # Values that are read at a time.
 _MOST_SORTED = 1 << 23  # Sparse values that are sorted at once. More are sorted as they are read.
-LARGEST = 1e30  # Anything larger is a code for "missing", and would overflow a sum.
+_LARGEST = 1e30  # Anything larger is a code for "missing", and would overflow a sum.
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,13 @@ class Features:
         narrow = np.can_cast(table.dtype, np.float32)
         table = table.astype(np.float32 if narrow else np.float64, copy=False)
         stored = table.data if sp.issparse(table) else table
-        if stored.size and not -LARGEST < stored.min() <= stored.max() < LARGEST:
+        if stored.size and not -_LARGEST < stored.min() <= stored.max() < _LARGEST:
             cells = sp.coo_array(table)
-            at = np.argmin(np.abs(cells.data) < LARGEST)
+            at = np.argmin(np.abs(cells.data) < _LARGEST)
             value, place = cells.data[at], self._place(rows, cells.row[at], cells.col[at], argument)
             raise ValueError(
                 f"{place} is {'missing (NaN)' if np.isnan(value) else value}, but features must be "
-                f"finite numbers, below {LARGEST:g} in size. Fill such cells in, for example with "
+                f"finite numbers, below {_LARGEST:g} in size. Fill such cells in, for example with "
                 "scikit-learn's SimpleImputer, or drop the column."
             )
         return _canonical(table) if self.columns.sparse else np.ascontiguousarray(dense(table))

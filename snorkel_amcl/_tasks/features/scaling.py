@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._utils.arrays import Array, Matrix
-from .reader import LARGEST
 from .weights import Centred, tamed, with_values
 
 _RARE_FEATURE = 20  # A feature that is nonzero on this many rows keeps half of its variance.
@@ -69,9 +68,7 @@ class Scaling:
 def _limits(features: Matrix) -> Array:
     """Bounds that keep a wild value from drowning its column, or from deciding its row."""
     centre, spread = (_sparse_spreads if sp.issparse(features) else _dense_spreads)(features)
-    spread = np.where(spread > 0, spread, LARGEST)
-    reach = _OUTLIER * spread
-    return np.array([centre - reach, centre + reach, _MISSING * spread, centre])
+    return np.array([centre - _OUTLIER * spread, centre + _OUTLIER * spread, _MISSING * spread])
 
 
 def _dense_spreads(features: Array) -> tuple[Array, Array]:
@@ -80,7 +77,10 @@ def _dense_spreads(features: Array) -> tuple[Array, Array]:
     median = some[:, len(some.T) // 2]
     deviations = np.sort(np.abs(some - median[:, None]))
     middle = (np.count_nonzero(deviations == 0, axis=1) + len(some.T) - 1) // 2
-    return median.astype(float), deviations[np.arange(len(some)), middle].astype(float)
+    spread = deviations[np.arange(len(some)), middle].astype(float)
+    flat = spread == 0  # The sample may have missed a column's few other values.
+    spread[flat] = np.ptp(features[:, flat], axis=0)
+    return median.astype(float), spread
 
 
 def _sparse_spreads(features: Matrix) -> tuple[Array, Array]:

@@ -32,11 +32,11 @@ class Linear:
 
 
 class Stack:
-    """The votes alone, and two self-trained regressions that are added to them.
+    """The votes alone, and their sum with a self-trained regression, in three forms.
 
-    A first regression learns from the rows with a vote. The two then learn from its sum with the
-    votes, on all the rows. In one the rows with no vote start even, and in the other they start
-    from the classes' shares among the votes' decisions.
+    A first regression learns from the rows with a vote, and a second from its sum with the votes on
+    all the rows. The forms differ on the rows with no vote. Those start even, or from the classes'
+    shares among the votes' decisions, or are moved so that no class leads on average.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Stack:
         self.rows, self.space, self.taught, self.first, self.known = rows, space, taught, first, known
         self.said = by_column(rows.spread(votes))
         self.decisions = Labels(softmax(_DECISIVE * self.said), taught.weights)
-        free, rate = float(not known), self.decisions.class_shares
+        rate = self.decisions.class_shares
 
         def self_trained(weights: Array) -> Linear:
             logits = rows.spread(weights) + _TEACHING_BOOST * first.left_out
@@ -54,17 +54,14 @@ class Stack:
             # Calibrating against the votes keeps it from growing sure of its own labels.
             return Linear(weights, regress(space, labels, taught)[0] * _BOOST)
 
-        even = self_trained(votes)
-        base_rate = free * self._intercepts(silent=np.log(rate))
-        lopsided = self_trained(votes + base_rate) if rows.silent.any() and not known else even
-        self.models = [Linear(votes, first * 0), even, lopsided]
-        # Cautious probabilities overstate a rare class, and features may lean on all silent rows.
-        self.terms = [
-            base_rate,
-            free * self._intercepts(voted=np.log(rate / taught.class_shares)),
-            free * self._intercepts(voted=np.log(rate)),
-            free * self._intercepts(silent=_mean(even.evidence.left_out, rows.weights * rows.silent)),
-        ]
+        even = lopsided = level = self_trained(votes)
+        if rows.silent.any() and not known:
+            lopsided = self_trained(votes + self._intercepts(silent=np.log(rate)))
+            lean = _mean(even.evidence.left_out, rows.weights * rows.silent)
+            level = Linear(votes - self._intercepts(silent=lean), even.evidence)
+        self.models = [Linear(votes, first * 0), even, lopsided, level]
+        # Cautious probabilities overstate a rare class, which this term can make up for.
+        self.terms = [(not known) * self._intercepts(voted=np.log(rate / taught.class_shares))]
         self.margins = np.zeros(len(self.models))
 
     @classmethod
@@ -118,13 +115,11 @@ class Stack:
 
     def _novelty(self) -> float:
         """The share of the evidence's variance that is among rows with the same votes."""
-        rows, evidence = self.rows, self.first.left_out
-        pattern = rows.patterns[1]
-        order = np.argsort(pattern, kind="stable")
-        alike = np.diff(pattern[order]) == 0
-        within = np.diff(evidence[order], axis=0)[alike] ** 2 / 2
-        whole = _variance(evidence, np.full(len(rows), 1 / len(rows))).sum() + 1e-12
-        return float((within.sum() + whole) / (alike.sum() + 1) / whole)
+        (first, pattern), evidence = self.rows.patterns, self.first.left_out
+        sums = np.array([np.bincount(pattern, column) for column in evidence.T])
+        within = (evidence**2).sum() - (sums**2 / np.bincount(pattern)).sum()
+        whole = evidence.var(axis=0).sum() + 1e-12
+        return float((within + whole) / (len(pattern) - len(first) + 1) / whole)
 
     def _dissent(self) -> float:
         """How far there are sources that the other sources bear out, and the features do not.

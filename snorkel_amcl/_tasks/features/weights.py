@@ -65,8 +65,8 @@ class Centred:
 def tamed(features: Matrix, limits: Array | None) -> Matrix:
     """The features, clipped to their limits. A value far beyond those stands for a missing one.
 
-    `limits` has a column for each feature. Its rows are the lowest and the highest value, how far
-    beyond them a value counts as missing, and what takes its place. Format 2 has the first two.
+    `limits` has a column for each feature. Its rows are the lowest value, the highest, and how
+    far beyond them a value is missing, so that their middle replaces it. Format 2 lacks the third.
     """
     if limits is None:
         return features
@@ -76,7 +76,7 @@ def tamed(features: Matrix, limits: Array | None) -> Matrix:
     at = features.indices if sparse else slice(None)
     kept = np.minimum(np.maximum(values, low[at]), high[at])
     if missing and (wild := np.abs(values - kept) > missing[0][at]).any():
-        kept = np.where(wild, missing[1][at], kept)
+        kept = np.where(wild, (low + high)[at] / 2, kept)
     return with_values(features, kept) if sparse else kept
 
 
