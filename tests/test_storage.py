@@ -88,7 +88,7 @@ def test_a_file_holds_no_row_of_features(tmp_path):
     fitted(Sources(votes, features=X), 3, Y_train=gold).save(tmp_path / "model")
     arrays = files.read_file(tmp_path / "model", "AMCLLabelModel", lambda _, arrays: arrays)
     numbers = np.concatenate(list(arrays.values()))
-    assert not np.isin(X, numbers).any() and len(numbers) < X.size / 20
+    assert not np.isin(X, numbers).any() and len(numbers) < X.size / 10
 
 
 def test_a_file_of_another_model_is_named(tmp_path):

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 FAMILIES = [
     "voters",
+    "a sparse crowd",
     "voters who see the features",
     "keyword rules",
     "rules on thresholds",
@@ -47,7 +48,7 @@ def simulate(family: str, rng: np.random.Generator) -> Problem:
     topic = gold * n_topics + rng.integers(n_topics, size=n_rows)
 
     width = _log_uniform(rng, 4, 120)
-    strength = rng.uniform(0.1, 0.8) if family == "weak features" else rng.uniform(0.5, 2.6)
+    strength = rng.uniform(0.1, 0.8) if family == "weak features" else rng.uniform(0.7, 2.8)
     strength *= rng.choice([0.3, 1]) if "overstate" in family else 1
     centres = rng.normal(size=(n_classes, width))
     if family == "ratings":
@@ -69,6 +70,11 @@ def simulate(family: str, rng: np.random.Generator) -> Problem:
         votes = _with_a_cue(gold, cue, n_classes, rng)
         shown = rng.uniform(1.5, 5) / np.sqrt(width) * rng.normal(size=centres.shape)
         features += shown[cue] - (rng.random() < 0.7) * strength / np.sqrt(width) * centres[gold]
+    elif family == "a sparse crowd":
+        shape = n_rows, rng.integers(3, 12)
+        knows = rng.random(shape) < rng.uniform(0.35, 0.8) + rng.normal(0, 0.1, shape[1])
+        votes = np.where(knows, gold[:, None], rng.integers(n_classes, size=shape))
+        votes[rng.random(shape) > rng.uniform(0.7, 2.5) / shape[1]] = -1
     elif family == "voters who see the features":
         votes = _voters(truth + rng.uniform(0.1, 0.6) * views / views.std(), rng)
     elif "rules" in family or "overstate" in family or (family != "voters" and rng.random() < 0.5):
@@ -139,7 +145,7 @@ def _rules(family: str, truth, topic, features, rng: np.random.Generator) -> np.
         recall[-1] *= rng.uniform(1, 4)
     # Rules also fire on rows that merely look like those that they are meant for.
     looks = features @ rng.normal(size=(features.shape[1], n_classes))
-    looks *= rng.uniform(0, 2 if "overstate" in family else 0.5) / looks.std(axis=0)
+    looks *= rng.uniform(0, 2 if "overstate" in family else 0.3) / looks.std(axis=0)
     quality, votes = rng.uniform(1, 3), np.full((n_rows, len(labels)), -1)
     for rule, label in enumerate(labels):
         own = truth[:, label] * (1 + rng.uniform(0, 0.6) * (topic == rng.choice(topic)))
@@ -150,7 +156,7 @@ def _rules(family: str, truth, topic, features, rng: np.random.Generator) -> np.
             sign = np.sign(lean[column]) * features[:, column] + rng.uniform(0, 1) * own
         else:
             look = features @ rng.normal(size=features.shape[1])
-            sign += rng.uniform(0, 0.8) * look / look.std() + looks[:, label]
+            sign += rng.uniform(0, 0.5) * look / look.std() + looks[:, label]
         coverage = min(shares[label] * recall[label] * rng.lognormal(0, 0.4), 0.6)
         votes[sign > np.quantile(sign, 1 - coverage), rule] = label
     return votes

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 
 from benchmarks.common import measure, show
 from benchmarks.features import feature_sets
@@ -47,12 +48,14 @@ class Case:
     def example(self, rng: np.random.Generator) -> Example:
         stack, labeled, seen = self.stack, self.labeled, self.space.on(self.labeled)
         models = [
-            labeled.spread(each.weights) + seen.times(each.evidence.slopes) + each.evidence.intercept
+            labeled.spread(each.weights)
+            + seen.times(each.evidence.slopes)
+            + each.evidence.intercept
             for each in stack.models
         ]
         logits = np.array(models + [labeled.spread(term) for term in stack.terms])
         figures, truth = list(stack.figures().values()), labeled.gold() * labeled.weights[:, None]
-        return Example.of(figures, stack.margins, logits, truth, rng)
+        return Example.of(figures, stack.margins, logits, truth, rng, units=400)
 
     def estimate(self, gate: Gate) -> FeatureEstimate:
         model = self.stack and self.stack.blend(gate)
@@ -64,6 +67,16 @@ def examples_of(problems, rng: np.random.Generator) -> list[Example]:
     usable = (each for each in problems if (each.votes >= 0).any())
     cases = (Case(each, balance_known=rng.random() < 0.15) for each in usable)
     return [case.example(rng) for case in cases if case.stack]
+
+
+def error_loss(logits, baseline, target) -> torch.Tensor:
+    """For each example: the Brier score, the error, and error beyond that of the votes alone."""
+    probs = logits.softmax(1)
+    brier = (target * (probs.square().sum(1, keepdim=True) - 2 * probs)).sum((1, 2))
+    # On rows with no vote even slight logits decide, so the stand-in for the choice is sharp.
+    error = -(target * (40 * logits).softmax(1)).sum((1, 2))
+    baseline_error = -(target * (1000 * baseline).softmax(1)).sum((1, 2))
+    return 0.5 * brier + 2 * error + CAUTION * torch.relu(error - baseline_error - 0.01)
 
 
 def scores(estimate, rows: Design) -> np.ndarray:
@@ -103,7 +116,9 @@ def errors(problem: Problem, gate: Gate, counts=(25, 100, 300), draws: int = 3) 
         for name, estimate in ("votes", case.votes), ("features", case.estimate(gate)):
             found[f"{name}, {count}"] = np.mean(
                 [
-                    scores(estimate.learn(sample) if count else estimate.with_silent_prior(even), rest)[0]
+                    scores(
+                        estimate.learn(sample) if count else estimate.with_silent_prior(even), rest
+                    )[0]
                     for sample, rest in halves
                 ]
             )
@@ -128,7 +143,9 @@ def main() -> None:
         examples[study] = examples_of(cuts, rng)
 
     def gate_without(left_out: str | None) -> Gate:
-        return fit_gate([each for study, own in examples.items() if study != left_out for each in own])
+        return fit_gate(
+            [each for study, own in examples.items() if study != left_out for each in own]
+        )
 
     if args.left_out:
         gates = {study: gate_without(study) for study in examples if study}

@@ -49,7 +49,11 @@ class Case:
         found = []
         for stack in stacks:
             logits = np.array([labeled.spread(each)[:, ::stride] for each in stack.with_terms])
-            found.append(Example.of(list(stack.figures.values()), stack.margins, logits, truth, rng))
+            found.append(
+                Example.of(
+                    list(stack.figures.values()), stack.margins, logits, truth, rng, units=256
+                )
+            )
         return found
 
     def estimate(self, gate: Gate) -> RatingEstimate:
@@ -82,20 +86,26 @@ def distance_loss(logits, baseline, target) -> torch.Tensor:
 def scores(estimate: RatingEstimate, rows: Design) -> np.ndarray:
     """The median's mean distance from the labels, and the ranked probability score."""
     below, at_most = softmax(estimate.logits(rows)).cumsum(axis=1), rows.gold().cumsum(axis=1)
-    return np.array([rows.share @ ((each - at_most) ** 2).sum(axis=1) for each in (below >= 0.5, below)])
+    return np.array(
+        [rows.share @ ((each - at_most) ** 2).sum(axis=1) for each in (below >= 0.5, below)]
+    )
 
 
 def fit_spreads(cases: list[Case], gate: Gate) -> Coefficients:
     rng, trials = np.random.default_rng(0), []
     for case in cases:
         if case.labeled.weights.sum() >= 200 and len(case.stack.raters.steps) <= 21:
-            estimate, (sample, rest) = case.estimate(gate), split(case.labeled, rng.choice(LABELS), rng)
+            estimate, (sample, rest) = (
+                case.estimate(gate),
+                split(case.labeled, rng.choice(LABELS), rng),
+            )
             trials.append((estimate, sample, rest, scores(estimate, rest)))
 
     def loss(spreads: Coefficients) -> float:
         changes = np.array(
             [
-                (scores(estimate.learn(sample, spreads), rest) - before) / unit(rest.cells.n_classes)
+                (scores(estimate.learn(sample, spreads), rest) - before)
+                / unit(rest.cells.n_classes)
                 for estimate, sample, rest, before in trials
             ]
         )
@@ -111,7 +121,9 @@ def distances(ratings: Ratings, gate: Gate, spreads: Coefficients, draws: int) -
     found = {"rounded mean": np.abs(ratings.rounded_mean() - ratings.gold).mean()}
     found["0 labels"] = scores(estimate, case.labeled)[0]
     for count in (5, 25, 100):
-        halves = [split(case.labeled, min(count, len(ratings.gold) // 2), rng) for _ in range(draws)]
+        halves = [
+            split(case.labeled, min(count, len(ratings.gold) // 2), rng) for _ in range(draws)
+        ]
         each = [scores(estimate.learn(sample, spreads), rest)[0] for sample, rest in halves]
         found[f"{count} labels"] = np.mean(each)
     return found
@@ -132,7 +144,9 @@ def main() -> None:
     for study in sorted(set(map(study_of, real))):
         own = [ratings for name, ratings in real.items() if study_of(name) == study]
         cases[study] = [Case(cut(own[at % len(own)], rng)) for at in range(CUTS_PER_STUDY)]
-    examples = {study: [each for case in own for each in case.examples(rng)] for study, own in cases.items()}
+    examples = {
+        study: [each for case in own for each in case.examples(rng)] for study, own in cases.items()
+    }
 
     def gate_without(left_out: str | None) -> Gate:
         kept = [each for study, own in examples.items() if study != left_out for each in own]

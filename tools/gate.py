@@ -28,19 +28,19 @@ class Example:
     jitter: float = 0.0
 
     @classmethod
-    def of(cls, figures, margins, logits, truth, rng) -> Example:
+    def of(cls, figures, margins, logits, truth, rng, units: int = UNITS) -> Example:
         """From `logits` (models and terms, units, classes) and `truth` (units, classes).
 
         `truth` is each unit's weight times its true class probabilities. Of many units, a
         systematic sample is kept.
         """
         weight = truth.sum(axis=1)
-        if len(weight) > UNITS:
-            points = (np.arange(UNITS) + rng.random()) / UNITS * weight.sum()
+        if len(weight) > units:
+            points = (np.arange(units) + rng.random()) / units * weight.sum()
             kept = np.searchsorted(weight.cumsum(), points)
             target = truth[kept] / weight[kept, None]
         else:
-            kept = np.resize(np.arange(len(weight)), UNITS)
+            kept = np.resize(np.arange(len(weight)), units)
             target = truth[kept] / np.bincount(kept)[kept, None]
         logits = logits[:, kept] - logits[:, kept].mean(axis=2, keepdims=True)
         parts = figures, margins, logits.transpose(0, 2, 1), target.T / target.sum()

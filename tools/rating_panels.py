@@ -39,7 +39,9 @@ class Ratings:
 
 def simulate(family: str, rng: np.random.Generator) -> Ratings:
     """A rating is a leniency, plus a slope times the row's level, plus noise, then rounded."""
-    n_steps = int(rng.choice([3, 4, 5, 7, 10, 11, 21, 101], p=np.array([3, 3, 8, 2, 2, 3, 1, 1]) / 23))
+    n_steps = int(
+        rng.choice([3, 4, 5, 7, 10, 11, 21, 101], p=np.array([3, 3, 8, 2, 2, 3, 1, 1]) / 23)
+    )
     if family in ("one judge on another scale", "errors that ignore the order", "probabilities"):
         n_steps = int(rng.choice([10, 11, 101] if "scale" in family else [3, 4, 5, 7, 10]))
     n_rows = _log_uniform(rng, 8, 80) if family == "few rows" else _log_uniform(rng, 100, 2500)
@@ -65,7 +67,9 @@ def simulate(family: str, rng: np.random.Generator) -> Ratings:
     if family == "judges who are all off":
         leniency += unit * rng.normal(0, 0.8)
         slope *= rng.choice([1, rng.uniform(0.6, 1.1)])
-    scores = top / 2 + leniency + slope * (seen_level - top / 2) + noise * rng.normal(size=seen.shape)
+    scores = (
+        top / 2 + leniency + slope * (seen_level - top / 2) + noise * rng.normal(size=seen.shape)
+    )
     if family == "probabilities":
         doubt = unit * rng.uniform(0.2, 1.3) * rng.lognormal(0, 0.2, (n_raters, 1))
         gaps = np.arange(n_steps) - np.clip(scores, -0.5, top + 0.5)[:, :, None]
@@ -143,6 +147,8 @@ def _with_habits(
     if n_raters > 3 and family != "equal raters" and rng.random() < 0.5:
         careless = (rng.random(n_raters) < rng.uniform(0, 0.35)) * rng.uniform(0.5, 1, n_raters)
         favourite = rng.integers(top + 1, size=n_raters)
-        guess = np.where(rng.random(n_raters) < 0.3, favourite, rng.integers(top + 1, size=votes.shape))
+        guess = np.where(
+            rng.random(n_raters) < 0.3, favourite, rng.integers(top + 1, size=votes.shape)
+        )
         votes = np.where(rng.random(votes.shape) < careless, guess, votes)
     return votes

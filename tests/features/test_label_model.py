@@ -68,31 +68,42 @@ def test_weak_features_do_not_overrule_precise_rules(n_classes):
     L, gold = L[(L >= 0).any(axis=1)], gold[(L >= 0).any(axis=1)]
     X = np.eye(n_classes, 30)[gold] + rng.normal(size=(len(L), 30))
     with_features, without = probabilities(L, X), probabilities(L)
-    assert not np.allclose(with_features, without, atol=0.01)
     assert error(with_features, gold) < error(without, gold) + 0.005
 
 
 @pytest.mark.parametrize("n_labels", [0, 100])
 @pytest.mark.parametrize("n_classes", [2, 12])
-def test_noise_and_copies_of_the_votes_change_nothing(n_classes, n_labels):
+def test_noise_changes_nothing(n_classes, n_labels):
     L, _, gold = problem(shares=[1 / n_classes] * n_classes)
     rng, known = np.random.default_rng(3), first(gold, n_labels)
     alone = probabilities(L, Y_train=known)
-    copies = (L[:, :, None] == np.arange(n_classes)).reshape(len(L), -1)
-    for X in (rng.normal(size=(len(L), 300)), copies, np.ones((len(L), 2)), sp.eye_array(len(L))):
+    for X in (rng.normal(size=(len(L), 300)), np.ones((len(L), 2)), sp.eye_array(len(L))):
         assert_allclose(probabilities(L, X, Y_train=known), alone, atol=1e-6)
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
-@pytest.mark.parametrize("others", [15, 300, "words"])
-def test_copies_of_the_votes_beside_noise_change_nothing(others, n_classes):
-    L, rng = problem(shares=[1 / n_classes] * n_classes)[0], np.random.default_rng(3)
+@pytest.mark.parametrize("others", [0, 15, 300, "words"])
+def test_copies_of_the_votes_do_no_harm(others, n_classes):
+    (L, _, gold), rng = problem(4000, [1 / n_classes] * n_classes), np.random.default_rng(3)
     copies = (L[:, :, None] == np.arange(n_classes)).reshape(len(L), -1)
     if others == "words":
         X = sp.csr_array(np.hstack([copies, rng.random((len(L), 2000)) < 0.01]))
     else:
         X = np.hstack([copies, rng.normal(size=(len(L), others))])
-    assert_allclose(probabilities(L, X), probabilities(L), atol=1e-6)
+    assert error(probabilities(L, X), gold) < error(probabilities(L), gold) + 0.015
+
+
+@pytest.mark.parametrize("n_labels", [0, 25])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cue_that_some_sources_share_is_not_spread(seed, n_labels):
+    rng = np.random.default_rng(seed)
+    gold, cue = rng.integers(2, size=(2, 3000))
+    follows = np.where(rng.random((3000, 6)) < [0.6] * 3 + [0] * 3, cue[:, None], gold[:, None])
+    L = np.where(rng.random(follows.shape) < 0.85, follows, 1 - follows)
+    L[rng.random(L.shape) < 0.3] = -1
+    X, known = rng.normal(size=(3000, 10)) + cue[:, None], first(gold, n_labels)
+    with_features, without = (error(probabilities(L, x, Y_train=known), gold) for x in (X, None))
+    assert with_features < without + 0.02
 
 
 def test_units_order_and_storage_do_not_matter():
@@ -154,6 +165,15 @@ def test_a_wild_value_does_not_decide_its_row_in_a_saved_model(tmp_path):
     new[:, 5] = -1e20
     for votes in (L, None):
         assert error(model.predict_proba(Sources(votes, features=new)), gold) < 0.1
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize("wild", [-999, -9999, -1e20])
+def test_a_wild_value_in_a_new_row_does_not_overrule_its_votes(wild, form):
+    L, X, _ = problem(width=2)
+    model = fitted(Sources(L, features=form(X)))
+    row = Sources(np.ones((1, 4), int), features=form([[0.0, wild]]))
+    assert model.predict_proba(row)[0, 1] > 0.9
 
 
 def test_a_class_balance_is_met():

@@ -44,6 +44,13 @@ def test_every_form_gives_the_same_values_and_keys(form):
     assert_array_equal(feature_keys(features.read(at)), feature_keys(X)[at])
 
 
+def test_tensors_are_read_in_bfloat16_and_with_gradients():
+    torch = pytest.importorskip("torch")
+    tensor = torch.tensor(X, requires_grad=True)
+    for given in (tensor, tensor.bfloat16(), list(tensor.bfloat16())):
+        assert_array_equal(Features.of(given).read(), X)
+
+
 def test_keys_tell_apart_rows_that_barely_differ():
     bits = np.indices((2,) * 16).reshape(16, -1).T.astype(np.float32)
     seconds = 1.7e9 + np.arange(1000.0)[:, None]  # One float32 covers 128 of them.

@@ -109,9 +109,46 @@ def test_labels_that_no_rating_equals_are_not_taken_for_misaligned():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_few_labels_of_other_rows_do_no_harm(seed):
+def test_labels_of_other_rows_are_refused(seed):
     L, y = ratings(seed)
-    assert distance(L, y, Y_train=on(range(15), y[::-1])) < distance(L, y) + 0.02
+    with pytest.raises(ValueError, match="misaligned.*picked="):
+        fitted(L, Y_train=on(range(25), y[::-1]))
+
+
+@pytest.mark.parametrize("miss", [1, 2, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_gold_rating_moves_few_predictions(seed, miss):
+    L, _ = ratings(seed, noise=[0.6] * 4)
+    before = fitted(L).predict(L)
+    gold = on(np.flatnonzero(before == 0)[:1], before + miss)
+    assert np.mean(fitted(L, Y_train=gold, picked="random").predict(L) != before) < 0.15
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("centres", [(1, 3), (0.5, 2, 3.5)])
+def test_teams_on_different_batches_keep_their_unanimous_ratings(centres, seed):
+    rng, team = np.random.default_rng(seed), np.arange(1800) % len(centres)
+    y = np.clip(np.rint(rng.normal(np.take(centres, team), 0.8)), 0, 4).astype(int)
+    said = np.clip(np.rint(y[:, None] + rng.normal(0, 0.6, (1800, 3))), 0, 4).astype(int)
+    L = np.where(
+        team[:, None] == np.arange(len(centres)).repeat(3), np.tile(said, len(centres)), -1
+    )
+    unanimous = np.ptp(said, axis=1) == 0
+    assert_array_equal(fitted(L).predict(L)[unanimous], said[unanimous, 0])
+    assert distance(L, y) < rounded_mean(L, y) + 0.03
+
+
+@pytest.mark.parametrize("n_raters", [3, 5])
+@pytest.mark.parametrize(("n_classes", "factor"), [(101, 0.1), (11, 0.4)])
+def test_a_judge_on_a_smaller_scale_is_rescaled(n_classes, factor, n_raters):
+    L, y = ratings(noise=[n_classes / 10] * n_raters, n_classes=n_classes)
+    L[:, 0] = np.rint(L[:, 0] * factor)
+    assert distance(L, y, n_classes) < rounded_mean(L[:, 1:], y)
+
+
+def test_a_very_fine_scale_is_refused():
+    with pytest.raises(ValueError, match="up to 201 steps"):
+        fitted(ratings(n_classes=1000)[0], 1000)
 
 
 def test_a_class_balance_sets_lenient_raters_right():

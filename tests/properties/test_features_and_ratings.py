@@ -78,7 +78,7 @@ def test_any_valid_input_gives_distributions(case, problem, seed):
     rng = np.random.default_rng(seed)
     X = rng.integers(-2, 3, (len(votes), rng.integers(1, 5))) * 10.0 ** rng.integers(-6, 7)
     L = case.sources(votes, X)
-    model = case.new(list(range(n_classes))).fit(L, Y_train=labels)
+    model = case.new(list(range(n_classes))).fit(L, Y_train=labels, picked="random")
     assert_distributions(model.predict_proba(L))
 
 

@@ -80,7 +80,9 @@ class Corrector:
         on_rows, on_labeled = np.split(found.left_out, [len(rows)])
         return replace(found, left_out=on_rows), on_labeled
 
-    def _moved(self, weights: Array, evidence: Evidence, on_labeled: Array, spread: float) -> Linear:
+    def _moved(
+        self, weights: Array, evidence: Evidence, on_labeled: Array, spread: float
+    ) -> Linear:
         """One correction. `spread` is the prior's, of what the slopes add to a row's logit."""
         labeled, spreads, cells = self.labeled, self.coefficients, self.labeled.cells
         said, spread = labeled.spread(weights), spread * np.sqrt(cells.n_classes)

@@ -47,7 +47,12 @@ class FeatureEstimate:
 
     @classmethod
     def of(
-        cls, rows: Design, space: Space, votes: Estimate, balance: Array | None, model: Linear | None
+        cls,
+        rows: Design,
+        space: Space,
+        votes: Estimate,
+        balance: Array | None,
+        model: Linear | None,
     ) -> FeatureEstimate:
         alone = cls(rows, space, votes, balance, votes.weights, None)
         return alone._with(model) if model else alone
@@ -92,7 +97,10 @@ class FeatureEstimate:
     @cached_property
     def feature_weights(self) -> FeatureWeights:
         """The model for features alone learns this estimate's labels."""
-        labels, scaling = Labels(softmax(self.logits(self.rows)), self.rows.weights), self.space.scaling
+        labels, scaling = (
+            Labels(softmax(self.logits(self.rows)), self.rows.weights),
+            self.space.scaling,
+        )
         found = regress(self.space, labels)[0]
         alone = scaling.linear_model(found.slopes, found.intercept + np.log(labels.class_shares))
         return FeatureWeights(self._linear, alone, scaling.limits)

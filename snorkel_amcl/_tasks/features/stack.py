@@ -43,7 +43,13 @@ class Stack:
         self, rows: Design, space: Space, votes: Array, taught: Labels, first: Evidence, known: bool
     ) -> None:
         """`known` says whether the classes' shares are, so that `votes` already holds them."""
-        self.rows, self.space, self.taught, self.first, self.known = rows, space, taught, first, known
+        self.rows, self.space, self.taught, self.first, self.known = (
+            rows,
+            space,
+            taught,
+            first,
+            known,
+        )
         self.said = by_column(rows.spread(votes))
         self.decisions = Labels(softmax(_DECISIVE * self.said), taught.weights)
         rate = self.decisions.class_shares
@@ -93,6 +99,8 @@ class Stack:
         guess, chosen = softmax(evidence + np.log(shares)), self.decisions.probs
         variance = _variance(taught.probs, share).sum()
         overruled = softmax(_DECISIVE * (self.said + _TEACHING_BOOST * evidence))
+        source = rows.cells.source[OWN]
+        n_outputs = np.bincount(source)
         return {
             "rows": np.log(len(rows)),
             "rows with a vote": np.log(n_taught),
@@ -102,6 +110,7 @@ class Stack:
             "shares known": self.known,
             "silent rows": rows.share @ rows.silent,
             "votes of a row": np.log(rows.mass[OWN].sum() / (1.001 - rows.share @ rows.silent)),
+            "rules": (n_outputs[source] == 1) @ rows.mass[OWN] / (rows.mass[OWN].sum() + 1e-12),
             "doubt of the votes": np.log(1.01 - share @ taught.probs.max(axis=1)),
             "variance of the votes": np.log(variance / (1 - shares @ shares) + 0.01),
             "largest class": (rate.max() - 1 / n_classes) / (1 - 1 / n_classes),
@@ -151,7 +160,9 @@ class Stack:
         spread, own_spread = (np.sqrt(_variance(lean, w / w.sum())) + 1e-9 for w in (voted, silent))
         others, leader = _mean(lean, voted * (1 - top)), _mean(lean, voted * top)
         return {
-            "silent rows toward the largest": np.tanh((_mean(lean, silent) - others) / max(leader - others, 1e-9) - 0.5),
+            "silent rows toward the largest": np.tanh(
+                (_mean(lean, silent) - others) / max(leader - others, 1e-9) - 0.5
+            ),
             "silent rows' lean": np.tanh((_mean(lean, silent) - _mean(lean, voted)) / spread),
             "silent rows' spread": np.tanh(np.log(own_spread / spread)),
         }

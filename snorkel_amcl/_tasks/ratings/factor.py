@@ -15,7 +15,6 @@ from ..._estimate.em import run_em
 from ..._utils.arrays import Array
 from .raters import PRIOR_RATINGS, Raters
 
-
 _ROUNDING = 1 / 12  # The variance that rounding to a step adds. No noise is taken to be less.
 _SAME_SCALE = 1.6  # A rater is on the panel's scale within this factor of the median slope.
 _MAX_STEPS = 20

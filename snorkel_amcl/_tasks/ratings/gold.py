@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..._data.columns import CONSTANT
 from ..._data.design import Design
-from ..._estimate.correction import correct_rows
+from ..._estimate.correction import Likelihood, correct
 from ..._estimate.directions import OnCells, Tables
 from ..._inputs.picked import Picked
 from ..._utils.arrays import Array, softmax
@@ -19,6 +19,8 @@ from .stack import Stack
 # The prior standard deviations of what labels may change. tools/fit_ratings.py fits them.
 SPREADS_FILE = Path(__file__).with_name("spreads.json")
 SPREADS: dict[str, float] = json.loads(SPREADS_FILE.read_text(encoding="utf-8"))
+
+_STRAY = 0.02  # The share of gold labels that have nothing to do with the ratings.
 
 
 def shift_for_labels(labeled: Design, weights: Array, spreads: dict[str, float]) -> int:
@@ -30,7 +32,7 @@ def shift_for_labels(labeled: Design, weights: Array, spreads: dict[str, float])
     top = labeled.cells.n_classes - 1
     counts = labeled.weights * np.isin(labeled.picked, [Picked.RANDOM, Picked.VOTES])
     counts = counts * (labeled.silent == 0)
-    medians = (softmax(labeled.spread(weights)).cumsum(axis=1) < 0.5).sum(axis=1)
+    medians = _medians(softmax(labeled.spread(weights)))
     shifts, implied = _shifts(top)
     misses = np.array([counts @ np.abs(medians - each[labeled.labels]) for each in implied])
     log_likelihood = -counts.sum() * np.log(misses + top / 4)
@@ -55,23 +57,48 @@ def corrected(
     stack: Stack, coefficients: Array, labeled: Design, spreads: dict[str, float]
 ) -> Array:
     """The blend's weights, corrected as a whole, by class and by rater."""
-    raters, blend = stack.raters, coefficients @ stack.with_terms
-    place = np.linspace(-1, 1, len(raters.steps))
+    raters, steps, blend = stack.raters, stack.raters.steps, coefficients @ stack.with_terms
+    logits = labeled.spread(blend)
+    probs, place = softmax(logits), np.linspace(-1, 1, len(steps))
+    # A tilt of the logits moves the mean by its product with the variance, so it is divided by that.
+    variance = labeled.share @ (probs @ place**2 - (probs @ place) ** 2) + 0.01
     sharpness = coefficients[: len(stack.models)].sum()
     whole = np.array(
         [
             spreads["scale"] * blend,
             *(spreads["model"] * (sharpness * stack.models - blend)),
-            raters.weights(0.0, spreads["tilt"] * place),
-            raters.weights(0.0, spreads["bend"] * place**2),
+            raters.weights(0.0, spreads["tilt"] * place / variance),
+            raters.weights(0.0, spreads["bend"] * place**2 / variance),
         ]
     )
-    cell = np.arange(len(blend)).reshape(-1, len(raters.steps))
-    own = cell[raters.columns].ravel()
-    by_rater = spreads["rater"] * blend[own], (own, raters.rater.repeat(len(raters.steps)))
-    by_class = np.full(len(place), spreads["class"]), (cell[CONSTANT], raters.steps)
-    shapes = (len(blend), len(raters)), (len(blend), len(place))
-    basis = sp.hstack([sp.csc_array(*each) for each in zip((by_rater, by_class), shapes)])
+    cell = np.arange(len(blend)).reshape(-1, len(steps))
+    own, rater = cell[raters.columns].ravel(), raters.rater.repeat(len(steps))
+    by_rater = sp.csc_array((blend[own], (own, rater)), (len(blend), len(raters)))
+    by_class = sp.eye_array(len(blend), len(steps), k=-cell[CONSTANT, 0])
+    basis = sp.hstack([spreads["rater"] * by_rater, spreads["class"] * by_class], format="csc")
+
+    # A heavy-tailed prior acts like a normal one that widens as the labels mount.
+    width = (labeled.weights.sum() / 50) ** spreads["growth"]
+    whole, basis = width * whole, width * basis
     directions = Tables(np.array([labeled.spread(each) for each in whole])), OnCells(labeled, basis)
-    of_whole, of_basis = correct_rows(labeled, labeled.spread(blend), directions)
+    medians = np.eye(len(steps))[_medians(probs)]
+    likelihood = _with_stray_labels(labeled)
+    of_whole, of_basis = correct(likelihood, logits, directions, labeled.picked, [medians])
     return blend + of_whole @ whole + basis @ of_basis
+
+
+def _with_stray_labels(labeled: Design) -> Likelihood:
+    """The softmax likelihood, but a few labels fall anywhere. One that is far off then has no pull."""
+    gold, weights = labeled.gold(), labeled.weights
+
+    def likelihood(logits: Array) -> tuple[float, Array]:
+        probs = softmax(logits)
+        modelled = (1 - _STRAY) * (probs * gold).sum(axis=1)
+        chance = modelled + _STRAY / gold.shape[1]
+        return -weights @ np.log(chance), (weights * modelled / chance)[:, None] * (probs - gold)
+
+    return likelihood
+
+
+def _medians(probs: Array) -> Array:
+    return (probs.cumsum(axis=1) < 0.5).sum(axis=1)

@@ -27,7 +27,7 @@ class Raters:
         source, counts = cells.source[OWN], rows.mass[OWN] * rows.size
         n_votes = np.bincount(source, counts, layout.n_sources)
         n_outputs = np.bincount(source, counts > 0, layout.n_sources)
-        rule = (n_outputs == 1) & (_RULE_VOTES <= n_votes) & (n_votes <= _RULE_COVERAGE * rows.size)
+        rule = (n_outputs == 1) & (n_votes >= _RULE_VOTES) & (n_votes <= _RULE_COVERAGE * rows.size)
         rates = np.isin(layout.kinds, ("vote", "soft")) & (n_outputs > 0) & ~rule
         distinct = novelty(rows)
 
