@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import expit
 
 from benchmarks.common import vote_sets
 from snorkel_amcl import Sources
@@ -27,7 +28,7 @@ from snorkel_amcl._utils.arrays import brier_losses, softmax
 from tools.fit_gate import read
 from tools.simulate import Case, cut_from, simulated
 
-N_SIMULATED, N_WITH_ATTRIBUTES, CUTS_PER_STUDY = 400, 80, 24
+N_SIMULATED, N_MIXED, CUTS_PER_STUDY = 400, 200, 24
 STEPS, BATCH, RATE = 300, 40, 0.08
 START = defaultdict(lambda: 0.25, {"class of silent rows": 1.0})  # Spreads before the fit.
 RIDGE = 3e-5  # On the coefficients of the figures.
@@ -85,15 +86,25 @@ def through_softmax(probs: np.ndarray, table: np.ndarray) -> np.ndarray:
     return probs * (table - (probs * table).sum(axis=1, keepdims=True))
 
 
-def with_attributes(rng: np.random.Generator) -> Case:
-    """Attributes that have no signatures and may be irrelevant, beside votes that may be too."""
-    k, m = rng.choice([2, 3, 5, 10]), rng.integers(5, 60)
+def mixed(rng: np.random.Generator) -> Case:
+    """Attributes, often with no signatures, alone or beside votes. Any of them may be useless."""
+    k, m = rng.choice([2, 3, 5, 10]), int(np.exp(rng.uniform(1.5, 4)))
     gold = rng.integers(k, size=600)
-    effects = rng.choice([0, 0.3, 0.6, 1]) * rng.normal(size=(k, m))
-    attributes = effects[gold] + rng.normal(size=(600, m)) > rng.normal(0, 0.5, m)
-    guesses = rng.integers(k, size=(600, rng.choice([1, 3, 5])))
-    votes = np.where(rng.random(guesses.shape) < rng.choice([0, 0.5, 0.5]), gold[:, None], guesses)
-    return Case(Sources(votes, attributes=attributes), np.eye(k)[gold], np.full(k, 1 / k))
+
+    def scores(n_sources: int, most_skill: float) -> np.ndarray:
+        skills = rng.uniform(0, most_skill, (n_sources, 1))
+        return skills * np.eye(k)[gold][:, None] + rng.normal(size=(600, n_sources, k))
+
+    effects = rng.choice([0, 2, 4, 7]) / np.sqrt(m) * rng.normal(size=(k, m))
+    looks = effects[gold] + rng.normal(size=(600, m)) + rng.normal(0, 0.5, m)
+    parts = {"attributes": expit(2 * looks) if rng.random() < 0.5 else looks > 0}
+    if rng.random() < 0.5:
+        parts["signatures"] = effects + rng.normal(0, effects.std() + 0.01, (k, m)) > 0
+    if rng.random() < 0.5:
+        parts["votes"] = scores(rng.choice([1, 3, 6]), 3).argmax(axis=2)
+    if rng.random() < 0.3:
+        parts["soft"] = softmax(rng.uniform(0.5, 3) * scores(1, 4)[:, 0])[:, None]
+    return Case(Sources(**parts), np.eye(k)[gold], np.full(k, 1 / k))
 
 
 def whole(rng: np.random.Generator, data: dict) -> Case:
@@ -105,8 +116,8 @@ def whole(rng: np.random.Generator, data: dict) -> Case:
 def gather(folder: Path | None, gates: Path | None) -> dict[str | None, list[Example]]:
     """The examples by study. The simulated ones are under None."""
     rng, examples = np.random.default_rng(0), defaultdict(list)
-    cases = [with_attributes(rng) for _ in range(N_WITH_ATTRIBUTES)]
-    while len(cases) < N_WITH_ATTRIBUTES + N_SIMULATED:
+    cases = [mixed(rng) for _ in range(N_MIXED)]
+    while len(cases) < N_MIXED + N_SIMULATED:
         if len((case := simulated(rng)).truth) >= 150:
             cases.append(case)
     examples[None] = [Example.of(case, rng) for case in cases]

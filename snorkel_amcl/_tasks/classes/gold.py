@@ -57,9 +57,10 @@ class Prior:
     def of(cls, panel: Panel, weights: Array) -> Prior:
         rows = panel.rows.quick
         probs = softmax(rows.spread(weights))
-        turnout = max(panel.coverage.sum(), 1)
+        # The limits are those of the panels that the spreads are fitted on.
+        n_classes, turnout = min(panel.n_classes, 24), np.clip(panel.coverage.sum(), 1, 100)
         doubt = (1 - rows.share @ probs.max(axis=1)) / (1 - 1 / panel.n_classes)
-        traits = np.log([panel.n_classes / 2, turnout / 5, (doubt + 0.02) / 0.3])
+        traits = np.log([n_classes / 2, turnout / 5, (doubt + 0.02) / 0.3])
         families = _families(panel, weights, probs)
         widths = {name: int(np.max(number)) + 1 for name, (number, _) in families.items()}
         return cls(_side_by_side(list(families.values()), list(widths.values())), widths, traits)
@@ -108,6 +109,7 @@ def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
     own = weights[panel.own_cells]
     own = own - panel.by_column(own)[column] / n_classes
     vote = room * (panel.meaning - panel.chance[column])
+    soft = (np.sqrt(1 - panel.contrast**2) * ~panel.indirect)[source]
     breadth = np.log(panel.votes + 1)
     breadth -= panel.votes @ breadth / (panel.votes.sum() + TINY)
     by_source, by_output = (
@@ -122,6 +124,7 @@ def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
         "common against rare outputs": (0, panel.weights(own * breadth[column])),
         "scale of a source": (by_source, panel.weights(own)),
         "vote of a source": (by_source, panel.weights(vote)),
+        "vote of a soft source": (by_source, panel.weights(vote * soft)),
         "output of all sources": (by_output, panel.weights(direct)),
         "output of a source": (every, panel.weights(direct)),
         "output of a rule": (every, panel.weights(direct * rule)),
@@ -133,7 +136,9 @@ def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
     if panel.indirect.any():
         associations = _associations(panel, probs) * panel.indirect[source]
         families["all attributes"] = 0, panel.weights(associations)
-        families["output of an attribute"] = every, panel.weights(indirect)
+        meant = panel.meaningful[source]
+        families["output with a signature"] = every, panel.weights(indirect * meant)
+        families["output with no signature"] = every, panel.weights(indirect * ~meant)
     return {name: family for name, family in families.items() if family[1].any()}
 
 
