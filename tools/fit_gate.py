@@ -37,6 +37,8 @@ CAUTION = 12.0  # How much extra it costs to err more than majority vote on an e
 SETTINGS = {"members": 4, "hidden": 24, "steps": 2200, "ridge": 2e-4}
 FOLDS = 5
 
+Examples = dict[str | None, list[Example]]  # By study, which is None for the simulated ones.
+
 # Sets of the other tasks whose votes are in no vote set. Ratings are read as plain classes.
 TASK_SETS = ["features/crowd_labelme", "features/lf_banking77", "ordinal/crowd_adult"]
 TASK_SETS += ["ordinal/crowd_trec", "ordinal/llm_coherence", "ordinal/llm_trec"]
@@ -104,7 +106,32 @@ def vote_loss(logits: torch.Tensor, baseline: torch.Tensor, target: torch.Tensor
     right = (target * chosen).sum((1, 2))
     best = baseline >= baseline.amax(1, keepdim=True) - 1e-4
     behind = (target * best / best.sum(1, keepdim=True)).sum((1, 2)) - right
-    return squared + 0.6 * (squared + 1e-4).sqrt() - right + CAUTION * torch.relu(behind - 0.01)
+    return 1.5 * squared + (squared + 1e-4).sqrt() - right + CAUTION * torch.relu(behind - 0.01)
+
+
+def examples_by_study(sets: dict[str, dict[str, Any]]) -> Examples:
+    rng, examples = np.random.default_rng(2), defaultdict(list)
+    for study, case in cases(sets):
+        panel, rows, truth = read(case)
+        if panel.meaningful.any():
+            examples[study].append(example_of(panel, rows, truth, rng))
+    return examples
+
+
+def fit_without(examples: Examples, left_out: list[str]) -> Gate:
+    studies = [study for study in examples if study and study not in left_out]
+    cuts = [replace(each, jitter=JITTER) for study in studies for each in examples[study]]
+    return fit_gate(examples[None] + REAL_WEIGHT * cuts, vote_loss, **SETTINGS)
+
+
+def fit_left_out(examples: Examples, folder: Path) -> None:
+    """Write a gate for each study. A fifth of the studies are left out at a time."""
+    folder.mkdir(parents=True, exist_ok=True)
+    studies = [study for study in examples if study]
+    for fold in range(FOLDS):
+        gate = fit_without(examples, studies[fold::FOLDS])
+        for study in studies[fold::FOLDS]:
+            gate.save(folder / f"{study}.json")
 
 
 def main() -> None:
@@ -118,27 +145,10 @@ def main() -> None:
 
     sets = vote_sets(args.data) if args.data else {}
     sets |= task_sets(args.tasks) if args.tasks else {}
-    rng, examples = np.random.default_rng(2), defaultdict(list)
-    for study, case in cases(sets):
-        panel, rows, truth = read(case)
-        if panel.meaningful.any():
-            example = example_of(panel, rows, truth, rng)
-            examples[study] += (
-                [replace(example, jitter=JITTER)] * REAL_WEIGHT if study else [example]
-            )
-
-    def fit_without(studies: list[str]) -> Gate:
-        kept = [each for study, own in examples.items() if study not in studies for each in own]
-        return fit_gate(kept, vote_loss, **SETTINGS)
-
-    fit_without([]).save(GATE)
+    examples = examples_by_study(sets)
+    fit_without(examples, []).save(GATE)
     if args.left_out:
-        args.left_out.mkdir(parents=True, exist_ok=True)
-        studies = [study for study in examples if study]
-        for fold in range(FOLDS):
-            gate = fit_without(studies[fold::FOLDS])
-            for study in studies[fold::FOLDS]:
-                gate.save(args.left_out / f"{study}.json")
+        fit_left_out(examples, args.left_out)
 
 
 if __name__ == "__main__":

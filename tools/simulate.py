@@ -108,6 +108,15 @@ def plain_voters(rng: Rng, n: int, k: int) -> Case:
     return _from_tables(rng, n, panels.Panel(_shares(rng, k), panels.voters(k, skills, coverage)))
 
 
+def few_voters(rng: Rng, n: int, k: int) -> Case:
+    """Three to six voters on many rows, where a class may be rare."""
+    skills = rng.uniform(0.3, 0.95, rng.choice([3, 3, 3, 4, 5, 6]))
+    rare = _log_uniform(rng, 0.01, 0.5)
+    shares = _shares(rng, k) if k > 2 else np.array([1 - rare, rare])
+    tables = panels.voters(k, skills, min(rng.uniform(0.5, 2), 1))
+    return _from_tables(rng, int(_log_uniform(rng, 300, 10_000)), panels.Panel(shares, tables))
+
+
 def stuck_workers(rng: Rng, n: int, k: int) -> Case:
     """A few items, and a few good workers beside up to as many who always give one answer."""
     good = panels.voters(k, rng.uniform(0.6, 0.98, rng.integers(2, 6)))
@@ -151,6 +160,17 @@ def judges(rng: Rng, n: int, k: int) -> Case:
         doubt = (-scores.max(axis=2)).argsort(axis=0).argsort(axis=0) / n
     votes = np.where(doubt < coverage, scores.argmax(axis=2), -1)
     return Case(_with_copies(rng, votes), np.eye(k)[gold], shares)
+
+
+def echoing_judges(rng: Rng, n: int, k: int) -> Case:
+    """Middling judges that share most of their mistakes, so that their agreement means little."""
+    gold, shares = _gold(rng, n, k)
+    m, shared = rng.integers(4, 20), rng.uniform(0.5, 0.9)
+    noise = shared**0.5 * rng.normal(size=(n, 1, k)) + (1 - shared) ** 0.5 * rng.normal(
+        size=(n, m, k)
+    )
+    scores = rng.uniform(0.5, 1.5) * np.eye(k)[gold, None] + noise + rng.normal(0, 0.15, (m, k))
+    return Case(scores.argmax(axis=2), np.eye(k)[gold], shares)
 
 
 def eager_prompts(rng: Rng, n: int, k: int) -> Case:
@@ -290,17 +310,19 @@ def exclusions(rng: Rng, n: int, k: int) -> Case:
 
 
 FAMILIES: dict[Callable[[Rng, int, int], Case], float] = {
-    textbook: 38,
+    textbook: 42,
     random_tables: 5,
     plain_voters: 9,
-    stuck_workers: 2,
+    few_voters: 6,
+    stuck_workers: 3,
     positive_rules: 4,
     broad_rules: 2,
-    judges: 13,
+    judges: 10,
+    echoing_judges: 4,
     eager_prompts: 1.5,
     crowd: 7,
     large_crowd: 1.5,
-    teams: 4,
+    teams: 6,
     keyword_rules: 13,
     narrow_sources: 4,
     copied_source: 4,

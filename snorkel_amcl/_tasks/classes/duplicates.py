@@ -12,6 +12,7 @@ from ..._data.design import NARROW, Cells, Design
 from ..._utils.arrays import Array, Matrix, dense, scramble, systematic_counts
 
 UNRELATED = 0.5  # Sources with a lower correlation are in no part copies.
+_EXACT = (0.96, 0.99)  # Between these correlations, near copies become exact ones.
 _BLOCK = 256  # Sources that are compared with each other. More are first sorted by similarity.
 _SCREEN_VOTES = 100  # Of the source that has fewest.
 _DENSE_ABOVE = 1 / 40  # The share of entries from which BLAS beats a sparse product.
@@ -27,6 +28,36 @@ class Pairs:
     correlation: Array
 
 
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """How far sources repeat each other. The arrays by source follow the layout."""
+
+    pairs: Pairs
+    likeness: Array  # By pair: 1 at a correlation of 1, a half at 0.9, and 0 at `UNRELATED`.
+    uniqueness: Array  # By source: 1 / r for one of r exact copies.
+    novelty: Array  # The same, where near copies count as well.
+
+    @classmethod
+    def of(cls, rows: Design) -> Copies:
+        pairs, n_sources = correlated_pairs(rows, UNRELATED), rows.cells.layout.n_sources
+        likeness = ((pairs.correlation - UNRELATED) / (1 - UNRELATED)) ** 3
+        # Sources that never differ on n rows may still differ on 3 / n of all: the rule of three.
+        exact = np.interp(pairs.correlation - 3 / rows.size, _EXACT, (0, 1))
+        uniqueness = 1 / (1 + np.bincount(pairs.first, exact, n_sources))
+        near = np.maximum(likeness - exact, 0) * uniqueness[pairs.second]
+        novelty = uniqueness / (1 + np.bincount(pairs.first, near, n_sources))
+        return cls(pairs, likeness, uniqueness, novelty)
+
+    def among(self, sources: Array) -> Array:
+        """The likeness of each two of a few `sources`, which may repeat."""
+        distinct, place = np.unique(sources, return_inverse=True)
+        slot = np.full(len(self.novelty), -1)  # The other sources go to a spare line.
+        slot[distinct] = np.arange(len(distinct))
+        table = np.zeros((len(distinct) + 1, len(distinct) + 1))
+        table[slot[self.pairs.first], slot[self.pairs.second]] = self.likeness
+        return table[place][:, place]
+
+
 def statements(cells: Cells) -> Array:
     """A number for each source's column, shared by the columns that say the same.
 
@@ -40,17 +71,8 @@ def statements(cells: Cells) -> Array:
 
 
 def novelty(rows: Design) -> Array:
-    """For each source of the layout: 1 if it is like no other, and 1 / r for one of r near copies.
-
-    Two sources count as 1 copy at a correlation of 1, as half a copy at 0.9, and as none at 0.5.
-    """
-    return novelty_from(correlated_pairs(rows, UNRELATED), rows.cells.layout.n_sources)
-
-
-def novelty_from(pairs: Pairs, n_sources: int) -> Array:
-    """The same, from the pairs whose correlation is above `UNRELATED`."""
-    likeness = ((pairs.correlation - UNRELATED) / (1 - UNRELATED)) ** 3
-    return 1 / (1 + np.bincount(pairs.first, likeness, n_sources))
+    """For each source of the layout: 1 if it is like no other, and 1 / r for one of r near copies."""
+    return Copies.of(rows).novelty
 
 
 def correlated_pairs(rows: Design, least: float) -> Pairs:

@@ -17,20 +17,21 @@ _MOST_LOGITS = 15_000  # The models' labels are compared on about this many rows
 
 def panel_figures(panel: Panel) -> list[float]:
     """The sizes, and the kinds of source by their shares of the votes."""
-    share, n_votes = panel.vote_share, panel.spoken @ panel.meaningful
+    share, voice = panel.vote_share, panel.voice + TINY
     voted = panel.voted_counts.sum() / panel.size
     return [
         np.log(min(panel.size, MOST_ROWS)),
         np.log(panel.n_classes),
-        np.log(n_votes / panel.voted_counts.sum()),
-        -np.log(share @ share),  # The effective number of sources.
+        np.log(panel.turnout),
+        -np.log(share @ (share / voice)),  # The effective number of sources.
         np.log(min(share @ panel.spoken, MOST_ROWS)),
         share @ panel.coverage,
         share @ panel.rule,
         share @ panel.indirect,
         share @ panel.contrast,
-        share @ panel.novelty,
-        np.log(1.005 - panel.pairs.correlation.max(initial=UNRELATED)),
+        share @ (panel.novelty / voice),
+        share @ voice,
+        np.log(1.005 - panel.copies.pairs.correlation.max(initial=UNRELATED)),
         share @ panel.variety,
         panel.class_votes.max(),
         np.log(voted),
@@ -58,7 +59,7 @@ def one_coin_figures(panel: Panel, one_coin: OneCoin, seen: Array) -> list[float
     skill, spoken = np.maximum(skills, 0)[panel.source], panel.spoken[panel.source]
     fitting = panel.by_column(panel.meaning * seen[cells.balance][panel.label]) / panel.size
     expected = spoken * (skill * fitting + (1 - skill) * panel.chance) + 1
-    tested = (panel.meaningful * (1 - panel.rule))[panel.source]
+    tested = (panel.voice * (1 - panel.rule))[panel.source]
     bias = tested @ ((panel.votes + 1 - expected) ** 2 / expected) * min(MOST_ROWS / panel.size, 1)
     return [
         mean,
@@ -73,7 +74,7 @@ def label_figures(panel: Panel, models: Array) -> tuple[list[float], Array]:
     rows, share = _voted_sample(panel)
     logits = logits_of(rows, models)
     margins = -(logits @ share).mean(axis=1).astype(float)
-    labels = (logits[1:] == 0).astype(share.dtype)
+    labels = (logits[1:] > -1e-4).astype(share.dtype)
     labels /= labels.sum(axis=1, keepdims=True)  # A tie is shared among its classes.
     # By how much each model's label trails in the majority vote, beside an average class.
     overruled = -(labels * logits[0] @ share).sum(axis=1) / (margins[0] + TINY)
@@ -97,10 +98,10 @@ def _voted_sample(panel: Panel) -> tuple[Design, Array]:
 def misfit_figures(panel: Panel, seen: Array) -> list[float]:
     """Pearson's test of whether sources are independent given each model's classes.
 
-    It compares how many rows each two outputs share with how many the model expects. In the test of
-    a model that merges near copies, their pairs count less.
+    It compares how many rows each two outputs share with how many the model expects. Only the full
+    Dawid-Skene model takes copies for independent, so only its test counts their pairs.
     """
-    votes = panel.votes * panel.meaningful[panel.source]
+    votes = panel.votes * panel.voice[panel.source] * (panel.votes > TINY)
     columns = np.argsort(-votes, kind="stable")[: min(np.count_nonzero(votes), _MOST_COLUMNS)]
     source, cells, size = panel.source[columns], panel.rows.cells, min(panel.size, MOST_ROWS)
     observed = panel.rows.products(columns)
@@ -113,16 +114,17 @@ def misfit_figures(panel: Panel, seen: Array) -> list[float]:
     variance = (spread * shares) @ spread.transpose(0, 2, 1) + 0.5 / size
 
     pairs = np.repeat([source[:, None] != source], 3, axis=0) / 2
-    pairs[2] *= np.outer(panel.novelty[source], panel.novelty[source])
+    novelty, unlike = panel.novelty[source], 1 - panel.copies.among(panel.numbers[source])
+    pairs[[0, 2]] *= np.outer(novelty, novelty) * unlike
     freedom = np.einsum("mab,mab->m", pairs, 1 - 0.5 / size / variance)
     precision = size * pairs / variance
     misfit = np.einsum("mab,mab->m", precision, residual**2)
-    mass = votes[columns] / panel.size
+    mass = panel.votes[columns] / panel.size
     association = precision.reshape(3, -1) @ ((observed - np.outer(mass, mass)) ** 2).ravel()
     # Whether outputs that mean the same come together more often than expected, or less.
     meaning = dense(cells.table(cells.meaning)[columns])
-    alike = pairs[1] * (meaning @ meaning.T)
-    excess = np.vdot(alike, residual[1]) / np.sqrt(np.vdot(alike, variance[1]) / size + TINY)
+    alike = pairs[2] * (meaning @ meaning.T)
+    excess = np.vdot(alike, residual[2]) / np.sqrt(np.vdot(alike, variance[2]) / size + TINY)
     return [
         *np.log((misfit + 1) / (freedom + 1)),
         *np.log((misfit + 1) / (association + 1)),

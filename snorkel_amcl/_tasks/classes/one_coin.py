@@ -31,8 +31,8 @@ class OneCoin:
         """Each source's skill, from how many of its votes fit the class. Sources come last."""
         gain = hits - self.lucky
         strength = PANEL_STRENGTH * (self.panel.vote_share @ self.miss_rate)
-        total = gain.sum(axis=-1, keepdims=True)
-        mean = (total + strength * USUAL_SKILL) / (self.misses.sum() + strength)
+        total = (gain @ self.panel.voice)[..., None]
+        mean = (total + strength * USUAL_SKILL) / (self.misses @ self.panel.voice + strength)
         strength = SOURCE_STRENGTH * self.miss_rate
         skills = (gain + strength * mean) / (self.misses + strength)
         return np.minimum(skills, 0.9995)
@@ -46,7 +46,7 @@ class OneCoin:
         """The weights on the cells, from each cell's expected number of rows."""
         panel, skills = self.panel, self.skills_in(seen)
         ratios = 1 + (skills / (1 - skills))[self.cell_source] * self.lift
-        evidence = np.log(np.maximum(ratios, LEAST_RATIO))
+        evidence = panel.voice[self.cell_source] * np.log(np.maximum(ratios, LEAST_RATIO))
         # Rules pick the rows that they vote on, so their votes do not show the classes' shares.
         shares = class_shares(panel, seen[panel.rows.cells.balance])
         return panel.weights(evidence, self.choosers_share * np.log(shares))

@@ -9,7 +9,7 @@ import numpy as np
 from ..._data.columns import OWN
 from ..._data.design import Design
 from ..._utils.arrays import Array
-from .duplicates import UNRELATED, Pairs, correlated_pairs, novelty_from
+from .duplicates import Copies
 
 TINY = 1e-12
 _STUCK_VARIANCE = 0.08  # Of a source that gives the same one of two outputs on 96% of the rows.
@@ -76,26 +76,37 @@ class Panel:
         return self.counts * (self.rows.operand @ speaks > 0)
 
     @cached_property
-    def vote_share(self) -> Array:
-        """Each source's share of the votes that have a meaning."""
-        votes = self.spoken * self.meaningful
-        return votes / votes.sum()
-
-    @cached_property
-    def class_votes(self) -> Array:
-        """Each class's share of the votes, with one more vote for each."""
-        votes = self.by_class(self.votes[self.column] * self.meaning) + 1
-        return votes / votes.sum()
-
-    @cached_property
-    def pairs(self) -> Pairs:
-        """The sources that may be near copies, by their numbers in the layout."""
-        return correlated_pairs(self.rows, UNRELATED)
+    def copies(self) -> Copies:
+        return Copies.of(self.rows)
 
     @cached_property
     def novelty(self) -> Array:
         """1 for a source that is like no other, and 1 / r for one of r near copies."""
-        return novelty_from(self.pairs, self.rows.cells.layout.n_sources)[self.numbers]
+        return self.copies.novelty[self.numbers]
+
+    @cached_property
+    def voice(self) -> Array:
+        """What each source's vote counts for: 0 with no meaning, and 1 / r for r exact copies."""
+        return self.copies.uniqueness[self.numbers] * self.meaningful
+
+    @cached_property
+    def turnout(self) -> float:
+        """How many votes count on an average row that has one."""
+        return float(self.spoken @ self.voice / self.voted_counts.sum())
+
+    @cached_property
+    def vote_share(self) -> Array:
+        """Each source's share of the votes that count."""
+        votes = self.spoken * self.voice
+        return votes / (votes.sum() + TINY)
+
+    @cached_property
+    def class_votes(self) -> Array:
+        """Each class's share of those votes, with one more vote for each."""
+        votes = (
+            self.by_class((self.votes * self.voice[self.source])[self.column] * self.meaning) + 1
+        )
+        return votes / votes.sum()
 
     @cached_property
     def rule(self) -> Array:

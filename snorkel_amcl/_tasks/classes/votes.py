@@ -9,8 +9,8 @@ from .panel import TINY, Panel
 
 
 def majority_vote(panel: Panel) -> Array:
-    """Every vote counts the same."""
-    return _weighted_vote(panel, np.ones(len(panel.starts)))
+    """Every vote counts the same, but exact copies share one."""
+    return _weighted_vote(panel, panel.voice)
 
 
 def distinct_vote(panel: Panel) -> Array:
@@ -20,6 +20,7 @@ def distinct_vote(panel: Panel) -> Array:
     together they count as the square root of their number.
     """
     weight = panel.novelty * panel.variety * (1 - panel.rule * panel.coverage) + TINY
+    weight *= panel.meaningful
     weight[panel.indirect] /= np.sqrt(max(panel.coverage @ (panel.indirect & panel.meaningful), 1))
     return _weighted_vote(panel, weight)
 
@@ -27,17 +28,15 @@ def distinct_vote(panel: Panel) -> Array:
 def tilts(panel: Panel, vote: Array) -> list[Array]:
     """Terms that the gate may add to the models, with either sign.
 
-    They are the `vote`'s mean on the rows, which may be a bias that the sources share; the classes'
-    shares of the votes; the known balance; and more weight for the rules that fire most.
+    They are the `vote`'s mean on the rows, which may be a bias that the sources share; the known
+    balance; and more weight for the rules that fire most.
     """
     mean = panel.by_class(panel.votes[panel.column] * vote[panel.own_cells])
     mean /= panel.voted_counts.sum()
-    shares = np.log(panel.class_votes)
     breadth = np.log(panel.spoken)
     breadth = np.tanh(breadth - panel.vote_share @ breadth) * panel.rule
     return [
         panel.weights(0, mean - mean.mean(), voted_only=True),
-        panel.weights(0, np.tanh(shares - shares.mean()), voted_only=True),
         panel.weights(0, panel.log_balance, voted_only=True),
         panel.weights(vote[panel.own_cells] * breadth[panel.source][panel.column]),
     ]
@@ -46,8 +45,8 @@ def tilts(panel: Panel, vote: Array) -> list[Array]:
 def _weighted_vote(panel: Panel, weight: Array) -> Array:
     """Votes err partly together, so a row's logits grow as the square root of their number."""
     lone_vote = 2 + np.log(panel.n_classes / 2)  # The log odds of a vote that is 88% right.
-    per_row = weight @ (panel.spoken * panel.meaningful) / panel.voted_counts.sum()
-    weight = lone_vote * weight / np.sqrt(per_row * (weight @ panel.vote_share))
+    weight = weight * (panel.voice @ panel.spoken) / (weight @ panel.spoken)
+    weight *= lone_vote / np.sqrt(panel.turnout)
     weights = panel.weights(weight[panel.source][panel.column] * panel.meaning)
     if panel.balance is None:
         return weights
