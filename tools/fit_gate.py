@@ -33,8 +33,8 @@ N_SIMULATED = 16_000
 CUTS_PER_STUDY = 160
 REAL_WEIGHT = 2  # How many simulated examples a cut of a real set counts for.
 JITTER = 0.5  # Of the figures of those cuts.
-CAUTION = 12.0  # How much extra it costs to err more than majority vote on an example.
-SETTINGS = {"members": 4, "hidden": 24, "steps": 2200, "ridge": 2e-4}
+CAUTION = 13.0  # How much extra it costs to err more than majority vote on an example.
+SETTINGS = {"members": 6, "hidden": 24, "steps": 2200, "ridge": 2e-4}
 FOLDS = 5
 
 Examples = dict[str | None, list[Example]]  # By study, which is None for the simulated ones.
@@ -100,9 +100,12 @@ def vote_loss(logits: torch.Tensor, baseline: torch.Tensor, target: torch.Tensor
     """
     weight = target.sum(1, keepdim=True)
     squared = (weight * (logits.softmax(1) - target / weight).square()).sum((1, 2))
-    # A sharp softmax is a smooth stand-in for the best class. Small logits are first scaled up.
-    size = (weight * logits.square().mean(1, keepdim=True)).sum((1, 2), keepdim=True)
-    chosen = (12 * logits / (size + 1e-4).sqrt().clamp(max=1.2)).softmax(1)
+    # A sharp softmax is a smooth stand-in for the best class. As that does not depend on the size
+    # of the logits, the gradient must not either: it would reward being too sure.
+    size = (
+        (weight * logits.square().mean(1, keepdim=True)).sum((1, 2), keepdim=True) + 1e-4
+    ).sqrt()
+    chosen = (12 * size.detach().clamp(min=1) * logits / size).softmax(1)
     right = (target * chosen).sum((1, 2))
     best = baseline >= baseline.amax(1, keepdim=True) - 1e-4
     behind = (target * best / best.sum(1, keepdim=True)).sum((1, 2)) - right

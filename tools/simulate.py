@@ -237,6 +237,16 @@ def keyword_rules(rng: Rng, n: int, k: int) -> Case:
     return Case(_with_copies(rng, votes), np.eye(k)[gold], shares)
 
 
+def rules_on_a_cue(rng: Rng, n: int, k: int) -> Case:
+    """Rules that all read one cue, which at times misleads, so that they hardly ever conflict."""
+    gold, shares = _gold(rng, n, k)
+    cue = np.where(rng.random(n) < rng.uniform(0.6, 0.97), gold, rng.choice(k, n, p=shares))
+    label = np.arange(k * rng.integers(1, 5)) % k
+    rates = np.where(cue[:, None] == label, rng.uniform(0.2, 0.95), _log_uniform(rng, 1e-4, 0.02))
+    fires = _noise(rng, n, len(label), 1, rng.uniform(0, 0.97))[:, :, 0] < ndtri(rates)
+    return Case(np.where(fires, label, -1), np.eye(k)[gold], shares)
+
+
 def narrow_sources(rng: Rng, n: int, k: int) -> Case:
     """Sources that each join a few rules, so that they name some of the classes."""
     gold, shares = _gold(rng, n, k)
@@ -324,6 +334,7 @@ FAMILIES: dict[Callable[[Rng, int, int], Case], float] = {
     large_crowd: 1.5,
     teams: 6,
     keyword_rules: 13,
+    rules_on_a_cue: 2,
     narrow_sources: 4,
     copied_source: 4,
     reversed_rule: 3,
@@ -424,6 +435,7 @@ def _rules(rng: Rng, gold: np.ndarray, shares: np.ndarray, m: int, dependence: f
     recall = np.minimum(recall * np.exp(rng.normal(0, rng.uniform(0.3, 1.3), m)), 0.9)
     rarity = np.maximum(-logit(shares[label]), 0)
     lift = rng.uniform(0.9, 3) + rng.uniform(0.4, 1) * rarity + rng.normal(0, 0.4, k)[label]
+    lift -= rng.uniform(0, 0.8) * (np.log(recall) - np.log(recall).mean())  # Broad rules err more.
     lift = np.maximum(lift + rng.normal(0, rng.uniform(0.2, 1), m), -0.3)
     by_class = np.exp(rng.normal(0, rng.choice([0, 0.8]) * (k > 2), (k, m)))
     false_alarms = expit(logit(recall) - lift) * by_class

@@ -20,10 +20,6 @@ class Estimate(Protocol):
     def feature_weights(self) -> FeatureWeights | None:
         """What the rows' features add to the logits of `weights`. None without features."""
 
-    @property
-    def trust(self) -> float:
-        """From 0 to 1: how far the votes bear out the model that the posterior rests on."""
-
     def logits(self, rows: Design) -> Array:
         """(rows, classes), for any rows on the same cells."""
 

@@ -49,7 +49,17 @@ def test_teams_on_batches_with_opposite_balances_match_majority_vote(seed):
     answers = np.where(rng.random((1000, 3)) < 0.85, gold[:, None], 1 - gold[:, None])
     votes = np.full((1000, 6), -1)
     votes[:500, :3], votes[500:, 3:] = answers[:500], answers[500:]
-    assert (fitted(votes).predict(votes) == (answers.sum(axis=1) > 1)).mean() > 0.97
+    majority = ((answers.sum(axis=1) > 1) == gold).mean()
+    assert (fitted(votes).predict(votes) == gold).mean() > majority - 0.01
+
+
+@pytest.mark.parametrize("batch", [1, 5])
+def test_workers_who_agree_on_their_few_items_are_not_copies(batch):
+    """Each batch of items has five workers of its own, so the majority is the best guess."""
+    answers, _ = make_votes(300, 5, 2, 1, accuracy=0.8)
+    votes, items = np.full((300, 1500 // batch), -1), np.arange(300)[:, None]
+    votes[items, items // batch * 5 + np.arange(5)] = answers
+    assert (fitted(votes).predict(votes) == (answers.sum(axis=1) > 2)).mean() > 0.97
 
 
 @seeds

@@ -19,8 +19,13 @@ from tests.synthetic import fitted, make_votes, one_hot
 NAMES = ["gull", "wren", "crow", "tern"]
 
 
+def declared(labels):
+    """Labels that are drawn regardless of the votes would be refused if they were undeclared."""
+    return {} if labels is None else {"Y_train": labels, "picked": "random"}
+
+
 def probs(L, n_classes, labels, **arguments):
-    return np.asarray(fitted(L, n_classes, Y_train=labels, **arguments).predict_proba(L))
+    return np.asarray(fitted(L, n_classes, **declared(labels), **arguments).predict_proba(L))
 
 
 @seeded(40)
@@ -36,7 +41,7 @@ def test_any_valid_input_gives_distributions(problem, data):
     )
     balance = data.draw(st.none() | arrays(float, n_classes, elements=st.floats(0.01, 1)))
     choices = {"predictor": data.draw(st.sampled_from(["softmax", "convex"]))}
-    model = fitted(sources, n_classes, choices, Y_train=labels, class_balance=balance)
+    model = fitted(sources, n_classes, choices, **declared(labels), class_balance=balance)
     found = model.predict_proba(sources)
     assert (found >= 0).all() and np.isfinite(model.get_weights()).all()
     assert_allclose(found.sum(axis=1), 1)
@@ -96,7 +101,7 @@ def test_each_form_gives_the_same_result(problem):
         Sources.from_long(to_long(words)),
         Sources.from_sparse(sp.csr_array(votes + 1), first_class=1),
     ):
-        model = fitted(form, settings={"classes": names}, Y_train=in_words(labels, names))
+        model = fitted(form, settings={"classes": names}, **declared(in_words(labels, names)))
         found = model.predict_proba(form)
         assert isinstance(found, type(form)) or isinstance(form, Sources)
         assert_allclose(np.asarray(found), expected, atol=CLOSE)
@@ -107,15 +112,17 @@ def test_each_form_gives_the_same_result(problem):
 def test_answers_in_text_are_read_as_their_votes(problem, seed):
     votes, n_classes, _ = problem
     rng, names = np.random.default_rng(seed), NAMES[:n_classes]
-    said = ["{}", " {}.", "**{}**", '"{}"', "It is a {}!", "Gull or wren?\nAnswer: {}"]
-    unread = ["I can't tell.", "gull or wren", "Not a gull", "Wren?"]
+    said = ["{}", " {}.", "**{}**", '"{}"', "Gull or wren?\nAnswer: {}"]
+    unread = ["I can't tell.", "gull or wren", "Not a gull", "It is a wren!"]
 
     def answer(vote):
         if vote < 0:
             return str(rng.choice(unread))
         return rng.choice(said).format(rng.choice([names[vote], names[vote].upper()]))
 
-    L = Sources.from_text([[answer(vote) for vote in row] for row in votes], names)
+    L = Sources.from_text(
+        [[answer(vote) for vote in row] for row in votes], names, unknown="abstain"
+    )
     assert (L.to_numpy() == votes).all()
     assert L.unparsed.total() == (votes < 0).sum()
 

@@ -42,6 +42,7 @@ class DawidSkene:
         self.speaking_power[FULL] = power[FULL] * (panel.coverage < 1 - TINY)
         self.abstains = bool(self.speaking_power.any())
 
+        # The prior of how often each source speaks: its mean, and the class that a rule names.
         self.rate = np.minimum(panel.coverage, 1 - 1e-6)[:, None]
         self.named = (panel.by_source(panel.habit[:, None] * self.meaning).T * panel.rule).T
         strength = COVERAGE_STRENGTH + panel.rule * (RULE_STRENGTH - COVERAGE_STRENGTH)
@@ -82,6 +83,6 @@ class DawidSkene:
         """
         lift = 1 + self.named * (RULE_LIFT / np.sqrt(self.panel.n_classes * shares))
         usual = lift * (self.rate / (lift @ shares.transpose(0, 2, 1)))
-        usual = np.minimum(usual, 0.95 + 0.05 * self.rate)
-        strength = self.speaking_strength / np.maximum(usual, 0.05)
+        usual = np.minimum(usual, 0.95 + 0.05 * self.rate)  # No silence rules a class out.
+        strength = self.speaking_strength / np.maximum(usual, 0.05)  # From votes to rows.
         return np.minimum((spoken + strength * usual) / (class_rows + strength), 1 - 1e-9)

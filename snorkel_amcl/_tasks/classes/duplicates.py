@@ -40,9 +40,12 @@ class Copies:
     @classmethod
     def of(cls, rows: Design) -> Copies:
         pairs, n_sources = correlated_pairs(rows, UNRELATED), rows.cells.layout.n_sources
-        likeness = ((pairs.correlation - UNRELATED) / (1 - UNRELATED)) ** 3
-        # Sources that never differ on n rows may still differ on 3 / n of all: the rule of three.
-        exact = np.interp(pairs.correlation - 3 / rows.size, _EXACT, (0, 1))
+        # Sources with few votes agree by chance. So each pair gets one made-up vote that differs,
+        # and is exact only if three such votes would not matter: the statistical rule of three.
+        votes = np.bincount(rows.cells.source, rows.mass * rows.size, n_sources)
+        one_vote = 1 / (np.maximum(votes[pairs.first], votes[pairs.second]) + 1)
+        likeness = np.interp(pairs.correlation - one_vote, (UNRELATED, 1), (0, 1)) ** 3
+        exact = np.interp(pairs.correlation - 3 * one_vote, _EXACT, (0, 1))
         uniqueness = 1 / (1 + np.bincount(pairs.first, exact, n_sources))
         near = np.maximum(likeness - exact, 0) * uniqueness[pairs.second]
         novelty = uniqueness / (1 + np.bincount(pairs.first, near, n_sources))
@@ -71,7 +74,7 @@ def statements(cells: Cells) -> Array:
 
 
 def novelty(rows: Design) -> Array:
-    """For each source of the layout: 1 if it is like no other, and 1 / r for one of r near copies."""
+    """By source of the layout: 1 if it is like no other, and 1 / r for one of r near copies."""
     return Copies.of(rows).novelty
 
 

@@ -1,4 +1,8 @@
-"""The figures that the gate reads: what kind of panel this is, and how well each model fits it."""
+"""The figures that the gate reads: what kind of panel this is, and how well each model fits it.
+
+Most are logarithms, with a small number added that keeps them finite. The gate standardises them,
+so their scales do not matter, but it must be fitted again after any change to them.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import numpy as np
 
 from ..._data.design import Design
 from ..._utils.arrays import Array, dense, systematic_counts
+from .dawid_skene import DISTINCT
 from .duplicates import UNRELATED
 from .latent import MOST_ROWS, logits_of
 from .one_coin import OneCoin
@@ -13,6 +18,7 @@ from .panel import TINY, Panel
 
 _MOST_COLUMNS = 48  # The test of fit looks at those with most votes.
 _MOST_LOGITS = 15_000  # The models' labels are compared on about this many rows times classes.
+_ONE_COIN, _DISTINCT = 0, 1 + DISTINCT  # Their places among the latent models.
 
 
 def panel_figures(panel: Panel) -> list[float]:
@@ -24,13 +30,13 @@ def panel_figures(panel: Panel) -> list[float]:
         np.log(panel.n_classes),
         np.log(panel.turnout),
         -np.log(share @ (share / voice)),  # The effective number of sources.
-        np.log(min(share @ panel.spoken, MOST_ROWS)),
+        np.log(min(share @ panel.spoken, MOST_ROWS)),  # The votes of a typical source.
         share @ panel.coverage,
         share @ panel.rule,
         share @ panel.indirect,
         share @ panel.contrast,
-        share @ (panel.novelty / voice),
-        share @ voice,
+        share @ (panel.novelty / voice),  # Near copies lower this...
+        share @ voice,  # ...and exact ones this.
         np.log(1.005 - panel.copies.pairs.correlation.max(initial=UNRELATED)),
         share @ panel.variety,
         panel.class_votes.max(),
@@ -79,6 +85,7 @@ def label_figures(panel: Panel, models: Array) -> tuple[list[float], Array]:
     # By how much each model's label trails in the majority vote, beside an average class.
     overruled = -(labels * logits[0] @ share).sum(axis=1) / (margins[0] + TINY)
     apart = (np.abs(labels[:-1] - labels[-1]) @ share).sum(axis=1)
+    # How far each model's commonest label exceeds the commonest vote.
     commonest = (labels @ share).max(axis=1) - panel.class_votes.max()
     logs = np.log(np.concatenate([margins + 0.01, overruled + 0.01, apart + 0.02]))
     return [*logs, *commonest], margins
@@ -106,6 +113,7 @@ def misfit_figures(panel: Panel, seen: Array) -> list[float]:
     source, cells, size = panel.source[columns], panel.rows.cells, min(panel.size, MOST_ROWS)
     observed = panel.rows.products(columns)
 
+    # (models, columns, columns): each pair's share of the rows less the model's, and its variance.
     joint = np.array([dense(cells.table(each)[columns]) for each in seen])
     class_rows = seen[:, None, cells.balance] + TINY
     rates, shares = np.minimum(joint / class_rows, 1), class_rows / panel.size
@@ -113,23 +121,26 @@ def misfit_figures(panel: Panel, seen: Array) -> list[float]:
     spread = rates * (1 - rates)
     variance = (spread * shares) @ spread.transpose(0, 2, 1) + 0.5 / size
 
-    pairs = np.repeat([source[:, None] != source], 3, axis=0) / 2
+    # What each pair counts for. Each is there twice, and one with no rows to expect has no freedom.
+    pairs = np.repeat([source[:, None] != source], len(seen), axis=0) / 2
     novelty, unlike = panel.novelty[source], 1 - panel.copies.among(panel.numbers[source])
-    pairs[[0, 2]] *= np.outer(novelty, novelty) * unlike
+    pairs[[_ONE_COIN, _DISTINCT]] *= np.outer(novelty, novelty) * unlike
     freedom = np.einsum("mab,mab->m", pairs, 1 - 0.5 / size / variance)
     precision = size * pairs / variance
     misfit = np.einsum("mab,mab->m", precision, residual**2)
+    # The same statistic for sources that are not related at all.
     mass = panel.votes[columns] / panel.size
-    association = precision.reshape(3, -1) @ ((observed - np.outer(mass, mass)) ** 2).ravel()
+    association = np.einsum("mab,ab->m", precision, (observed - np.outer(mass, mass)) ** 2)
     # Whether outputs that mean the same come together more often than expected, or less.
     meaning = dense(cells.table(cells.meaning)[columns])
-    alike = pairs[2] * (meaning @ meaning.T)
-    excess = np.vdot(alike, residual[2]) / np.sqrt(np.vdot(alike, variance[2]) / size + TINY)
+    alike = pairs[_DISTINCT] * (meaning @ meaning.T)
+    noise = np.sqrt(np.vdot(alike, variance[_DISTINCT]) / size + TINY)
+    excess = np.vdot(alike, residual[_DISTINCT]) / noise
     return [
         *np.log((misfit + 1) / (freedom + 1)),
         *np.log((misfit + 1) / (association + 1)),
-        *np.arcsinh((misfit - freedom) / np.sqrt(2 * freedom + 1))[1:],
+        *np.arcsinh((misfit - freedom) / np.sqrt(2 * freedom + 1))[1:],  # As a z-score.
         *np.log1p(freedom[1:]),
         np.arcsinh(excess),
-        *np.log(panel.n_classes * shares.min(axis=2).ravel() + 0.01),
+        *np.log(panel.n_classes * shares.min(axis=2).ravel() + 0.01),  # The rarest class.
     ]

@@ -16,7 +16,6 @@ from .stack import Stack
 class VoteEstimate:
     panel: Panel
     weights: Array
-    trust = 0.0
     feature_weights = None
 
     def logits(self, rows: Design) -> Array:

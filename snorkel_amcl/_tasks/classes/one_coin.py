@@ -12,6 +12,7 @@ USUAL_SKILL = 0.65
 PANEL_STRENGTH = 10.0  # Of the belief that the sources' mean skill is the usual one.
 SOURCE_STRENGTH = 8.0  # Of the belief that a source has that mean skill.
 CLASS_STRENGTH = 1.0  # Rows of each class, so that a few rows rule none out.
+MOST_SKILL = 0.9995  # So that no vote has an infinite weight.
 LEAST_RATIO = 0.02  # Of an output's chance to that of a guess, however contrary its source is.
 
 
@@ -23,6 +24,7 @@ class OneCoin:
         self.lucky = panel.by_source(panel.votes * panel.chance)  # The hits of a pure guesser.
         self.miss_rate = np.maximum(1 - self.lucky / panel.spoken, TINY)
         self.misses = panel.spoken * self.miss_rate * panel.meaningful
+        # An output's chance over a guess's is 1 + this x the odds of the skill, up to a constant.
         self.lift = panel.meaning / (panel.chance[panel.column] + TINY)
         self.cell_source = panel.source[panel.column]
         self.choosers_share = 1 - panel.vote_share @ panel.rule
@@ -35,7 +37,7 @@ class OneCoin:
         mean = (total + strength * USUAL_SKILL) / (self.misses @ self.panel.voice + strength)
         strength = SOURCE_STRENGTH * self.miss_rate
         skills = (gain + strength * mean) / (self.misses + strength)
-        return np.minimum(skills, 0.9995)
+        return np.minimum(skills, MOST_SKILL)
 
     def skills_in(self, seen: Array) -> Array:
         """The same, from each cell's expected number of rows."""
