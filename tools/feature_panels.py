@@ -164,7 +164,7 @@ def _rules(family: str, truth, topic, features, rng: np.random.Generator) -> np.
 
 def _words(features: np.ndarray, votes: np.ndarray, rng: np.random.Generator) -> sp.csr_array:
     """Counts of words that follow Zipf's law and the features, beside the rules' own keywords."""
-    n_words, (n_rows, width) = _log_uniform(rng, 200, 1000), features.shape
+    n_words, width = _log_uniform(rng, 200, 1000), features.shape[1]
     meanings = rng.normal(size=(width, n_words)) * rng.uniform(0.7, 2) / np.sqrt(width)
     rates = softmax(features @ meanings - np.log(np.arange(n_words) + 10), axis=1)
     counts = rng.poisson(_log_uniform(rng, 8, 60) * rates)

@@ -3,7 +3,7 @@
     python -m tools.fit_ratings FOLDER [--left-out]
 
 FOLDER holds the real sets. With --left-out nothing is written. The gate is then fitted without
-each study in turn and the spreads without any, and the study's distances are printed.
+each study in turn, and that study's distances are printed. The spreads are fitted on them all.
 """
 
 from __future__ import annotations
@@ -27,8 +27,8 @@ from tools.gate import Example, fit_gate
 from tools.rating_panels import FAMILIES, Ratings, cut, simulate
 from tools.tuning import Coefficients, read, save, split, tune
 
-PANELS_PER_FAMILY, CUTS_PER_STUDY = 160, 120
-LABELS = 2, 5, 10, 25, 25, 100
+PANELS_PER_FAMILY, CUTS_PER_STUDY = 160, 70
+LABELS = 1, 3, 5, 10, 25, 25, 100
 CAUTION = 3.0  # How much extra it costs to be behind the mean rating, or behind no labels.
 
 
@@ -109,7 +109,7 @@ def fit_spreads(cases: list[Case], gate: Gate) -> Coefficients:
                 for estimate, sample, rest, before in trials
             ]
         )
-        return np.mean(changes.sum(axis=1) + CAUTION * np.maximum(changes[:, 0] - 0.02, 0))
+        return np.mean(changes.sum(axis=1) + CAUTION * np.maximum(changes[:, 0], 0))
 
     return tune(loss, SPREADS)
 
@@ -150,10 +150,11 @@ def main() -> None:
 
     def gate_without(left_out: str | None) -> Gate:
         kept = [each for study, own in examples.items() if study != left_out for each in own]
-        return fit_gate(kept, distance_loss, hidden=16, ridge=5e-4)
+        return fit_gate(kept, distance_loss, hidden=16, steps=1200, ridge=5e-4)
 
     gate = gate_without(None)
-    spreads = fit_spreads(cases[""][: 20 * len(FAMILIES)], gate)
+    cuts = [case for study, own in cases.items() if study for case in own[:35]]
+    spreads = fit_spreads(cases[""][: 24 * len(FAMILIES)] + cuts, gate)
     if args.left_out:
         gates = {study: gate_without(study) for study in cases if study}
         table = {n: distances(real[n], gates[study_of(n)], spreads, 10) for n in real}

@@ -118,7 +118,7 @@ def test_labels_of_other_rows_are_refused(seed):
 @pytest.mark.parametrize("miss", [1, 2, 4])
 @pytest.mark.parametrize("seed", range(3))
 def test_one_gold_rating_moves_few_predictions(seed, miss):
-    L, _ = ratings(seed, noise=[0.6] * 4)
+    L, _ = ratings(seed, noise=[0.6] * 5)
     before = fitted(L).predict(L)
     gold = on(np.flatnonzero(before == 0)[:1], before + miss)
     assert np.mean(fitted(L, Y_train=gold, picked="random").predict(L) != before) < 0.15

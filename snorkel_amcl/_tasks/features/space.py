@@ -13,7 +13,7 @@ from .scaling import Scaling
 from .weights import Centred, stack_features
 
 _RANK_PER_CLASS, _MOST_RANK = 10, 40  # Leading principal components. More gain little.
-_ITERATIONS = 3  # Of subspace iteration. The components only weight a kernel, so rough ones do.
+_ITERATIONS = 2  # Of subspace iteration. The components only weight a kernel, so rough ones do.
 _RIDGE = 0.015  # Added to each variance, as a share of the total variance.
 _LEADING_SHARE = 0.7  # Of the prior's variance, on the leading components.
 

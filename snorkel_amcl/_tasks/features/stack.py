@@ -43,13 +43,7 @@ class Stack:
         self, rows: Design, space: Space, votes: Array, taught: Labels, first: Evidence, known: bool
     ) -> None:
         """`known` says whether the classes' shares are, so that `votes` already holds them."""
-        self.rows, self.space, self.taught, self.first, self.known = (
-            rows,
-            space,
-            taught,
-            first,
-            known,
-        )
+        self.rows, self.taught, self.first, self.known = rows, taught, first, known
         self.said = by_column(rows.spread(votes))
         self.decisions = Labels(softmax(_DECISIVE * self.said), taught.weights)
         rate = self.decisions.class_shares
@@ -88,7 +82,7 @@ class Stack:
     def blend(self, gate: Gate) -> Linear:
         coefficients = gate.coefficients(np.array(list(self.figures().values())), self.margins)
         weights = coefficients @ np.array([model.weights for model in self.models] + self.terms)
-        first, *others = (model.evidence * c for model, c in zip(self.models, coefficients))
+        first, *others = (model.evidence * c for model, c in zip(self.models, coefficients, strict=False))
         return Linear(weights, sum(others, first))
 
     def figures(self) -> dict[str, float]:
@@ -102,10 +96,8 @@ class Stack:
         source = rows.cells.source[OWN]
         n_outputs = np.bincount(source)
         return {
-            "rows": np.log(len(rows)),
             "rows with a vote": np.log(n_taught),
             "classes": np.log(n_classes),
-            "features": np.log(len(self.space.points.offset)),
             "ratings": rows.cells.layout.classes.ordinal,
             "shares known": self.known,
             "silent rows": rows.share @ rows.silent,
@@ -151,7 +143,7 @@ class Stack:
         return float(np.sqrt(votes @ lost.clip(0) ** 2 / (votes.sum() + 1e-12)))
 
     def _silent_figures(self) -> dict[str, float]:
-        """Whether the rows with no vote look like the votes' largest class, or like all the rows."""
+        """Whether the rows with no vote look like the votes' largest class, or like the rest."""
         rate, voted = self.decisions.class_shares, self.taught.weights
         silent = self.rows.weights * self.rows.silent
         silent = silent if silent.any() else voted

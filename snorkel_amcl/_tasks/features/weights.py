@@ -73,10 +73,13 @@ def tamed(features: Matrix, limits: Array | None) -> Matrix:
     sparse = sp.issparse(features)
     values = features.data if sparse else features
     low, high, *missing = limits.astype(values.dtype)
-    at = features.indices if sparse else slice(None)
+    at = features.indices.astype(np.intp) if sparse else slice(None)
     kept = np.minimum(np.maximum(values, low[at]), high[at])
-    if missing and (wild := np.abs(values - kept) > missing[0][at]).any():
-        kept = np.where(wild, (low + high)[at] / 2, kept)
+    if missing:
+        clipped = np.flatnonzero(kept != values)
+        column = features.indices[clipped] if sparse else clipped % len(low)
+        wild = np.abs(values.flat[clipped] - kept.flat[clipped]) > missing[0][column]
+        kept.flat[clipped[wild]] = (low[column] + high[column])[wild] / 2
     return with_values(features, kept) if sparse else kept
 
 

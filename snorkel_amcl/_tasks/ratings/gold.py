@@ -60,7 +60,7 @@ def corrected(
     raters, steps, blend = stack.raters, stack.raters.steps, coefficients @ stack.with_terms
     logits = labeled.spread(blend)
     probs, place = softmax(logits), np.linspace(-1, 1, len(steps))
-    # A tilt of the logits moves the mean by its product with the variance, so it is divided by that.
+    # A tilt moves the mean in proportion to the variance, so it is divided by that.
     variance = labeled.share @ (probs @ place**2 - (probs @ place) ** 2) + 0.01
     sharpness = coefficients[: len(stack.models)].sum()
     whole = np.array(
@@ -88,7 +88,7 @@ def corrected(
 
 
 def _with_stray_labels(labeled: Design) -> Likelihood:
-    """The softmax likelihood, but a few labels fall anywhere. One that is far off then has no pull."""
+    """The softmax likelihood, but a few labels fall anywhere, so one far off has no pull."""
     gold, weights = labeled.gold(), labeled.weights
 
     def likelihood(logits: Array) -> tuple[float, Array]:

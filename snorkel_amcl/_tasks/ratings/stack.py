@@ -26,9 +26,11 @@ class Stack:
         self.raters, self.equals, self.factor, self.shift = factor.raters, equals, factor, shift
         raters, levels = self.raters, self.raters.steps + shift
         on_scale = levels.clip(0, raters.steps[-1])
-        by_mean, by_factor = equals.weights(on_scale), factor.weights(on_scale)
         exact, near = raters.rating[:, None] == on_scale, factor.chances(levels)
-        start = softmax(raters.rows.spread(by_factor) / 2)
+        graded = raters.weights(np.log(near + 1e-9))
+        # A shift piles classes up at one end, where only open-ended ratings can tell them apart.
+        by_mean, by_factor = equals.weights(on_scale), graded if shift else factor.weights(levels)
+        start = softmax(raters.rows.spread(graded) / 2)
         self.mixture, self.ways = fit_mixture(raters, exact, near, start)
         self.free = self.mixture.freed()
         self.models = np.array([by_mean, by_factor, self.mixture.weights(), self.free.weights()])

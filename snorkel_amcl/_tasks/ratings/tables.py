@@ -19,6 +19,7 @@ from .raters import PRIOR_RATINGS, Raters
 _CLASS_ROWS = 5.0  # Made-up rows of each class, in the estimate of the classes' shares.
 _LEAST_CHANCE = 1e-4
 _MAX_STEPS = 15
+_MOST_WORK = 200  # Steps of EM times steps of the scale. A fine scale gains little from tables.
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +99,6 @@ def _fit(raters: Raters, start: Array, chances: Callable[[Array], Array]) -> Tab
         maximise,
         Tables.posterior,
         share=raters.counts / size,
-        max_steps=_MAX_STEPS,
+        max_steps=int(np.clip(_MOST_WORK // len(raters.steps), 1, _MAX_STEPS)),
         tolerance=0.2 / np.sqrt(size),
     )[0]
