@@ -29,6 +29,7 @@ from snorkel_amcl import (
     NotFittedError,
     Sources,
     WidenedIntervalsWarning,
+    filter_unlabeled,
     to_training_set,
 )
 from snorkel_amcl.demo import digit_sources
@@ -351,6 +352,18 @@ def test_labeled_features_are_routed_through_a_pipelines_transformers(step):
     assert_allclose(end.coef_, by_hand.coef_, atol=1e-3)
 
 
+@pytest.mark.parametrize(("unit", "origin"), [(50, 0), (0.01, 0), (1, 100)])
+def test_labeled_features_that_skipped_a_scaler_are_refused(unit, origin):
+    X, L, gold = make_task()
+    X = unit * X + origin
+    dev = {"X_dev": X[:50], "L_dev": L[:50], "Y_dev": gold[:50]}
+    prefixed = {f"amclclassifier__{name}": value for name, value in dev.items()}
+    with pytest.raises(ValueError, match="not transformed alike"):
+        make_pipeline(StandardScaler(), AMCLClassifier(3)).fit(X[50:], L[50:], **prefixed)
+    one_class = {name: value[gold[:50] == 0] for name, value in dev.items()}
+    assert AMCLClassifier(3).fit(X, L, picked="class", **one_class).score(X, gold) > 0.85
+
+
 X, L, GOLD = make_task(60)
 DEV = {"L_dev": L[:9], "Y_dev": GOLD[:9]}
 
@@ -421,7 +434,13 @@ def test_it_converges_on_a_bag_of_words(data_dir):
     pipeline = Pipeline([("words", CountVectorizer(binary=True)), ("end", AMCLClassifier())])
     pipeline.fit(comments.text[400:], votes)
     assert pipeline[-1].n_features_in_ > 3000
-    assert pipeline.score(comments.text[:400], comments.label[:400]) > 0.88
+    assert pipeline[-1].duality_gap_ <= 1e-3
+
+    train, test = (pipeline[0].transform(comments.text[at]) for at in (np.s_[400:], np.s_[:400]))
+    labeled = filter_unlabeled(train, fitted(votes).predict_proba(votes), votes)
+    two_step = LogisticRegression().fit(*to_training_set(*labeled))
+    gold = comments.label[:400]
+    assert pipeline[-1].score(test, gold) > two_step.score(test, gold) - 0.02
 
 
 def test_importing_the_package_leaves_scikit_learn_out():

@@ -33,7 +33,7 @@ from .sample import Sample, read
 _ONE_BY_ONE = 30  # Of more sources, the least useful go in batches, with one refit for each batch.
 _SINGLY = 3000  # This many, over the number of sources, get a refit without them alone.
 _BATCH = 0.2  # The share of the remaining sources in such a batch.
-_NOISE = 0.002  # Smaller changes of the error are within its noise, so there the cost decides.
+_NOISE = 0.005  # Refits differ by this much anyway, so below it the cost decides.
 _SHIFT = 0.25  # How much a shift of the probabilities adds to the harm. It also breaks ties.
 _NO_CHANGE = Change(0.0, 0.0, 0.0, 0.0)
 

@@ -72,15 +72,18 @@ class Refits:
         # Without the good sources the labels may well agree with none, and are still aligned.
         return fit_game(evidence, options, check_alignment=False).predictor
 
-    def change(self, kept: Array, predictor: Predictor | None = None) -> Change:
-        """What it does to keep only these sources. `predictor` is their refit, if at hand."""
+    def change(self, kept: Array, predictor: Predictor | None = None, say: float = 0.0) -> Change:
+        """What it does to keep only these sources. `predictor` is their refit, if at hand.
+
+        The model of all the sources judges the labels that change, but for the refit's `say`.
+        """
         probs = self._probabilities(kept, predictor or self.refit(kept))
         n_rows, ordinal = self.reader.n_rows, self.reader.layout.classes.ordinal
         base, before = self._with_all
         rows, rise = rise_in_loss(before, best_classes(probs, ordinal), ordinal)
         labels, low, high = self._labels[rows], rise.min(axis=1), rise.max(axis=1)
         known, size = labels >= 0, (high - low) / 2
-        guess = np.einsum("rc,rc->r", rise, self._best_guess[rows])
+        guess = np.einsum("rc,rc->r", rise, (1 - say) * self._best_guess[rows] + say * probs[rows])
         seen = rise[np.arange(len(rows)), labels]
         surplus = self.telling * (seen - guess)[known].sum() / (_GUESS_ROWS + size[known].sum())
         figures = np.clip(guess + surplus * size, low, high), low, high

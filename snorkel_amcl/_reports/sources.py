@@ -30,8 +30,8 @@ from .table import MODEL_WORTH, summary_columns
 _FITTED_LABEL = 0.5  # What a label counts for if it is known only through the fit that it moved.
 _MOSTLY = 0.75
 _LEAST_INFLUENCE = 0.005  # A redundant source has less.
-_HARMLESS = 0.0015  # The most that the error may be expected to rise without all of them,
-_AT_WORST = 0.02  # and the most that it could.
+_HARMLESS = 0.0025  # The most that the error may be expected to rise without all of them,
+_TOSS_UP = 0.1  # and the most as a share of the labels that would change.
 
 
 def summary(state: State, L: Any, Y: Any, picked: Any) -> Any:
@@ -80,9 +80,10 @@ def source_figures(
     redundant = copies.outdone(merit) & (influences <= _LEAST_INFLUENCE)
     # Sources that agree by being right are near copies too, and the fit knows them only by their
     # agreement. So the advice to drop copies stands only if a refit without them is no worse.
+    # Each of the two fits would favour its own labels, so they have an equal say in that.
     if redundant.any():
-        rise = refits.change(~redundant)
-        redundant &= rise.estimate <= _HARMLESS and rise.upper <= _AT_WORST
+        rise = refits.change(~redundant, say=0.5)
+        redundant &= rise.estimate <= min(_HARMLESS, _TOSS_UP * rise.upper) + 1e-9
 
     columns: dict[str, Any] = {"coverage": coverage, "accuracy": accuracy}
     if layout.classes.ordinal:

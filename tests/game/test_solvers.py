@@ -140,6 +140,18 @@ def test_a_large_empty_set_is_widened_by_little_more_than_the_least(
     assert least <= amount() <= 1.15 * least
 
 
+@pytest.mark.filterwarnings("ignore::snorkel_amcl.WidenedIntervalsWarning")
+def test_a_set_that_is_barely_empty_has_the_lps_value():
+    votes, gold = make_votes(550, 10, 5, 1, seed=12, accuracy=[0.6] * 10)
+    votes = votes[:, [*range(10), *[0] * 15]]
+    labels = {"L_dev": votes[500:], "Y_dev": gold[500:]}
+    dual, lp = (
+        fitted(votes[:500], 5, {**PAPER, "intervals": 0, "solver": solver}, **labels)
+        for solver in ("dual", "lp")
+    )
+    assert dual.minimax_value_ == pytest.approx(lp.minimax_value_, abs=2e-3)
+
+
 def one_good_source(**settings):
     """The even mix that Algorithm 1 starts from is then far from the best."""
     votes, gold = make_votes(60, 3, 2, 1, accuracy=[1, 0.4, 0.4])

@@ -14,8 +14,11 @@ from ..._inputs.classes import Classes
 from ..._inputs.classifier import paired, read_matrix
 from ..._inputs.labels import labels_of, read_weights
 from ..._tasks.features.reader import FeatureColumns
-from ..._tasks.features.weights import stack_features
+from ..._tasks.features.weights import Centred, stack_features
 from ..._utils.arrays import Array, Matrix
+
+_LEAST_ROWS = 10  # Fewer rows may all be far out by chance.
+_MOST_RATIO = 3.0  # Of two samples' typical distances from the centre.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,9 @@ def gather_training(
         if labels.get("L_dev") is None:
             raise ValueError("X_dev is given without L_dev and Y_dev. Pass all three.")
         extra, labels["L_dev"] = paired(X_dev, "X_dev", labels["L_dev"], "L_dev")
-        matrix = stack_features([matrix, read_matrix(extra, features.columns, "X_dev")])
+        dev_matrix = read_matrix(extra, features.columns, "X_dev")
+        _check_alike(matrix, dev_matrix)
+        matrix = stack_features([matrix, dev_matrix])
     evidence = gather_evidence(classes, sources, sample_weight=sample_weight, **labels)
     reader = Reader(sources, evidence.layout, "L_train")
     weights = read_weights(sample_weight, reader)
@@ -59,3 +64,19 @@ def gather_training(
     evidence = replace(evidence, unlabeled=distinct_rows(reader, free, weights[free], keys=keys))
     order = np.append(free, known)
     return Training(evidence, features.columns, matrix[order], weights[order], keys, gold[known])
+
+
+def _check_alike(matrix: Matrix, dev_matrix: Matrix) -> None:
+    """Refuse labeled features that are plainly in other units than the rest."""
+    if min(matrix.shape[0], dev_matrix.shape[0]) < _LEAST_ROWS:
+        return
+    centre = np.ravel(matrix.mean(axis=0))
+    own, dev = (np.sqrt(Centred(rows, centre).squared_norms) for rows in (matrix, dev_matrix))
+    low, high = np.quantile(own, [0.25, 0.75])
+    if not low / _MOST_RATIO <= np.median(dev) <= high * _MOST_RATIO:
+        raise ValueError(
+            f"The rows of X_dev typically lie {np.median(dev):.3g} from the centre of X, and those "
+            f"of X {np.median(own):.3g}, so they were probably not transformed alike. In a Pipeline, "
+            "put the labeled rows into X and pass their labels as Y_train, or make it with "
+            "transform_input=['X_dev'] and metadata routing."
+        )

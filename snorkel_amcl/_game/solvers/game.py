@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._utils.arrays import Array
+from ..._utils.arrays import Array, softmax
 from ...errors import ConvergenceWarning, SolverError, warn
 from ..intervals.feasible import FeasibleSet
 from ..options import Options
@@ -62,13 +62,18 @@ def solve_by_lp(player: Player, feasible: FeasibleSet, options: Options) -> Solu
 
 
 def not_empty(feasible: FeasibleSet, options: Options) -> FeasibleSet:
-    """The set, widened only if the softmax's dual finds no labeling in it. That needs no LP."""
-    if feasible.inside is None:
-        try:
-            solve_dual(replace(feasible, estimate=None), options.tol, None)
-        except Infeasible:
-            return widened(feasible, options)
-    return feasible
+    """The set with a labeling `inside`. That needs no LP if the softmax's dual finds one."""
+    if feasible.inside is not None:
+        return feasible
+    try:
+        weights = solve_dual(replace(feasible, estimate=None), options.tol, None).parameters
+    except Infeasible:
+        return widened(feasible, options)
+    # The dual lets a tiny residual pass, and on a set that is barely empty the game has no value.
+    inside = softmax(feasible.design.spread(weights))
+    seen = feasible.measure(inside)
+    ends = np.minimum(feasible.lower, seen), np.maximum(feasible.upper, seen)
+    return replace(feasible.with_ends(*ends), inside=inside)
 
 
 def checked(solution: Solution, options: Options) -> Solution:
