@@ -34,7 +34,7 @@ def example_of(data: dict, rng: np.random.Generator) -> Example:
     """
     estimate = Estimate(answers := Answers.of_codes(data["L"] + 1))
     first = sigmoid(estimate.first.logits(answers))
-    n_parts = len(estimate.stack.margins) + 2
+    n_parts = len(estimate.stack.margins) + 1
     parts = [estimate.predictor(one).logits(answers, first).ravel() for one in np.eye(n_parts)]
     truth, vote = data["y"].ravel(), plain_vote(data["L"]).ravel()
     interest = truth + np.sqrt(vote) + 0.2 * truth.mean() + 1e-3

@@ -163,8 +163,9 @@ def test_one_wrong_gold_label_or_one_more_row_moves_few_predictions(panel, seed)
 
 
 @pytest.mark.parametrize("n_labeled", [20, 250])
-def test_zeros_or_empty_lists_on_the_unlabeled_rows_are_refused(panel, n_labeled):
-    data = panel()
+@pytest.mark.parametrize("shares", [(0.1, 0.4), (0.02, 0.04)])
+def test_zeros_or_empty_lists_on_the_unlabeled_rows_are_refused(panel, n_labeled, shares):
+    data = panel(shares=shares)
     zeros = np.maximum(first_rows(data.Y, n_labeled), 0)
     for gold in (zeros, [np.flatnonzero(row).tolist() for row in zeros]):
         with pytest.raises(ValueError, match="mark unlabeled rows"):

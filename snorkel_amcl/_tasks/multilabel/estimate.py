@@ -39,7 +39,7 @@ class Estimate:
         return self.predictor(gate.coefficients(self.figures(), self.stack.margins))
 
     def predictor(self, coefficients: Array) -> LabelPredictor:
-        """From a coefficient for each model, for a constant, and for the links."""
+        """From a coefficient for each model, and then one for the links."""
         blend, links, scale = self.stack.blend(coefficients[:-1]), self.links, coefficients[-1]
         own = Linear(blend.weights, blend.intercept + scale * links.intercept)
         by_count = np.full(self.sample.n_labels, scale * links.by_count)

@@ -17,7 +17,7 @@ from .regression import MOST_CELLS, by_label, fit_terms, sample_by
 
 _OFFSET_SPREAD = 3.0  # Of how far picking rows by their labels may raise one label's log odds.
 _MOST_ROWS = 5000  # With which the labeled rows are compared.
-_TOO_EMPTY = 0.15  # The share of rows that may have no label beyond what the votes suggest.
+_TOO_EMPTY = 0.2  # Of the rows that seem to have a label, the share that gold may leave with none.
 
 
 def labeled_keys(answers: Answers, gold: Answers) -> Array:
@@ -62,7 +62,8 @@ def _traits(probs: Array, known: Array, usual: Array) -> Array:
 def _check_empty_rows(gold: Array, probs: Array) -> None:
     """Refuse gold on every row in which the unlabeled rows seem to be filled with zeros."""
     empty, expected = (gold == NO).all(axis=1).sum(), (1 - probs).prod(axis=1).sum()
-    if empty - expected > max(_TOO_EMPTY * len(gold), 1.5 * np.sqrt(len(gold))):
+    others = len(gold) - expected
+    if empty - expected > max(_TOO_EMPTY * others, 3 * np.sqrt(others + 1)):
         raise ValueError(
             f"The gold labels say that {empty / len(gold):.0%} of the rows have no label, where "
             f"the sources suggest {expected / len(gold):.0%}. A row of zeros or an empty list "

@@ -23,6 +23,7 @@ _TYPICAL = np.array([[0.12], [0.73]])  # Without the label, and with it.
 _PANEL_SPREAD, _SOURCE_SPREAD = 2.0, 0.8
 _BATCH_SPREAD = 0.4  # Of a label's share on one source's rows, around that on all the rows.
 _SILENCE = 0.1  # What the rules' silence counts for in the first guess, as a share of a vote.
+_ANCHOR = 0.7  # How far EM holds a cell to the first guess where rules alone decide it.
 _MOST_UPDATES = 1_500_000  # Of a pair, over the steps of one form.
 _TOLERANCE = 5e-4  # EM stops at this change in the probabilities, as a share of their sum.
 
@@ -33,14 +34,14 @@ class Form(NamedTuple):
     label_spread: float
     pair_spread: float
     steps: int
-    anchor: float  # How far cells are held to the first guess where rules alone decide.
+    doubts_rules: bool  # Whether rules that say yes must bear each other out, as raters do.
 
 
 _FORMS = (
-    Form(0.5, 0.3, 1, 0.0),  # It stays near the vote.
-    Form(0.05, 0.05, 20, 0.7),  # A source is the same on every label.
-    Form(0.5, 0.3, 100, 0.0),
-    Form(1.0, 1.0, 15, 0.7),  # Nearly a model for each label.
+    Form(0.5, 0.3, 1, False),  # It stays near the vote.
+    Form(0.05, 0.05, 20, False),  # A source is the same on every label.
+    Form(0.5, 0.3, 100, True),
+    Form(1.0, 1.0, 15, False),  # Nearly a model for each label.
 )
 
 
@@ -68,7 +69,7 @@ class DawidSkene:
 
 
 class Stack:
-    """The fitted models: two votes, and then `_FORMS`. A constant is the gate's one extra term."""
+    """The fitted models: two votes, and then `_FORMS`."""
 
     def __init__(self, votes: Votes) -> None:
         self.votes, voice = votes, votes.novelty[votes.source]
@@ -103,12 +104,12 @@ class Stack:
         return self.fits[2]
 
     def blend(self, coefficients: Array) -> Linear:
-        """The weighted sum of the models, plus the constant."""
-        votes, (plain, distinct, *rest, constant) = self.votes, coefficients
+        """The weighted sum of the models."""
+        votes, (plain, distinct, *rest) = self.votes, coefficients
         vote = self._vote_scale * (plain + distinct * votes.novelty)
         weights = np.stack([-vote, vote])[:, :, None].repeat(votes.n_labels, axis=2)
         weights[0].flat[votes.ignored_pairs] = 0
-        blend = Linear(weights, constant + self._vote_scale * (plain + distinct) * self._silence)
+        blend = Linear(weights, self._vote_scale * (plain + distinct) * self._silence)
         for coefficient, fit in zip(rest, self.fits, strict=True):
             blend = blend.plus(fit.linear(votes), coefficient)
         return blend
@@ -146,8 +147,12 @@ def _fit(votes: Votes, start: Array, informed: Array, form: Form) -> DawidSkene:
     """`informed` marks the cells of which any vote or any rule's silence tells."""
     n_cells, rater = votes.by_label(informed), 1.0 * (votes.kind == RATER)
     # Rules that seldom fire together look like chance, so EM alone would stop believing them.
+    # Beside rules that say no, it may even split the cells by which of those fire.
     rated, ruled = (votes.total(own, own) for own in (rater, 1 - rater))
-    held = form.anchor * (rated == 0) * (votes.by_label(ruled) > votes.by_label(rated))[votes.label]
+    anchored = votes.by_label(ruled) > votes.by_label(rated)
+    if form.doubts_rules:
+        anchored &= np.bincount(votes.pair_label, votes.kind == NO_RULE, votes.n_labels) > 0
+    held = _ANCHOR * (rated == 0) * anchored[votes.label]
     free, fixed = informed * (1 - held), held * start
     fit, _ = run_em(
         start,
