@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .multilabel import AMCLMultiLabelModel
     from .tagger import AMCLTagger
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AMCLClassifier",
     "AMCLLabelModel",

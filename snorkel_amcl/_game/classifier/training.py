@@ -76,7 +76,7 @@ def _check_alike(matrix: Matrix, dev_matrix: Matrix) -> None:
     if not low / _MOST_RATIO <= np.median(dev) <= high * _MOST_RATIO:
         raise ValueError(
             f"The rows of X_dev typically lie {np.median(dev):.3g} from the centre of X, and those "
-            f"of X {np.median(own):.3g}, so they were probably not transformed alike. In a Pipeline, "
+            f"of X {np.median(own):.3g}, so they were not transformed alike. In a Pipeline, "
             "put the labeled rows into X and pass their labels as Y_train, or make it with "
             "transform_input=['X_dev'] and metadata routing."
         )

@@ -82,7 +82,9 @@ class Stack:
     def blend(self, gate: Gate) -> Linear:
         coefficients = gate.coefficients(np.array(list(self.figures().values())), self.margins)
         weights = coefficients @ np.array([model.weights for model in self.models] + self.terms)
-        first, *others = (model.evidence * c for model, c in zip(self.models, coefficients, strict=False))
+        first, *others = (
+            model.evidence * c for model, c in zip(self.models, coefficients, strict=False)
+        )
         return Linear(weights, sum(others, first))
 
     def figures(self) -> dict[str, float]:
