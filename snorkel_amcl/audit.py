@@ -44,8 +44,8 @@ class Audit:
 
     The labels are fixed before the draw, so they may come from any model, and after any review.
     Each method takes `gold`: one label for each of `rows`, missing where the labeler skipped it.
-    A mapping or a pandas object is matched by its index. Each bound holds with probability
-    1 - `delta`, at every size of sample.
+    A mapping or a pandas object is matched by its index, and a column on all the rows by position.
+    Each bound holds with probability 1 - `delta`, at every size of sample.
 
     Parameters
     ----------
@@ -205,7 +205,7 @@ class Audit:
     def _check(self, gold: Any, delta: float) -> Checked:
         check_between("delta", delta, 0, 1)
         units, rows = self._units, self.rows
-        indexed = gold_rows.with_index(gold, units)
+        indexed = gold_rows.with_index(gold, units, rows)
         gold = gold if indexed is None else gold_rows.by_index(indexed, units, rows)
         gold_rows.check_count(gold, rows)
         units = units.with_classes_of(gold)

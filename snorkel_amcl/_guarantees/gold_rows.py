@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 from .._inputs.alignment import n_rows_of
+from .._inputs.classes import ABSTAIN
 from .._inputs.frames import index_of
-from .._inputs.tables import by_item
+from .._inputs.tables import as_column, by_item
 from .._inputs.values import listed
 from .._utils.arrays import Array
 from ..errors import warn
@@ -20,18 +22,26 @@ from .units import Findings, Units
 _NEAR, _FAR = 2.5, 8.0
 
 
-def with_index(gold: Any, units: Units) -> Any:
+def with_index(gold: Any, units: Units, rows: Array) -> Any:
     """A pandas object if `gold` names its rows, and otherwise None."""
     gold = pd.Series(gold, dtype=object) if isinstance(gold, Mapping) else gold
-    gold = by_item(gold, units.index)
-    return None if index_of(gold) is None else gold
+    if index_of(gold := by_item(gold, units.index)) is not None:
+        return gold
+    if units.exclusive and n_rows_of(gold) == len(units) > len(rows):  # In the form of `Y`.
+        return pd.Series(as_column(gold, "gold")[0])
+    return None
 
 
 def by_index(gold: Any, units: Units, rows: Array) -> Any:
     """The entries for `rows`, in order. A row that `gold` lacks was skipped."""
-    wanted = pd.Index(rows) if units.index is None else units.index[rows]
+    # Whole numbers are positions, unless they could be values of the labels' own index.
+    by_position = units.index is None or (
+        is_integer_dtype(gold.index) and not is_numeric_dtype(units.index.infer_objects())
+    )
+    wanted = pd.Index(rows) if by_position else units.index[rows]
     if not gold.index.equals(wanted):
-        gold = gold.dropna(how="all")
+        given = gold.notna() & ~gold.isin([ABSTAIN]) if units.exclusive else gold.notna()
+        gold = gold[given.to_numpy(bool).any(axis=tuple(range(1, gold.ndim)))]
         if len(others := gold.index[~gold.index.isin(wanted)]):
             raise ValueError(
                 f"gold has labels for {len(others):,} rows that this audit did not draw, such as "

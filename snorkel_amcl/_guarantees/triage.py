@@ -220,13 +220,9 @@ class Ladder:
         while growth * self.tested[-1] < total[-1] / 2:
             drawn = growth * self.tested[-1] * total / total[-1]
             wrong = rates * drawn
-            tails = betainc(
-                drawn - wrong + 1e-9, wrong + 1, 1 - error
-            )  # Binomial, for real counts.
-            if (
-                min(tails[_start(drawn, error, delta)], tails.min() * len(tails) / _RESERVE)
-                <= delta
-            ):
+            tails = betainc(drawn - wrong + 1e-9, wrong + 1, 1 - error)  # Binomial, in real counts.
+            in_sequence, alone = tails[_start(drawn, error, delta)], tails.min() * len(tails)
+            if min(in_sequence, alone / _RESERVE) <= delta:
                 more = (growth - 1) * n_labels
                 return int(round(more, 1 - math.floor(math.log10(more))))
             growth *= 1.15

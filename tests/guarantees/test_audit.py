@@ -58,7 +58,7 @@ def test_no_promise_is_broken_more_often_than_it_may_be(focus):
         if seed < 60:
             line.append(shares_missed(audit.class_shares(gold, 0.3), GOLD).mean())
             line.extend(report_missed(audit.class_report(gold, 0.3), LABELS, GOLD).mean(axis=1))
-        broken.append(line)
+        broken.append(dict(enumerate(line)))
     assert pd.DataFrame(broken).astype(float).mean().between(0.001, 0.3).all()
 
 
@@ -168,6 +168,30 @@ def test_words_frames_and_mappings_give_the_same_as_numbers():
     audit = Audit(pl.Series(NAMES[LABELS]), 200, by=LABELS > 0)
     assert audit.certify(pl.Series(gold.tolist())).error_bound == expected
     assert audit.class_shares(gold.tolist())["class"].to_list()[:3] == sorted(NAMES)
+
+
+def test_gold_may_come_as_a_column_on_all_the_rows_or_by_position():
+    audit = Audit(LABELS)
+    expected, column = audit.certify(GOLD[audit.rows]), np.full(3000, -1)
+    column[audit.rows] = GOLD[audit.rows]
+    assert audit.certify(column) == audit.certify(pd.Series(column)) == expected
+    with pytest.raises(ValueError, match="2,800 rows that this audit did not draw"):
+        audit.certify(GOLD)
+    named = Audit(pd.Series(LABELS).rename("row {}".format))
+    assert named.certify({row: GOLD[row] for row in named.rows}) == expected
+
+
+def test_classes_that_could_be_misread_are_refused():
+    audit, positive = Audit(NAMES[LABELS]), LABELS == 1
+    with pytest.raises(ValueError, match="the same name in both"):
+        audit.certify(GOLD[audit.rows])
+    with pytest.raises(ValueError, match="a column for each class"):
+        Audit(positive, probs=PROBS[:, 1])
+    signs = Audit(2 * positive - 1, classes=[-1, 1])
+    truth = (GOLD == 1)[signs.rows]
+    with pytest.raises(ValueError, match=r"classes=\[-1, 1\]"):
+        Audit(2 * positive - 1).certify(2 * truth - 1)
+    assert signs.certify(2 * truth - 1) == Audit(positive).certify(truth)
 
 
 def test_gold_may_name_a_class_that_no_label_does():

@@ -63,8 +63,11 @@ class ClassUnits(Units):
         stated = Classes.given(None, classes) or _classes_of(table, columns, distinct)
         found = stated or _with_classes(None, distinct)
         codes = _codes(values, found, "labels")
-        if table is None or table.ndim == 1:
-            table, doubt = None, None if table is None else 1 - table
+        if table is None:
+            doubt = None
+        elif table.ndim == 1:
+            _check_own_probabilities(table, codes, found)
+            table, doubt = None, 1 - table
         else:
             order = found.index.order(columns or range(table.shape[1]), "probs", "classes")
             table = by_column(table[:, np.argsort(order)])
@@ -103,10 +106,19 @@ class ClassUnits(Units):
         if self.complete:
             return self
         distinct = _distinct(as_column(gold, "gold")[0], "gold")
-        return replace(self, classes=_with_classes(self.classes, distinct))
+        classes = _with_classes(self.classes, distinct)
+        if classes.count - self.classes.count == len(distinct) > 1:
+            raise ValueError(
+                f"gold holds {listed(distinct)}, but labels holds {listed(self.names)}. Give each "
+                "class the same name in both."
+            )
+        return replace(self, classes=classes)
 
     def check(self, gold: Any, rows: Array) -> Findings:
-        codes = _codes(as_column(gold, "gold")[0], self.classes, "gold")
+        values = as_column(gold, "gold")[0]
+        codes = _codes(values, self.classes, "gold")
+        if self.blank.any() and (codes < 0).any():
+            _check_not_signs(values)
         labels = self.labels.copy()
         labels[rows[codes >= 0]] = codes[codes >= 0]
         keys = row_keys(self.reader, rows) + label_keys(codes) if self.reader else None
@@ -162,6 +174,24 @@ def _distinct(values: Any, argument: str) -> list[Any]:
     check_size(len(spellings), MAX_CLASSES, "classes", f"Check that {argument} holds classes.")
     whole = [int(v) if isinstance(v, float) and v.is_integer() else v for v in spellings.values()]
     return sorted(whole, key=lambda value: (as_number(value) is None, meaning(value)))
+
+
+def _check_not_signs(gold: Any) -> None:
+    if set(map(as_number, factorize(gold, _place("gold"))[1])) == {ABSTAIN, 1}:
+        raise ValueError(
+            "gold holds only -1 and 1. If -1 is a class, pass classes=[-1, 1]. If it marks the "
+            "rows that were skipped, write None there."
+        )
+
+
+def _check_own_probabilities(probs: Array, codes: Array, classes: Classes) -> None:
+    """Among two classes, one number a row may be meant as that of the positive class."""
+    for label, name in enumerate(classes.labels if classes.count == 2 else []):
+        if len(own := probs[codes == label]) and own.mean() < 0.5:
+            raise ValueError(
+                f"probs averages {own.mean():.2f} on the rows labeled {name!r}, but one number a "
+                "row must be the probability of that row's label. Pass a column for each class."
+            )
 
 
 def _with_classes(classes: Classes | None, distinct: list[Any]) -> Classes:
