@@ -17,7 +17,7 @@ from ._guarantees.assumptions import FittedLabels
 from ._guarantees.certificate import Certificate, certificate_of, loss_bound
 from ._guarantees.groups import group_names
 from ._guarantees.sample import Sample, uniform_numbers
-from ._guarantees.triage import Target, Triage, triage
+from ._guarantees.triage import Target, Triage, in_form, triage
 from ._guarantees.units import Checked, Units
 from ._guarantees.wording import Basis
 from ._inputs.alignment import check_length, match_rows
@@ -200,7 +200,7 @@ class Audit:
         rank = np.argsort(np.lexsort(keys if units.doubt is None else [*keys, units.doubt]))
         basis = self._basis(checked)
         result = triage(checked, self._sample, rank, target, label, delta, basis, segments)
-        return result.like(units, len(units))
+        return in_form(result, units, len(units))
 
     def _check(self, gold: Any, delta: float) -> Checked:
         check_between("delta", delta, 0, 1)

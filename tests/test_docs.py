@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIALS = sorted((ROOT / "tutorials").glob("*.ipynb"))
 API = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+PAPER = (ROOT / "docs" / "paper.md").read_text(encoding="utf-8")
 UNNAMED = {"self", "args", "kwargs"}
 # What the package's other modules call on a public class.
 INTERNAL = {
@@ -107,21 +108,26 @@ def public_names(thing, with_method_arguments=True):
     return {name for name in names if not name.startswith("_")}
 
 
-@pytest.mark.parametrize("name", [*snorkel_amcl.__all__, "baselines", "plots"])
-def test_the_api_page_gives_each_public_name_in_its_own_section(name):
+def wanted_names(name):
     if name in snorkel_amcl.__all__:
-        thing = getattr(snorkel_amcl, name)
-        if inspect.isclass(thing) and issubclass(thing, Exception):
-            assert name in names_in_code(API.partition("## Errors")[2])
-            return
-        wanted = public_names(thing)
-    else:
-        module = importlib.import_module(f"snorkel_amcl.{name}")
-        things = [getattr(module, member) for member in module.__all__]
-        wanted = set(module.__all__).union(*(public_names(thing, False) for thing in things))
-    sections = API.split("\n## ")
-    (section,) = [text for text in sections if name in names_in_code(text.partition("\n")[0])]
-    assert wanted - names_in_code(section) == set()
+        return {name} | public_names(getattr(snorkel_amcl, name))
+    module = importlib.import_module(f"snorkel_amcl.{name}")
+    things = [getattr(module, member) for member in module.__all__]
+    return set(module.__all__).union(*(public_names(thing, False) for thing in things))
+
+
+@pytest.mark.parametrize("name", [*snorkel_amcl.__all__, "baselines", "plots", "sklearn"])
+def test_the_manual_gives_each_public_name_in_its_place(name):
+    """That is its own section of the API page, or the paper's page for what only that needs."""
+    if name.endswith(("Error", "Warning")):
+        assert name in names_in_code(API.partition("## Errors")[2])
+        return
+    common, *sections = API.split("\n## ")
+    sections = {text.partition("\n")[0]: text for text in sections}
+    texts = [common, *(text for title, text in sections.items() if name in names_in_code(title))]
+    if name in ("AMCLLabelModel", "AMCLClassifier", "RiskTerms", "baselines", "sklearn"):
+        texts += [prose(PAPER), sections["`AMCLLabelModel`"]]
+    assert wanted_names(name) - names_in_code("\n".join(texts)) == set()
 
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)

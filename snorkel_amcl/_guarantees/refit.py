@@ -18,7 +18,7 @@ from . import by_class
 from .certificate import Certificate, certificate_of, claim, loss_bound, most_wrong
 from .pool import Pool, Trial
 from .split import TRAINING_SHARE, Split
-from .triage import Target, Triage, triage
+from .triage import Target, Triage, in_form, triage
 from .wording import percent_up
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ def refit_triage(pool: Pool, precision: float, delta: float, label: Any) -> Tria
     target, trial = Target.of(None, precision), pool.trial(TRAINING_SHARE)
     sample, basis, reader = pool.sample(trial), pool.labeled.basis("rows"), pool.tables.reader
     result = triage(trial.checked, sample, trial.units.doubt, target, label, delta, basis)
-    return replace(result.like(reader, reader.n_rows), labels=pool.labels(trial))
+    return replace(in_form(result, reader, reader.n_rows), labels=pool.labels(trial))
 
 
 def label_free_trial(pool: Pool) -> Trial:

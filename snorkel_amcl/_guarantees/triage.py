@@ -49,12 +49,12 @@ class Triage:
     def __repr__(self) -> str:
         return self.sentence
 
-    def like(self, rows: Form, n_rows: int) -> Triage:
-        """For the first `n_rows` units, in the form in which those came."""
-        accepted = like_input(self.accepted[:n_rows], "accepted", rows)
-        return replace(
-            self, accepted=accepted, review=like_input(self.review[:n_rows], "review", rows)
-        )
+
+def in_form(result: Triage, rows: Form, n_rows: int) -> Triage:
+    """For the first `n_rows` units, in the form in which those came."""
+    accepted = like_input(result.accepted[:n_rows], "accepted", rows)
+    review = like_input(result.review[:n_rows], "review", rows)
+    return replace(result, accepted=accepted, review=review)
 
 
 class Target(NamedTuple):
