@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import codecs
 import math
-import re
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import Any
 
 from .._utils.checks import is_number
 from .classes import ABSTAIN
-from .values import as_number, listed
-from .verdicts import LISTS, VerdictReader, confidence_in, fields_of
+from .values import listed
+from .verdicts import LISTS, Names, VerdictReader, as_share, confidence_in, fields_of
 
 _MOST_MASS = 1.1  # Rivals' probabilities sum to at most 1, give or take their rounding.
 
@@ -25,154 +24,160 @@ class BadConfidence(ValueError):
     """The caller knows which cell it was in, and says so."""
 
 
-class AnswerReader:
-    """Reads one judge's cells, and lists the answers that it could not read in `unread`."""
+def answers_in(
+    cell: Any, verdicts: VerdictReader, alone: bool = True
+) -> Iterator[tuple[Vote | None, Any]]:
+    """Each of a cell's samples as its vote, or None if it is unread, and the answer itself.
 
-    def __init__(self, verdicts: VerdictReader) -> None:
-        self.verdicts, self.names = verdicts, verdicts.names
-        self.n_classes = self.names.classes.count
-        self.unread: list[Any] = []
-        self.n_answers = 0  # With each sample counted, and no empty cell.
-
-    def read(self, cell: Any) -> Vote:
-        if isinstance(cell, LISTS):
-            return self._of_list(list(cell))
-        if not isinstance(cell, str) and (record := fields_of(cell)) is not None:
-            return self._of_record(record) if record else ABSTAIN
-        return self._counted(self.verdicts.of_value(cell), cell)
-
-    def shares(self, vote: Vote) -> Shares:
-        return vote if isinstance(vote, list) else [at == vote for at in range(self.n_classes)]
-
-    def _counted(self, vote: Vote | None, answer: Any) -> Vote:
-        self.n_answers += vote != ABSTAIN
-        if vote is None:
-            self.unread.append(answer if isinstance(answer, str | int | float) else str(answer))
-        return ABSTAIN if vote is None else vote
-
-    def _of_list(self, entries: list[Any]) -> Vote:
-        if entries and all(map(_is_generated_token, entries)):
-            return self._of_reply(entries)
-        if len(entries) == 2 and self._is_confidence(*entries):
-            return self._with_confidence(self.read(entries[0]), entries[1])
-        rivals = [_as_rival(entry) for entry in entries]
-        if all(rivals) and (shares := self._of_rivals(rivals)):
-            return self._counted(shares, entries)
-        if entries and all(isinstance(entry, LISTS) and _is_logarithm(entry) for entry in entries):
-            return self._counted(None, entries)
-        samples = [self.shares(self.read(entry)) for entry in entries]
-        return _normalised([sum(column) for column in zip(*samples, strict=True)]) or ABSTAIN
-
-    def _is_confidence(self, answer: Any, second: Any) -> bool:
-        """Whether the second of two entries is a confidence in the first, and no other sample."""
-        if isinstance(second, str):
-            spelled = re.fullmatch(r"\s*(0?\.\d+|1\.0+|[\d.]+ ?%)\s*", second)
-            return bool(spelled) and self.names.find(second) is None
-        if isinstance(second, float) and 0 < second <= 1 and is_number(answer):
-            return isinstance(answer, int) or self.names.find(second) is None
-        if isinstance(second, bool):
-            return isinstance(answer, str) and self.names.find(second) is None
-        return is_number(second) and isinstance(answer, str | bool)
-
-    def _of_record(self, record: Mapping[Any, Any]) -> Vote:
-        if (inner := _unwrapped(record)) is not None:
-            return self.read(inner)
-        if self.verdicts.key is None and (shares := self._of_rivals(list(record.items()))):
-            return self._counted(shares, record)
-        vote = self._counted(self.verdicts.of_record(record), record)
-        confidence = confidence_in(record) if self.verdicts.key is None else None
-        return vote if confidence is None else self._with_confidence(vote, confidence)
-
-    def _with_confidence(self, vote: Vote, confidence: Any) -> Vote:
-        if isinstance(vote, list) or vote == ABSTAIN:
-            return vote
-        top = 100 if isinstance(confidence, str) and confidence.strip().endswith("%") else 1
-        number = as_number(confidence.strip()[:-1] if top == 100 else confidence)
-        if number is None or number < 0 or number > top:
-            raise BadConfidence(listed([confidence]))
-        # A doubt about an answer is no evidence against it.
-        sure = 1.0 if math.isnan(number) else max(number / top, 1 / self.n_classes)
-        rest = (1 - sure) / (self.n_classes - 1)
-        return [sure if at == vote else rest for at in range(self.n_classes)]
-
-    def _of_rivals(self, rivals: list[Any]) -> Shares | None:
-        """The top tokens for one place, each with its probability or the logarithm of that.
-
-        None unless they are a distribution that lies mostly on the classes. So {"spam": 0.02} and
-        other records of numbers are not taken for one.
-        """
-        rivals = [(token, number) for token, number in rivals if number is not None]
-        if not all(is_number(number) and number <= 1 for _, number in rivals):
-            return None
-        logarithms = any(number < 0 for _, number in rivals)
-        masses = [math.exp(number) if logarithms else number for _, number in rivals]
-        named = [self.names.of_token(str(token)) for token, _ in rivals]
-        shares = [0.0] * self.n_classes
-        for position, mass in zip(named, masses, strict=True):
-            if position is not None:
-                shares[position] += mass
-        compared = len(set(named) - {None}) > 1 or (logarithms and sum(shares) > 0.5)
-        fits = compared and sum(masses) <= _MOST_MASS and sum(shares) > sum(masses) / 2
-        return _normalised(shares) if fits else None
-
-    def _of_reply(self, entries: list[Any]) -> Vote:
-        """A record for each generated token, as the chat APIs of OpenAI and vLLM return them."""
-        tokens = [fields_of(entry) or {} for entry in entries]
-        pieces = _decoded(tokens)
-        position, start = self.verdicts.of_text(text := "".join(pieces))
-        if self._counted(position, text) == ABSTAIN or position is None:
-            return ABSTAIN
-        # The verdict's first token may have a `lead`, such as a colon, that its rivals share.
-        starts = list(accumulate(map(len, pieces), initial=0))
-        first = starts.index(starts[bisect_right(starts, start) - 1])
-        lead = text[starts[first] : start]
-        # Classes may begin alike, as "very good" and "very bad" do. So follow the verdict's tokens
-        # until it stands alone, and give each rival on the way its probability by the chain rule.
-        shares, said, reached = [0.0] * self.n_classes, "", 1.0
-        for token, piece in zip(tokens[first:], pieces[first:], strict=True):
-            for rival, logprob in filter(None, map(_as_rival, _top_of(token))):
-                named = self.names.of_token((said + rival).removeprefix(lead))
-                if named is not None and rival != token["token"]:
-                    shares[named] += reached * math.exp(logprob)
-            said, reached = said + piece, reached * math.exp(token["logprob"])
-            if len(self.names.starting_with(said.removeprefix(lead))) <= 1:
-                break
-        if len(_top_of(tokens[first])) < 2 and not any(shares):  # No rivals were asked for.
-            return self._with_confidence(position, min(reached, 1.0))
-        shares[position] += reached
-        return _normalised(shares) or position
+    Top tokens count only if they stand `alone`. Several tables of them are those of a reply's
+    places, and nothing says which place has the verdict.
+    """
+    names = verdicts.names
+    if (record := fields_of(cell)) is not None:
+        if not verdicts.fields(record) and (content := _content_of(record)) is not None:
+            yield from answers_in(content, verdicts)
+        elif alone and not verdicts.key and (shares := _of_rivals(list(record.items()), names)):
+            yield shares, record
+        elif record:
+            confidence = None if verdicts.key else confidence_in(record)
+            yield _with_confidence(verdicts.of_record(record), confidence, names), record
+    elif not isinstance(cell, LISTS):
+        yield verdicts.of_value(cell), cell
+    elif _is_reply(cell):
+        yield _of_reply([fields_of(token) or {} for token in cell], verdicts)
+    elif len(cell) == 2 and _is_confidence(cell[1], cell[0], names):
+        for vote, answer in answers_in(cell[0], verdicts):
+            yield _with_confidence(vote, cell[1], names), answer
+    elif alone and (shares := _of_rivals(list(map(_as_rival, cell)), names)):
+        yield shares, cell
+    else:
+        for sample in cell:
+            yield from answers_in(sample, verdicts, alone and len(cell) == 1)
 
 
-def _normalised(shares: Shares) -> Shares | None:
-    total = sum(shares)
-    return [share / total for share in shares] if total else None
+def mean_vote(votes: list[Vote], n_classes: int) -> Shares:
+    """Each class's share of some votes. It is all zeros if they abstain."""
+    total = [0.0] * n_classes
+    for vote in votes:
+        if isinstance(vote, list):
+            total = [before + share for before, share in zip(total, vote, strict=True)]
+        elif vote != ABSTAIN:
+            total[vote] += 1
+    return _normalised(total)
 
 
-def _unwrapped(record: Mapping[Any, Any]) -> Any:
+def _normalised(shares: Shares) -> Shares:
+    total = sum(shares) or 1
+    return [share / total for share in shares]
+
+
+def _is_confidence(second: Any, answer: Any, names: Names) -> bool:
+    """Whether the second of two entries is a confidence in the first, and no other sample."""
+    if is_number(second) and isinstance(answer, str | bool):
+        return True
+    share = as_share(second)
+    if share is None or not 0 <= share <= 1:
+        return False
+    return names.find(second) is None or (type(answer) is int and isinstance(second, float))
+
+
+def _with_confidence(vote: Vote | None, confidence: Any, names: Names) -> Vote | None:
+    if not isinstance(vote, int) or vote == ABSTAIN or confidence is None:
+        return vote
+    share, n_classes = as_share(confidence), names.classes.count
+    if share is None or share > 1:
+        raise BadConfidence(listed([confidence]))
+    if share < 0:  # The log-probability of a token, among others that are mostly no class.
+        return None
+    # A doubt about an answer is no evidence against it.
+    sure = 1.0 if math.isnan(share) else max(share, 1 / n_classes)
+    return [sure if at == vote else (1 - sure) / (n_classes - 1) for at in range(n_classes)]
+
+
+def _of_rivals(rivals: list[Any], names: Names) -> Shares | None:
+    """The top tokens for one place, each with its probability or the logarithm of that.
+
+    None unless they are a distribution that lies mostly on the classes. So {"spam": 0.02} and other
+    records of numbers are not taken for one.
+    """
+    if None in rivals:
+        return None
+    rivals = [(token, number) for token, number in rivals if number is not None]
+    if not all(is_number(number) and number <= 1 for _, number in rivals):
+        return None
+    logarithms = any(number < 0 for _, number in rivals)
+    masses = [math.exp(number) if logarithms else number for _, number in rivals]
+    named = [names.of_token(str(token)) for token, _ in rivals]
+    shares = [0.0] * names.classes.count
+    for position, mass in zip(named, masses, strict=True):
+        if position is not None:
+            shares[position] += mass
+    # A class with no rival class must be likely. Whole numbers are scores, and no logarithms.
+    likely = logarithms and sum(shares) > 0.5 and any(number % 1 for _, number in rivals)
+    compared = likely or len(set(named) - {None}) > 1
+    fits = compared and sum(masses) <= _MOST_MASS and sum(shares) > sum(masses) / 2
+    return _normalised(shares) if fits else None
+
+
+def _as_rival(entry: Any) -> tuple[Any, Any] | None:
+    """A token and its number, from a pair, a chat API's record or a classifier's."""
+    if isinstance(entry, LISTS):
+        return (entry[0], entry[1]) if len(entry) == 2 else None
+    fields = fields_of(entry) or {}
+    for name, number in (("token", "logprob"), ("label", "score")):
+        if name in fields and number in fields:
+            return fields[name], fields[number]
+    return None
+
+
+def _content_of(record: Mapping[Any, Any]) -> Any:
     """What a chat completion, or a part of one, holds of the answer. None for other records."""
-    if _is_generated_token(record):
-        return [record]
-    if isinstance(choices := record.get("choices"), LISTS) and all(map(fields_of, choices)):
-        return choices[0] if len(choices) == 1 else choices
     logprobs = record.get("logprobs")
-    content = (
-        logprobs if isinstance(logprobs, LISTS) else (fields_of(logprobs) or record).get("content")
-    )
-    if isinstance(content, LISTS) and len(content) and _is_generated_token(content[0]):
-        return content
+    for tokens in [record], logprobs, (fields_of(logprobs) or record).get("content"):
+        if _is_reply(tokens):
+            return tokens
+    if isinstance(choices := record.get("choices"), LISTS) and all(map(fields_of, choices)):
+        return choices
     message = fields_of(record.get("message")) or record
-    if "role" in message or (message is not record and "content" in message):
+    if "role" in message or message is not record:
         return message.get("content") or message.get("refusal")
     return None
 
 
-def _is_generated_token(entry: Any) -> bool:
-    fields = None if isinstance(entry, str) else fields_of(entry)
-    return fields is not None and all(f in fields for f in ("token", "logprob", "top_logprobs"))
+def _is_reply(tokens: Any) -> bool:
+    """Whether it is a record for each generated token, as OpenAI's and vLLM's chat APIs give."""
+    if not isinstance(tokens, LISTS) or not len(tokens):
+        return False
+    return all((fields_of(t) or {}).keys() >= {"token", "logprob", "top_logprobs"} for t in tokens)
 
 
-def _top_of(token: Mapping[Any, Any]) -> Any:
-    return () if token["top_logprobs"] is None else token["top_logprobs"]
+def _of_reply(tokens: list[Mapping[Any, Any]], verdicts: VerdictReader) -> tuple[Vote | None, str]:
+    """The vote of the verdict's token and its rivals, and the reply's text."""
+    names, pieces = verdicts.names, _decoded(tokens)
+    position, start = verdicts.of_text(text := "".join(pieces))
+    if position is None or position == ABSTAIN:
+        return position, text
+    # The verdict's first token may have a `lead`, such as a colon, that its rivals share.
+    starts = list(accumulate(map(len, pieces), initial=0))
+    first = starts.index(starts[bisect_right(starts, start) - 1])
+    lead = text[starts[first] : start]
+    # Classes may begin alike, as "very good" and "very bad" do. So follow the verdict's tokens
+    # until it stands alone, and give each rival on the way its probability by the chain rule.
+    shares, said, reached, has_rivals = [0.0] * names.classes.count, "", 1.0, False
+    for token, piece in zip(tokens[first:], pieces[first:], strict=True):
+        top = () if token["top_logprobs"] is None else token["top_logprobs"]
+        for rival, logprob in filter(None, map(_as_rival, top)):
+            if rival != token["token"]:
+                has_rivals, named = True, names.of_token((said + rival).removeprefix(lead))
+                if named is not None:
+                    shares[named] += reached * math.exp(logprob)
+        said, reached = said + piece, reached * math.exp(token["logprob"])
+        if len(names.starting_with(said.removeprefix(lead))) <= 1:
+            break
+    if not has_rivals:
+        return _with_confidence(position, min(reached, 1.0), names), text
+    shares[position] += reached
+    return _normalised(shares) if any(shares) else position, text
 
 
 def _decoded(tokens: list[Mapping[Any, Any]]) -> list[str]:
@@ -182,18 +187,3 @@ def _decoded(tokens: list[Mapping[Any, Any]]) -> list[str]:
         decode(bytes(list(own))) if isinstance(own, LISTS) and len(own) else token["token"]
         for token, own in ((token, token.get("bytes")) for token in tokens)
     ]
-
-
-def _as_rival(entry: Any) -> tuple[Any, Any] | None:
-    """A token and its number, from a pair, a chat API's record or a classifier's."""
-    if isinstance(entry, LISTS):
-        return (entry[0], entry[1]) if len(entry) == 2 else None
-    fields = {} if isinstance(entry, str) else fields_of(entry) or {}
-    for name, number in (("token", "logprob"), ("label", "score")):
-        if name in fields and number in fields:
-            return fields[name], fields[number]
-    return None
-
-
-def _is_logarithm(pair: Any) -> bool:
-    return len(pair) == 2 and isinstance(pair[0], str) and is_number(pair[1]) and pair[1] <= 0

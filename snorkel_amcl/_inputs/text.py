@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from .._utils.checks import check_choice
 from .._utils.optional import is_frame
-from .answers import AnswerReader, BadConfidence, Vote
+from .answers import BadConfidence, Vote, answers_in, mean_vote
 from .classes import ABSTAIN, Classes
 from .parts import Part, names_of
 from .scores import Distributions
@@ -43,12 +43,18 @@ class _Judge:
 
     def read(self, cell: Any, times: int) -> Vote:
         """Read a cell that occurs so many times."""
-        reader = AnswerReader(self.verdicts)
-        vote = reader.read(cell)
-        self.n_answers += times * reader.n_answers
-        for answer in reader.unread:
-            self.unread[answer] += times
-        return vote
+        votes = []
+        for vote, answer in answers_in(cell, self.verdicts):
+            self.n_answers += times * (vote != ABSTAIN)
+            if vote is None:
+                self.unread[answer if isinstance(answer, str | float | int) else str(answer)] += (
+                    times
+                )
+            elif vote != ABSTAIN:
+                votes.append(vote)
+        if votes and (len(votes) > 1 or isinstance(cell, LISTS)):
+            return mean_vote(votes, self.verdicts.names.classes.count)
+        return votes[0] if votes else ABSTAIN
 
     @property
     def often_unread(self) -> bool:
@@ -68,7 +74,8 @@ def text_parts(
             f"aliases is a {type(aliases).__name__}, but it must be a dict from each other name to "
             "its class, such as {'pos': 'positive'}."
         )
-    if isinstance(answers, list) and isinstance(key, str) and _hold_the_key(answers, key):
+    rows = answers if isinstance(answers, list) and isinstance(key, str) else []
+    if any(isinstance(row, Mapping) and key in row for row in rows):
         answers = np.fromiter(answers, object)  # One judge's records, and not a row in each.
     given = getattr(answers, "parts", None) or _split(answers)
     judges = _judges(names_of(given), Names(classes, aliases or {}), key, pattern)
@@ -82,7 +89,7 @@ def text_parts(
         parts.append(part)
     if unknown != "abstain":
         _refuse([j for j in judges if j.often_unread or (j.unread and unknown == "error")], classes)
-    return sorted(parts, key=lambda part: part.kind != "vote"), _unread_by(judges)
+    return parts, _unread_by(judges)
 
 
 def _judges(judges: list[Hashable], names: Names, key: Any, pattern: Any) -> list[_Judge]:
@@ -117,12 +124,8 @@ def _for_each(judges: list[Hashable], given: Any, argument: str, types: Any) -> 
     return values
 
 
-def _hold_the_key(rows: list[Any], key: str) -> bool:
-    return any(isinstance(row, Mapping) and key in row for row in rows)
-
-
 def _split(answers: Any) -> list[Part]:
-    """The judges that give only texts and numbers, and then each of the others."""
+    """The judges in their order. Neighbours that give only texts and numbers share a part."""
     import pandas as pd
 
     table, names, index, backend = read_table(with_whole_cells(answers), "answers")
@@ -131,12 +134,17 @@ def _split(answers: Any) -> list[Part]:
         check_table(table, "answers")
         table = pd.DataFrame(table, dtype=object)
     nested = np.array([_is_nested(column) for _, column in table.items()], bool)
-    texts = vote_part(table.loc[:, ~nested] if nested.any() else table, "vote", "answers")
-    names = texts.names if nested.any() else names
-    return [replace(texts, names=names, index=index, backend=backend)] + [
-        _Cells(column.to_numpy(object)[:, None], "soft", [name], index, backend=backend)
-        for name, column in table.loc[:, nested].items()
-    ]
+    form: dict[str, Any] = {"index": index, "backend": backend}
+    if not nested.any():
+        return [replace(vote_part(table, "vote", "answers"), names=names, **form)]
+    parts: list[Part] = []
+    for at in np.split(np.arange(len(nested)), np.flatnonzero(nested[1:] | nested[:-1]) + 1):
+        own = table.iloc[:, at]
+        cells = (
+            _Cells(own.to_numpy(object), "soft", own.columns.tolist()) if nested[at[0]] else None
+        )
+        parts.append(replace(cells or vote_part(own, "vote", "answers"), **form))
+    return parts
 
 
 def _is_nested(column: Any) -> bool:
@@ -195,7 +203,7 @@ def _read_cells(part: _Cells, judge: _Judge, classes: Classes) -> Part:
     if {type(vote) for vote in votes if vote != ABSTAIN} == {int}:
         codes, cast = np.array(votes)[ids, None] + 1, np.array([np.nan, *classes.labels], object)
         return CodedVotes(codes, "vote", part.names, part.index, cast=cast, **told)
-    shares = np.array(list(map(AnswerReader(judge.verdicts).shares, votes)), float)
+    shares = np.array([mean_vote([vote], classes.count) for vote in votes])
     table = shares.reshape(-1, 1, classes.count)[ids]
     told |= {"outputs": classes.labels, "worded": True}
     return Distributions(table, "soft", part.names, part.index, **told)

@@ -20,7 +20,8 @@ LISTS = list, tuple, np.ndarray
 _MARK_WORDS = "answer|label|class|classification|category|verdict|rating|score|sentiment|prediction"
 _FIELD_NAME = rf"(?:(?:final|overall|predicted)[ _])?(?:{_MARK_WORDS})"
 _SKIPPED = re.compile(
-    r"\A.*</think(?:ing)?>"  # Some chat templates put the opening tag in the prompt.
+    # Some chat templates put the opening tag in the prompt. Mistral and gpt-oss have their own.
+    r"\A.*(?:[<\[]/think(?:ing)?[>\]]|final<\|message\|>)"
     r"|<(think|thinking|reasoning)>.*?(?:</\1>|\Z)"
     r"|(?:<[|｜][^<>]*>|</s>|<eos>|<end_of_turn>)\s*\Z",  # vLLM lists the token that ends a reply.
     re.S | re.I,
@@ -28,13 +29,20 @@ _SKIPPED = re.compile(
 _OPENING, _CLOSING = "\n\r\t *_`\"'“‘«「([{$#", "\n\r\t *_`\"'”’»」)]}$.!。"
 # A field opens a line or a clause, since "Wrong answer: spam" is no verdict.
 _FIELD_START = r"(?:^|[.!?,;]\s|。|\b(?=final))[-#>*_ \t]{0,12}(?:(?:my|the) )?"
-_FIELD_VALUE = r"[*_ ]*[:：=][*_\s]*(.*?)(?=[.!][*_]*\s|。|$)"  # To the end of its sentence.
+# Its value goes on to the end of the sentence. The "1." that opens a list ends none.
+_FIELD_VALUE = r"[*_ ]*[:：=][*_\s]*(.*?)(?=(?<!\n\d)[.!][*_]*\s|。|$)"
 _MOST_MARKUP = 200  # Characters around a bare name. A longer text is not even looked at as one.
 _BRACKETS = [
     r"\[\[([^\[\]]*)\]\]",
     r"\\boxed\{(?:\\text\w*\{)?([^{}]*)\}",
     r"\A\s*+(.+)\n\W*(?:explanation|reason|reasoning|rationale)\**:",
 ]
+_RECORD = re.compile(r"""\{\s*["']""")
+_STRING = r""""(?:\\.|[^"\\])*+"?+|'(?:\\.|[^'\\])*+'?+"""
+_PIECE = re.compile(  # A field, a stray text, the gap between two records of a list, or a brace.
+    rf"(?P<name>{_STRING})\s*:\s*(?:\{{|(?P<value>{_STRING}|\[[^]{{]*\]|[^[,}}\n]+))"
+    rf"|{_STRING}|\}}\s*,\s*\{{|[{{}}]"
+)
 
 
 class Verdict(NamedTuple):
@@ -99,7 +107,6 @@ class VerdictReader:
         field = _FIELD_NAME if key is None else re.escape(key)
         marks = [
             rf"<{field}>([^<]*)</",
-            rf"""["']{field}["']\s*:\s*("[^"]*"|'[^']*'|[^,}}\n]*)""",  # A dict that was printed.
             _FIELD_START + field + _FIELD_VALUE,
             *(_BRACKETS if key is None else []),
         ]
@@ -114,11 +121,11 @@ class VerdictReader:
 
     def of_record(self, record: Mapping[Any, Any]) -> int | None:
         """The class in a record. If several of its fields are verdicts, they must agree."""
-        values = [str(v) if isinstance(v, LISTS) else v for v in self._fields(record).values()]
+        values = [str(v) if isinstance(v, LISTS) else v for v in self.fields(record).values()]
         found = set(map(self._after_key.of_value, values))
         return found.pop() if len(found) == 1 and None not in values else None
 
-    def _fields(self, record: Mapping[Any, Any]) -> dict[str, Any]:
+    def fields(self, record: Mapping[Any, Any]) -> dict[str, Any]:
         """The fields that hold a verdict. A key such as "result.label" leads into inner records."""
         fields = {folded(name): value for name, value in record.items()}
         if self.key is None:
@@ -146,20 +153,18 @@ class VerdictReader:
         if self.pattern and self.key is None:
             matches = list(self.pattern.finditer(text))
             return self._of_match(matches[-1]) if matches else Verdict(None)
-        records = list(_json_objects(text))
-        found = [verdict for record in records for verdict in self._in_json(text, *record)]
-        for start, end, _ in records:
+        found = []
+        for start, end, record, starts in list(_records(text)):
             text = text[:start] + _blank(end - start) + text[end:]
-        last = max([*found, *self._marked(text)], key=lambda v: v.start, default=Verdict(None))
-        # "Revised answer: ham" is no mark, but it leaves an earlier "Answer: spam" in doubt.
-        later = {self._of_match(m).position for m in self._any_field.finditer(text, last.start)}
-        return last if later <= {None, last.position} else Verdict(None)
-
-    def _in_json(self, text: str, start: int, end: int, record: Any) -> Iterator[Verdict]:
-        for name, value in self._fields(record).items():
-            doubted = self.key is None and _below_chance(record, self.names.classes.count)
+            confidence = as_share(confidence_in(record)) if self.key is None else None
+            doubted = confidence is not None and confidence < 1 / self.names.classes.count
             position = None if doubted else self.of_record(record)
-            yield Verdict(position, start + _value_start(text[start:end], name, value))
+            found += [Verdict(position, starts[name]) for name in self.fields(record)]
+        last = max([*found, *self._marked(text)], key=lambda v: v.start, default=Verdict(None))
+        # "Revised answer: ham" or a last line "ham" is no mark, but leaves an earlier one in doubt.
+        later = {self._of_match(m).position for m in self._any_field.finditer(text, last.start)}
+        later.add(self.names.find(text.rstrip().rpartition("\n")[2]))
+        return last if later <= {None, ABSTAIN, last.position} else Verdict(None)
 
     def _marked(self, text: str) -> Iterator[Verdict]:
         for mark in self._marks:
@@ -188,7 +193,8 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
     """The fields of a dict or of a client library's object. None if the value is no record."""
     if isinstance(value, Mapping):
         return value
-    return None if isinstance(value, Enum) or abstains(value) else getattr(value, "__dict__", None)
+    fields = getattr(value, "__dict__", None)
+    return None if fields is None or isinstance(value, str | Enum) or abstains(value) else fields
 
 
 def confidence_in(record: Mapping[Any, Any]) -> Any:
@@ -198,27 +204,44 @@ def confidence_in(record: Mapping[Any, Any]) -> Any:
     return fields.get("confidence", fields.get("probability", score))
 
 
-def _below_chance(record: Mapping[Any, Any], n_classes: int) -> bool:
-    confidence = as_number(confidence_in(record))
-    return confidence is not None and confidence < 1 / n_classes
+def as_share(value: Any) -> float | None:
+    """`as_number`, which also reads "80%"."""
+    if isinstance(value, str) and value.rstrip().endswith("%"):
+        percent = as_number(value.rstrip()[:-1])
+        return percent and percent / 100
+    return as_number(value)
 
 
-def _json_objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
-    """The start, the end and the content of each outermost JSON object in the text."""
-    end, decoder = 0, json.JSONDecoder(strict=False)
-    for opening in re.finditer(r'\{\s*"', text):
-        if opening.start() >= end:
-            try:
-                record, end = decoder.raw_decode(text, opening.start())
-            except (ValueError, RecursionError):
-                continue
-            yield opening.start(), end, record
+def _records(text: str) -> Iterator[tuple[int, int, dict[str, Any], dict[str, int]]]:
+    """Each outermost record's start and end, its values as text, and where each of those begins.
+
+    A record is JSON or a printed dict, and may be cut short. An inner field is named "outer.inner".
+    Records in a list count as one, and a field that they give different values is None.
+    """
+    end = 0
+    while opening := _RECORD.search(text, end):
+        values, starts, path, end = dict[str, Any](), {}, [], len(text)
+        for piece in _PIECE.finditer(text, opening.start()):
+            if piece["value"]:
+                name = folded(".".join([*path[1:], piece["name"][1:-1]]))
+                value = _unquoted(piece["value"])
+                values[name] = value if values.get(name, value) == value else None
+                starts[name] = piece.start("value") + _opening(piece["value"])
+            elif piece["name"] or piece[0] == "{":
+                path.append((piece["name"] or "")[1:-1])
+            elif piece[0] == "}":
+                path.pop()
+                if not path:
+                    end = piece.end()
+                    break
+        yield opening.start(), end, values, starts
 
 
-def _value_start(text: str, name: str, value: Any) -> int:
-    """Where a field's value begins in a JSON object's text."""
-    field = re.search(rf'"{re.escape(name)}"\s*:\s*"?(?={re.escape(str(value))})', text, re.I)
-    return field.end() if field else 0
+def _unquoted(value: str) -> str:
+    try:
+        return json.loads(value, strict=False) if value[0] == '"' else value.strip("'")
+    except ValueError:
+        return value
 
 
 def _opening(text: str) -> int:

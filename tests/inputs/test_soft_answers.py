@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from snorkel_amcl import Sources
+from tests.synthetic import fitted, make_votes
 
 MOODS = ["negative", "neutral", "positive"]
 STARS = [1, 2, 3, 4, 5]
@@ -50,6 +51,10 @@ def shares_of(cell, classes, **options):
         (["Positive.", "positive", "**Negative**", "huh", "positive", None], [0.25, 0, 0.75]),
         ([{"label": "neutral"}, {"label": "positive"}], [0, 0.5, 0.5]),
         (("positive", "neutral"), [0, 0.5, 0.5]),
+        ({"positive": 0, "score": -3}, [0, 0, 0]),
+        ([{"Not": -0.01, "Pos": -5.0}, {" positive": -0.01, " negative": -5.0}], [0, 0, 0]),
+        ([("Sorry", -0.1), ("positive", -3.0)], [0, 0, 0]),
+        ({"role": "judge", "content": "positive", "label": "neutral"}, [0, 1, 0]),
         ([], [0, 0, 0]),
         ({}, [0, 0, 0]),
     ],
@@ -77,6 +82,16 @@ def test_soft_ratings(cell, expected):
 def test_a_confidence_on_another_scale_is_refused():
     with pytest.raises(ValueError, match="row 1, column 'judge' has the confidence 85"):
         Sources.from_text({"judge": [None, ("positive", 85)]}, MOODS)
+
+
+def test_judges_keep_their_order_and_it_changes_no_result():
+    votes = make_votes(200, 3, 3)[0].clip(0)
+    words = np.array(MOODS)[votes].T.tolist()
+    answers = {"a": words[0], "b": [(word, 0.8) for word in words[1]], "c": words[2]}
+    L, other = (Sources.from_text({j: answers[j] for j in js}, MOODS) for js in ("abc", "acb"))
+    assert list(L.names) == list("abc")
+    assert_allclose(fitted(L).predict_proba(L), fitted(other).predict_proba(L), atol=1e-6)
+    assert fitted(L).summary(L).index.tolist() == list("abc")
 
 
 def test_lists_in_polars_and_in_arrow():
