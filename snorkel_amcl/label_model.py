@@ -21,8 +21,8 @@ from ._predict.results import expectations_of
 from ._reports.methods import ReportMethods
 from ._snorkel import keywords as snorkel_keywords
 from ._snorkel.module import TorchModule
+from ._storage.files import Arrays, Header
 from ._storage.models import pack_model, unpack_model
-from ._storage.values import Arrays, Header
 from ._utils.arrays import Array
 from ._utils.progress import showing_progress
 

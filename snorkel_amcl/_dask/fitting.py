@@ -15,16 +15,15 @@ from dask.callbacks import Callback
 
 from .._data.distinct import Rows, distinct_rows, merge, row_keys
 from .._data.evidence import Evidence, split_labeled
-from .._data.layout import Layout
+from .._data.layout import Layout, Scale
 from .._data.reader import Reader
 from .._data.sampling import MOST_BUCKET_BITS, Census, gather, settle, take_census
-from .._data.scale import Scale
 from .._inputs.classes import Classes
 from .._inputs.container import Sources, as_sources
 from .._inputs.inference import Words, count_labels, count_words, infer_classes
 from .._tasks.features.reader import Features
 from .._utils.arrays import Array
-from .._utils.limits import MAX_LABELED, check_size
+from .._utils.checks import MAX_LABELED, check_size
 from .._utils.optional import is_dask
 from .._utils.progress import tick
 from .blocks import blocks_of, holds_vectors, is_array, no_rows, reduced

@@ -10,13 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._utils.arrays import Array, Matrix, Sparse, dense, scramble
-from .._utils.limits import MAX_TABLE, check_size
+from .._utils.checks import MAX_TABLE, check_size
 from .columns import N_SHARED, SHARED, SILENT
 from .distinct import Rows, group
 from .layout import Layout
 
 FULL_GRID = 1 << 20  # Past this many (column, class) pairs, only the telling ones are cells.
-NARROW = 128  # Up to this many columns, the products of all of them are found at once.
+NARROW = 256  # Up to this many columns, the products of all of them are found at once.
 _MANY_ROWS = 2000
 # The share of entries from which BLAS beats a sparse product, by the bytes in a number.
 _DENSE_ABOVE = {8: 0.2, 4: 0.05}

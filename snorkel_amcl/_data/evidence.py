@@ -18,10 +18,9 @@ from .._inputs.votes import is_long
 from .._utils.arrays import Array
 from .._utils.optional import is_dask
 from .distinct import Rows, distinct_rows, merge
-from .layout import Layout
+from .layout import Layout, Scale
 from .reader import Reader, new_workers
 from .sampling import sample_of, sample_rows
-from .scale import Scale
 
 Sampler = Callable[[Reader, Array | None], Rows]  # From rows and their weights to those to keep.
 

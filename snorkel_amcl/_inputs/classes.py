@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.arrays import Array
-from .._utils.limits import MAX_CLASSES, check_size
+from .._utils.checks import MAX_CLASSES, check_size
 from .tables import Place, factorize, not_one_class
 from .values import NameIndex, as_number, folded, listed, plain, repeated, rounded
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._tasks.features.reader import Features
 from .._utils.arrays import Array, dense
-from .._utils.limits import MAX_CLASSES
+from .._utils.checks import MAX_CLASSES
 from .._utils.optional import LazySources, backend_of, is_dask, is_frame, is_series
 from . import long, sparse
 from .alignment import check_length, check_sorted_items, match_rows

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._utils.arrays import Array, Matrix
-from .._utils.limits import MAX_CLASSES
+from .._utils.checks import MAX_CLASSES
 from .._utils.optional import is_frame, is_series
 from .classes import ABSTAIN, Classes, abstains
 from .container import Sources

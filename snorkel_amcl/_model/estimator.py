@@ -6,8 +6,7 @@ import inspect
 import os
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from .._storage.files import read_file, write_file
-from .._storage.values import Arrays, Header
+from .._storage.files import Arrays, Header, read_file, write_file
 from ..errors import NotFittedError
 
 Learned = TypeVar("Learned")

@@ -8,7 +8,7 @@ from .._data.columns import N_SHARED, OWN
 from .._data.design import Cells
 from .._game.intervals.statistics import has_meaning
 from .._utils.arrays import Array
-from .._utils.limits import MAX_TABLE, check_size
+from .._utils.checks import MAX_TABLE, check_size
 from .fitting import Fit
 
 

@@ -12,7 +12,7 @@ from .._inputs.classes import ABSTAIN
 from .._inputs.container import as_sources
 from .._snorkel.ties import TIE, break_ties
 from .._utils.arrays import Array, by_column
-from .._utils.limits import MAX_OUTPUT, check_size
+from .._utils.checks import MAX_OUTPUT, check_size
 from .predictor import Labeling
 
 _MANY_ROWS = 1 << 12  # From here it may pay to label each possible row once.

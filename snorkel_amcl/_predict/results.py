@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._data.reader import Reader
+from .._inputs.classes import ABSTAIN
 from .._inputs.frames import like_input
 from .._inputs.labels import read_labels
 from .._snorkel.ties import break_ties
 from .._utils.arrays import Array
 from .decisions import best_classes, decide, probabilities, reader_for
-from .outputs import labels_like, probs_like
 from .predictor import Labeling
 
 
@@ -122,6 +122,23 @@ def read_rows(
     labeling, reader = reader_for(labeling, L, argument)
     known = None if Y is None else read_labels(Y, labeling.layout.classes, "Y", reader)
     return labeling, reader, known
+
+
+def probs_like(probs: Array, reader: Reader) -> Any:
+    return like_input(probs, reader.classes.labels, reader)
+
+
+def labels_like(labels: Array, reader: Reader) -> Any:
+    """A series for a frame. An array names the classes in the way that its votes did."""
+    classes = reader.classes
+    if reader.index is not None or reader.backend:
+        return like_input(classes.named(labels), "label", reader)
+    worded = not all(part.numeric for part in reader.sources.parts)
+    if not classes.names or (classes.positional and not worded):
+        return labels
+    whole = all(type(name) is int and name != ABSTAIN for name in classes.names)
+    names = np.array([*classes.names, ABSTAIN]) if whole else np.array([*classes.names, None])
+    return names[labels]
 
 
 def _shaped(probs: Array, reader: Reader) -> Any:

@@ -10,16 +10,20 @@ import secrets
 import shutil
 import stat
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
-from .._utils.arrays import Array
-from .values import Arrays, Header, from_json, require, to_json
+from .._inputs.values import plain
+from .._utils.arrays import Array, Matrix, Sparse
+from .._utils.optional import is_frame
 
 Model = TypeVar("Model")
+Header = dict[str, Any]
+Arrays = dict[str, Array]
 FilePath = str | os.PathLike[str]
 
 FORMAT_VERSION = 3
@@ -36,7 +40,7 @@ def write_file(
     """Save a model of the class named `model`. Arrays are flattened, to float64 or int64."""
     kinds = {name: "f" if array.dtype.kind == "f" else "i" for name, array in arrays.items()}
     listing = [[name, kinds[name], array.size] for name, array in arrays.items()]
-    fields = {name: to_json(value) for name, value in header.items()}
+    fields = {name: _to_json(value) for name, value in header.items()}
     text = json.dumps({**fields, "model": model, "arrays": listing}).encode()
     pieces = [_PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(text)), text]
     pieces += [array.astype(_DTYPES[kinds[name]]).tobytes() for name, array in arrays.items()]
@@ -62,6 +66,23 @@ def read_file(path: FilePath, model: str, build: Callable[[Header, Arrays], Mode
         raise _damaged(path, error) from None
     kind = f"an {found}" if found.startswith("A") else f"a {found}"
     raise ValueError(f"{path} holds {kind}, which {model} cannot load. Use {found}().load.")
+
+
+def require(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its {what} cannot be right")
+
+
+def pack_table(name: str, table: Matrix) -> Arrays:
+    table = sp.csr_array(table)
+    return {f"{name}.{part}": getattr(table, part) for part in ("data", "indices", "indptr")}
+
+
+def unpack_table(name: str, arrays: Arrays, shape: tuple[int, int]) -> Sparse:
+    parts = tuple(arrays[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
+    table = sp.csr_array(parts, shape=shape)
+    table.check_format(full_check=True)
+    return table
 
 
 def _write(target: Path, content: bytes) -> None:
@@ -118,8 +139,39 @@ def _parse(text: bytes, data: memoryview) -> tuple[Header, Arrays]:
         arrays[name] = np.frombuffer(data, _DTYPES[kind], size, offset).copy()
         require(np.isfinite(arrays[name]).all(), f"array {name}")
         offset += 8 * size
-    return {name: from_json(value) for name, value in fields.items()}, arrays
+    return {name: _from_json(value) for name, value in fields.items()}, arrays
 
 
 def _damaged(path: FilePath, reason: object) -> ValueError:
     return ValueError(f"{path} is damaged or cut short ({reason}). Restore a copy, or refit.")
+
+
+def _to_json(value: Any) -> Any:
+    """Anything that JSON cannot hold, such as a date used as a name, is kept as its text."""
+    value = plain(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if is_frame(value):
+        columns = value.astype(object).where(value.notna(), None).to_dict("list")
+        return {"frame": _to_json(columns)}
+    if isinstance(value, Mapping):
+        return {"mapping": [[_to_json(key), _to_json(item)] for key, item in value.items()]}
+    if isinstance(value, tuple):
+        return {"tuple": list(map(_to_json, value))}
+    if isinstance(value, Iterable) and not isinstance(value, bytes | frozenset):
+        return list(map(_to_json, value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _from_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_from_json, value))
+    if not isinstance(value, dict):
+        return value
+    if "frame" in value:
+        import pandas as pd
+
+        return pd.DataFrame(_from_json(value["frame"]))
+    if "mapping" in value:
+        return dict(_from_json(value["mapping"]))
+    return tuple(_from_json(value["tuple"]))

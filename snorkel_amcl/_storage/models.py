@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any
+from dataclasses import astuple, fields, replace
+from typing import Any, get_args
 
 import numpy as np
 
 from .._data.columns import N_SHARED
 from .._data.design import Cells
+from .._data.layout import Layout, Scale
 from .._game.intervals.feasible import ACCURACY, Intervals
 from .._game.options import Options
 from .._game.solvers.solution import Solution
 from .._inputs.classes import Classes
+from .._inputs.parts import Kind
 from .._model.fitting import Fit
 from .._model.state import State
 from .._predict.predictor import Predictor
 from .._reports.baseline import Baseline
+from .._tasks.features.reader import FeatureColumns
 from .._tasks.features.weights import FeatureWeights
-from .layout import CLASS_FLAGS, pack_layout, unpack_layout
-from .values import Arrays, Header, pack_table, require, unpack_table
+from .files import Arrays, Header, pack_table, require, unpack_table
 
 _GAME = [field.name for field in fields(Options)]
 # Not `verbose` or `device`: those are the reader's.
 _SETTINGS = ["cardinality", "classes", "ordinal", *_GAME]
+_CLASS_FLAGS = ["ordinal", "ordered", "inferred"]
 _FIT_FLAGS = ["informed", "regret", "estimated"]
 _INTERVALS = [field.name for field in fields(Intervals)]
 
@@ -64,7 +67,39 @@ def _from_format_1(header: Header) -> Header:
     settings = {"ordinal": False, "reference": "auto"} | header["settings"]
     estimated = isinstance(settings["intervals"], str) and settings["intervals"] == "estimated"
     added = {"features": None, "regret": False, "estimated": estimated, "settings": settings}
-    return dict.fromkeys(CLASS_FLAGS, False) | header | added
+    return dict.fromkeys(_CLASS_FLAGS, False) | header | added
+
+
+def pack_layout(layout: Layout) -> tuple[Header, Arrays]:
+    header = {
+        "n_classes": layout.classes.count,
+        "class_names": layout.classes.names,
+        **{flag: getattr(layout.classes, flag) for flag in _CLASS_FLAGS},
+        "source_names": layout.names,
+        "named": layout.named,
+        **layout.scale.mark,
+        "n_orders": layout.n_orders,
+        "kinds": layout.kinds,
+        "own_outputs": layout.own_outputs,
+        "features": layout.features and astuple(layout.features),
+    }
+    return header, pack_table("meaning", layout.meaning)
+
+
+def unpack_layout(header: Header, arrays: Arrays) -> Layout:
+    classes = Classes.given(header["n_classes"], header["class_names"]) or Classes(2)
+    flags: dict[str, Any] = {flag: bool(header[flag]) for flag in _CLASS_FLAGS}
+    classes = replace(classes, **flags)
+    if features := header["features"] and FeatureColumns(*header["features"]):
+        require(features.width > 0 and len(features.names or ()) in (0, features.width), "features")
+    names, kinds, own_outputs = header["source_names"], header["kinds"], header["own_outputs"]
+    require(0 < len(names) == len(kinds) == len(own_outputs), "sources")
+    require(len(set(names)) == len(names) and set(kinds) <= set(get_args(Kind)), "sources")
+    n_columns = N_SHARED + sum(len(own) if own else classes.count for own in own_outputs)
+    meaning = unpack_table("meaning", arrays, (n_columns, classes.count))
+    named, scale = bool(header["named"]), Scale.marked_in(header)
+    n_orders = int(header.get("n_orders", 0))  # Formats 1 and 2 had no pairs.
+    return Layout(classes, names, named, kinds, own_outputs, meaning, scale, features, n_orders)
 
 
 def pack_predictor(predictor: Predictor) -> tuple[Header, Arrays]:

@@ -1,15 +1,23 @@
-"""Limits on size. A request past one is refused before anything large is allocated."""
+"""Moved to `checks`."""
 
-MAX_CLASSES = 10_000
-MAX_COLUMNS = 5_000_000  # Outputs of all the sources together.
-MAX_LABELED = 5_000_000  # Distinct labeled rows gathered from Dask partitions.
-MAX_TABLE = 100_000_000  # Numbers in any one table that the model builds for itself.
-MAX_OUTPUT = 4_000_000_000  # Probabilities returned by one call.
-MAX_LP_VARIABLES = 500_000  # Distinct rows x classes.
-MAX_LP_ENTRIES = 20_000_000  # Coefficients in an LP's constraints.
+from .checks import (
+    MAX_CLASSES,
+    MAX_COLUMNS,
+    MAX_LABELED,
+    MAX_LP_ENTRIES,
+    MAX_LP_VARIABLES,
+    MAX_OUTPUT,
+    MAX_TABLE,
+    check_size,
+)
 
-
-def check_size(size: float, limit: int, what: str, remedy: str) -> None:
-    """Raise ValueError if `size` of `what` is past `limit`."""
-    if size > limit:
-        raise ValueError(f"This needs {size:,.0f} {what}, past the limit of {limit:,}. {remedy}")
+__all__ = [
+    "MAX_CLASSES",
+    "MAX_COLUMNS",
+    "MAX_LABELED",
+    "MAX_TABLE",
+    "MAX_OUTPUT",
+    "MAX_LP_VARIABLES",
+    "MAX_LP_ENTRIES",
+    "check_size",
+]
