@@ -9,33 +9,48 @@ could still come first (lazy greedy selection).
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.evidence import gather_evidence
 from .._data.reader import Reader
+from .._game.intervals.frames import without_sources
+from .._game.intervals.statistics import has_meaning
 from .._game.options import Options
+from .._inputs.container import Sources
 from .._inputs.labels import labels_of
 from .._inputs.picked import split_picked
 from .._inputs.tables import as_floats
 from .._inputs.values import listed
-from .._model.fitting import Fit
+from .._model.fitting import Fit, fit_game
+from .._predict.decisions import best_classes, probabilities
+from .._predict.predictor import Predictor
 from .._utils.arrays import Array
 from .._utils.optional import is_series
 from .._utils.threads import one_blas_thread
-from .frames import source_frame, storable
-from .influence import Copies, rough_changes
-from .refits import Change, Refits, only
+from .influence import Copies, influence, rise_in_loss
 from .sample import Sample, read
+from .table import source_frame
 
 _ONE_BY_ONE = 30  # Of more sources, the least useful go in batches, with one refit for each batch.
-_SINGLY = 3000  # This many, over the number of sources, get a refit without them alone.
 _BATCH = 0.2  # The share of the remaining sources in such a batch.
-_NOISE = 0.005  # Refits differ by this much anyway, so below it the cost decides.
-_SHIFT = 0.25  # How much a shift of the probabilities adds to the harm. It also breaks ties.
-_NO_CHANGE = Change(0.0, 0.0, 0.0, 0.0)
+_SINGLY = 3000  # This many, over the number of sources, get a refit without them alone.
+_NOISE = 0.005  # Refits' errors differ by this much anyway, so below it the cost decides.
+# The model's opinion of the rows whose label changes is worth this many labels on those rows. The
+# estimate's own error is flat from 10 to 50.
+_GUESS_ROWS = 20.0
+
+
+class _Change(NamedTuple):
+    """How much the error on the rows of `L` rises. For ratings, it is the mean distance."""
+
+    estimate: float
+    lower: float = np.nan  # These two hold whatever the unlabeled rows' classes are.
+    upper: float = np.nan
 
 
 @one_blas_thread
@@ -46,93 +61,74 @@ def ablate(
     if (L_dev is None) != (Y_dev is None):
         raise ValueError("L_dev and Y_dev go together. Pass both, or labels on rows of L as Y.")
     predictor, reader = read(fit, L, of_sources=True)
-    dev = None if L_dev is None else Reader(L_dev, reader.layout, "L_dev")
     cost, sample = _read_costs(costs, reader), Sample.of(predictor, reader)
-    gold = (reader, labels_of(reader, Y)) if dev is None else (dev, labels_of(dev, Y_dev, "Y_dev"))
-    of_train, of_dev = split_picked(picked, Y, Y_dev)
-    given = (Y, of_train) if dev is None else (Y_dev, of_dev)
-    telling = bool((sample.telling_labels(gold[0], *given) == gold[1]).all())
-    refits = Refits(fit, options, reader, Y, picked, telling, dev, Y_dev)
-    singly = cache(lambda source: refits.change(_without(refits.present, source)))
-    kept, steps = refits.present, list[tuple[int, Change]]()
-    alone = np.full((len(kept), len(Change._fields)), np.nan)
-    if kept.sum() > _ONE_BY_ONE:
-        alone[:, 0] = rough_changes(sample.thinned(), Copies.of(sample))[0]
-        steps = list(_in_batches(refits, sample, cost))
-        kept = _without(kept, [source for source, _ in steps])
-    first = {} if steps else {source: singly(source) for source in np.flatnonzero(kept).tolist()}
-    steps += _one_by_one(refits, kept, cost, steps[-1][1] if steps else _NO_CHANGE, first)
-    order, total = [source for source, _ in steps], np.array([change for _, change in steps])
-    for source in order[::-1][: _SINGLY // len(order)]:
-        alone[source] = singly(source)
+    readers = [reader] if L_dev is None else [reader, Reader(L_dev, reader.layout, "L_dev")]
+    tables = list(zip(readers, (Y, Y_dev), split_picked(picked, Y, Y_dev), strict=False))
+    labels = np.concatenate([labels_of(rows, gold) for rows, gold, _ in tables])
+    telling = np.concatenate([sample.telling_labels(*table) for table in tables]) >= 0
+    given = {"Y_train": Y, "Y_dev": Y_dev, "picked": picked} if fit.n_labels else {}
+    refits = _Refits(fit, options, readers, given, labels, telling)
 
-    names = storable(reader.layout.names, reader)
+    sources, rough, steps = sorted(reader.positions.tolist()), np.zeros(len(cost)), {}
+    if len(sources) > _ONE_BY_ONE:
+        copies = Copies.of(sample)
+        rough = influence(sample, copies)[1]
+        steps = dict(_in_batches(refits, _least_useful_first(refits, copies, cost)))
+    steps |= _one_by_one(refits, sources, list(steps), cost)
+
+    order, total = list(steps), np.array(list(steps.values()))
+    singly = set(order[::-1][: _SINGLY // len(order)])
+    alone = np.array([refits.change([at]) if at in singly else _Change(rough[at]) for at in order])
     columns = {
-        "error_change": alone[order, 0],
-        "best_case": alone[order, 1],
-        "worst_case": alone[order, 2],
+        "error_change": alone[:, 0],
+        "best_case": alone[:, 1],
+        "worst_case": alone[:, 2],
         "cost": cost[order],
         "order": np.arange(1, len(order) + 1),
         "saved": np.cumsum(cost[order]),
         "total_change": total[:, 0],
         "total_worst_case": total[:, 2],
     }
-    return source_frame([names[source] for source in order], columns, reader)
+    return source_frame([reader.layout.names[source] for source in order], columns, reader)
 
 
 def _one_by_one(
-    refits: Refits, kept: Array, cost: Array, so_far: Change, fresh: dict[int, Change]
-) -> Iterator[tuple[int, Change]]:
-    """Each source in its turn, and the change once it has gone. `fresh` holds known first steps."""
-    queue = [((-np.inf, 0.0, 0.0), source) for source in np.flatnonzero(kept).tolist()]
-    ranked: set[int] = set()
+    refits: _Refits, sources: list[int], gone: list[int], cost: Array
+) -> Iterator[tuple[int, _Change]]:
+    """Each source that is not yet `gone` in its turn, and the change once it has gone too."""
+    # The second entry says how many had gone when the priority was worked out.
+    queue = [((-np.inf, 0.0, 0.0), -1, source) for source in sorted(set(sources) - set(gone))]
     while queue:
-        source = heapq.heappop(queue)[1]
-        if source in ranked:
-            kept, so_far, fresh, ranked = _without(kept, source), fresh[source], {}, set()
-            yield source, so_far
-            continue
-        change = fresh[source] = fresh.get(source) or refits.change(_without(kept, source))
-        harm = change.estimate - so_far.estimate + _SHIFT * (change.shift - so_far.shift)
-        heapq.heappush(queue, (_priority(harm, cost[source]), source))
-        ranked.add(source)
+        _, n_gone, source = heapq.heappop(queue)
+        change = refits.change([*gone, source])
+        if n_gone == len(gone):
+            gone = [*gone, source]
+            yield source, change
+        else:
+            harm = change.estimate - refits.change(gone).estimate
+            heapq.heappush(queue, (_priority(harm, cost[source]), len(gone), source))
 
 
-def _in_batches(refits: Refits, sample: Sample, cost: Array) -> Iterator[tuple[int, Change]]:
-    """The same for all but the last few of many sources. Within a batch, the change is prorated."""
-    reader, kept, so_far = refits.reader, refits.present, _NO_CHANGE
-    positions = np.arange(len(kept))
-    while kept.sum() > _ONE_BY_ONE:
-        batch = _least_useful(sample, positions, kept, cost)
-        kept = _without(kept, batch)
-        refit = refits.refit(kept)
-        before, so_far = so_far, refits.change(kept, refit)
-        between = np.linspace(before.estimate, so_far.estimate, len(batch) + 1)[1:-1]
-        changes = [Change(estimate, np.nan, np.nan, np.nan) for estimate in between]
-        yield from zip(batch, [*changes, so_far], strict=True)
-        if refit:
-            sample = Sample.of(refit, Reader(only(reader, kept), refit.layout))
-            positions = np.array([reader.layout.index.find(name) for name in refit.layout.names])
+def _in_batches(refits: _Refits, order: list[int]) -> Iterator[tuple[int, _Change]]:
+    """The same for all but the last few of `order`. Within a batch, the change is prorated."""
+    start, last = 0, len(order) - _ONE_BY_ONE
+    while start < last:
+        stop = min(start + int(_BATCH * (len(order) - start)), last)
+        before, after = refits.change(order[:start]), refits.change(order[:stop])
+        between = np.linspace(before.estimate, after.estimate, stop - start + 1)[1:-1]
+        yield from zip(order[start:stop], [*map(_Change, between), after], strict=True)
+        start = stop
 
 
-def _least_useful(sample: Sample, positions: Array, kept: Array, cost: Array) -> list[int]:
-    """The next batch, judged without refits. `positions` are the sample's sources in the model.
-
-    A near copy seems harmless while another stays, so the last of them waits for a refit.
-    """
-    copies, staying = Copies.of(sample), kept[positions]
-    guess, shift = rough_changes(sample.thinned(), copies)
-    harm, lists, batch = guess + _SHIFT * shift, copies.lists(), list[int]()
-    size = min(int(_BATCH * kept.sum()), kept.sum() - _ONE_BY_ONE)
-    ranks = {
-        at: _priority(harm[at], cost[positions[at]]) for at in np.flatnonzero(staying).tolist()
-    }
-    for at in sorted(ranks, key=ranks.__getitem__):
-        near = lists[at]
-        if len(batch) < size and (not len(near) or staying[near].any() or not batch):
-            staying[at] = False
-            batch.append(int(positions[at]))
-    return batch
+def _least_useful_first(refits: _Refits, copies: Copies, cost: Array) -> list[int]:
+    """The sources in a rough order. Near copies hide each other, so one stands for them all."""
+    reader, harm = refits.readers[0], np.zeros(len(cost))
+    spare = np.flatnonzero(copies.outdone(-cost))
+    if refit := refits.refit(spare):
+        sample = Sample.of(refit, Reader(_without(reader, spare), refit.layout))
+        positions = [reader.layout.index.find(name) for name in refit.layout.names]
+        harm[positions] = influence(sample, Copies.of(sample))[1]
+    return sorted(sorted(reader.positions.tolist()), key=lambda at: _priority(harm[at], cost[at]))
 
 
 def _priority(harm: float, cost: float) -> tuple[float, float, float]:
@@ -141,10 +137,91 @@ def _priority(harm: float, cost: float) -> tuple[float, float, float]:
     return max(harm, 0) / max(cost, 1e-100), harm, -cost
 
 
-def _without(kept: Array, sources: int | list[int]) -> Array:
-    kept = kept.copy()
-    kept[sources] = False
-    return kept
+@dataclass(frozen=True, eq=False)
+class _Refits:
+    """A fitted model, with the rows and the labels to fit it on again."""
+
+    fit: Fit
+    options: Options
+    readers: list[Reader]  # Of `L`, and of any `L_dev`.
+    given: dict[str, Any]  # The labels as `fit` takes them, if the model's own fit had any.
+    labels: Array  # On the rows of all the readers,
+    telling: Array  # and whether each tells of the other rows.
+    _changes: dict[frozenset[int], _Change] = field(default_factory=dict)
+
+    def refit(self, gone: Collection[int]) -> Predictor | None:
+        """The model without these sources. None if the others can tell nothing."""
+        layout, given = self.readers[0].layout, dict(self.given)
+        sources, *dev = (_without(reader, gone) for reader in self.readers)
+        learns = given and self.options.predictor != "convex"
+        if sources is None or not (learns or np.delete(has_meaning(layout), list(gone)).any()):
+            return None
+        if given and dev:
+            given["L_dev"] = dev[0]
+            if dev[0] is None:  # Its workers are all gone.
+                given = {}
+        if self.fit.balance is not None:
+            given["class_balance"] = dict(zip(layout.classes.labels, self.fit.balance, strict=True))
+        options, ordinal = self._options(gone), layout.classes.ordinal
+        evidence = gather_evidence(
+            layout.classes, sources, scale=options.scale, ordinal=ordinal, **given
+        )
+        # Without the good sources the labels may well agree with none, and are still aligned.
+        return fit_game(evidence, options, check_alignment=False).predictor
+
+    def change(self, gone: Collection[int]) -> _Change:
+        """What it does to drop these sources."""
+        if not gone:
+            return _Change(0.0, 0.0, 0.0)
+        if (key := frozenset(gone)) not in self._changes:
+            self._changes[key] = self._compared(self._predicted(key)[1])
+        return self._changes[key]
+
+    def _compared(self, best: Array) -> _Change:
+        """The model of all the sources judges the labels that change. Gold labels correct it."""
+        reader, (probs, before) = self.readers[0], self._with_all
+        rows, rise = rise_in_loss(before, best, reader.layout.classes.ordinal)
+        low, high, guess = rise.min(axis=1), rise.max(axis=1), np.vecdot(rise, probs[rows])
+        labels, telling, size = self.labels[rows], self.telling[rows], (high - low) / 2
+        seen = rise[np.arange(len(rows)), labels]
+        surplus = telling @ (seen - guess) / (_GUESS_ROWS + telling @ size)
+        figures = np.where(
+            labels >= 0, seen, [np.clip(guess + surplus * size, low, high), low, high]
+        )
+        return _Change(*figures @ (rows < reader.n_rows) / reader.n_rows)
+
+    def _predicted(self, gone: Collection[int]) -> tuple[Array, Array]:
+        """A refit's probabilities and best classes. Without sources, a row gets the prior."""
+        predictor, tables = self.refit(gone), []
+        for reader in self.readers:
+            if predictor and (sources := _without(reader, gone)) is not None:
+                tables.append(probabilities(predictor, Reader(sources, predictor.layout)))
+            else:
+                tables.append(np.tile(self.fit.prior, (reader.n_rows, 1)))
+        probs = np.concatenate(tables)
+        return probs, best_classes(probs, self.readers[0].layout.classes.ordinal)
+
+    @cached_property
+    def _with_all(self) -> tuple[Array, Array]:
+        return self._predicted([])
+
+    def _options(self, gone: Collection[int]) -> Options:
+        """The model's, less any stated intervals on what is gone."""
+        if not self.options.stated or not len(gone):
+            return self.options
+        stated = without_sources(self.options.intervals, self.readers[0].layout, gone)
+        return replace(self.options, intervals=stated if len(stated) else "auto")
+
+
+def _without(reader: Reader, gone: Collection[int]) -> Sources | None:
+    """The other sources under the model's names for them, with any features. None if none is."""
+    parts, positions, names = [], reader.positions, reader.layout.names
+    for part in reader.sources.parts:
+        own, positions = positions[: part.n_sources], positions[part.n_sources :]
+        part, kept = replace(part, names=[names[at] for at in own]), ~np.isin(own, list(gone))
+        if kept.any():
+            parts.append(part if kept.all() else part.only(np.flatnonzero(kept).tolist()))
+    return Sources.of_parts(parts, reader.sources.features) if parts else None
 
 
 def _read_costs(costs: Any, reader: Reader) -> Array:

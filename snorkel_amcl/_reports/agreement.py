@@ -20,8 +20,8 @@ from .._inputs.inference import infer_classes
 from .._utils.arrays import Array, Sparse
 from .._utils.limits import MAX_TABLE, check_size
 from .._utils.threads import one_blas_thread
-from .frames import source_frame, storable
 from .matrices import gram, hardened
+from .table import source_frame, storable
 from .wording import check_count, counted
 
 

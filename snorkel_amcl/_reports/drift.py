@@ -13,21 +13,21 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import logsumexp, ndtri, softmax
 
 from .._data.columns import OWN
 from .._data.design import Design
 from .._data.evidence import has_long_table
 from .._data.reader import Reader
+from .._estimate.optimiser import minimise
 from .._game.intervals.statistics import as_given
 from .._model.fitting import Fit
 from .._model.state import State
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Sparse
 from .._utils.threads import one_blas_thread
 from .baseline import Baseline, Meetings, votes_by_source
-from .frames import source_frame, storable
-from .rebalancing import rebalanced
 from .sample import Sample, read
+from .table import source_frame
 
 _LEVEL = 0.01  # The chance of any false alarm in one call, by Bonferroni's correction.
 _LEAST_EFFECT = 0.15  # Cohen's h. It is the step from 50% to 57.5%, or from 2% to 4.6%.
@@ -35,12 +35,13 @@ _LEAST_SAMPLE = 5000  # A fit on more rows may have read only a sample of this m
 # The weights know a row's class only by its votes, so they undo too little for the best sources.
 _OVERSHOOT = 2.0
 _ASPECTS = "coverage", "outputs", "agreement"
+_RIDGE = 0.01  # Keeps the weights finite where none would restore the old mix.
 
 
 def drift(state: State, L: Any) -> Any:
     predictor, reader = read(state.fit, L, of_sources=True)
     columns = drift_columns(state, Sample.of(predictor, reader).design, reader)
-    return source_frame(storable(reader.layout.names, reader), columns, reader)
+    return source_frame(reader.layout.names, columns, reader)
 
 
 @one_blas_thread
@@ -125,7 +126,7 @@ class _Comparison:
         if self.crowd:  # As if each worker had been as busy as now.
             before, now = (np.bincount(self.source, mass) for mass in (old_mass, rows.mass[OWN]))
             old_mass = old_mass / np.maximum(before, 1e-300)[self.source] * now[self.source]
-        share, peers = rebalanced(rows, old_mass), np.append(steady[self.peers], True)
+        share, peers = _rebalanced(rows, old_mass), np.append(steady[self.peers], True)
         reweighted = (share @ rows.matrix)[OWN], self.meetings.sums(share)
         return (
             self._behaviour(self.old_mass, self.old_sums, peers, *self.old_sizes),
@@ -160,3 +161,52 @@ def _scores(before: _Behaviour, now: _Behaviour, reweighted: _Behaviour, least: 
         source = now.source if aspect == "outputs" else np.arange(n_sources)
         np.maximum.at(line, source, score * (effect >= least) * (score > critical))
     return scores
+
+
+def _rebalanced(rows: Design, old_mass: Array) -> Array:
+    """Each row's new share. `old_mass` is each output's old mean, or 0 to leave the output out."""
+    meaning = rows.cells.layout.meaning[OWN] * (old_mass > 0)[:, None]
+    half_a_row = 0.5 / rows.size
+    by_output = np.log((rows.mass[OWN] + half_a_row) / (old_mass + half_a_row))
+    growth = _shared_growth(meaning.tocoo(), old_mass, by_output)
+    growth -= np.clip(0, growth.min(), growth.max())  # No new balance makes every class grow.
+    votes = (rows.matrix[:, OWN] @ meaning.tocsr()).tocsc()
+    named = np.flatnonzero(np.diff(votes.indptr))
+    return _tilted(rows.share, votes[:, named], (rows.share @ votes / np.exp(growth))[named])
+
+
+def _shared_growth(meaning: Sparse, old: Array, growth: Array) -> Array:
+    """For each class, the growth that outputs with two thirds of its old votes all show, or 0.
+
+    `meaning` is COO, (outputs, classes). No output vouches for a class on its own.
+    """
+    shared = np.zeros(meaning.shape[1])
+    used = np.flatnonzero(meaning.data)
+    output, label = meaning.row[used], meaning.col[used]
+    order = np.lexsort([growth[output], label])
+    output, label, votes = output[order], label[order], (meaning.data[used] * old[output])[order]
+    labels, place = np.unique(label, return_inverse=True)
+    shares = votes / np.bincount(place, votes)[place]
+    running = np.cumsum(shares)  # Each class adds 1.
+    low, high = np.searchsorted(running, np.add.outer([1 / 3, 2 / 3], np.arange(len(labels))))
+    shared[labels] = np.clip(0, growth[output[low]], growth[output[high]])
+    shared[label[shares > 2 / 3]] = 0
+    return shared
+
+
+def _tilted(share: Array, votes: Sparse, target: Array) -> Array:
+    """The shares nearest to `share` under which the mean of `votes` is `target`.
+
+    This is entropy balancing (Hainmueller, Political Analysis 2012), with a small ridge.
+    """
+    if np.allclose(share @ votes, target):
+        return share
+    log_share, ridge = np.log(share), _RIDGE * target
+
+    def dual(tilt: Array) -> tuple[float, Array]:
+        logits = log_share + votes @ tilt
+        value = logsumexp(logits) - target @ tilt + ridge @ tilt**2 / 2
+        return value, softmax(logits) @ votes - target + ridge * tilt
+
+    tilt = minimise(dual, np.zeros(len(target)), share @ votes.power(2), tolerance=1e-3)
+    return softmax(log_share + votes @ tilt)

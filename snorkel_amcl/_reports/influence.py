@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
+from .._data.columns import OWN
 from .._data.layout import Layout
 from .._predict.decisions import best_classes, top_class
 from .._tasks.classes.duplicates import correlated_pairs
-from .._utils.arrays import Array, Sparse, dense
-from .matrices import by_row_and_source, in_batches
-from .refits import rise_in_loss
+from .._utils.arrays import Array, Sparse, by_column
 from .sample import Sample
 
 _NEAR_COPY = 0.9  # The least correlation of two near copies' outputs.
-_FEW_ROWS = 9.5  # Sources that speak on fewer rows coincide by chance.
+_LEAST_ROWS = 10  # Sources that speak on fewer rows coincide by chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +30,8 @@ class Copies:
     def of(cls, sample: Sample) -> Copies:
         design = sample.design
         pairs = correlated_pairs(design, _NEAR_COPY)
-        enough = np.bincount(design.cells.source, design.mass) * design.weights.sum() > _FEW_ROWS
-        at = np.flatnonzero(enough[pairs.first] & enough[pairs.second])
+        n_rows = np.bincount(design.cells.source, design.weights @ design.matrix).round()
+        at = np.flatnonzero(np.minimum(n_rows[pairs.first], n_rows[pairs.second]) >= _LEAST_ROWS)
         order = at[np.lexsort([pairs.second[at], -pairs.correlation[at].round(9), pairs.first[at]])]
         return cls(sample.predictor.layout, pairs.first[order], pairs.second[order])
 
@@ -46,64 +44,48 @@ class Copies:
         rank = np.argsort(np.argsort(-merit.round(9), kind="stable"))
         return np.bincount(self.source, rank[self.copy] < rank[self.source], len(rank)) > 0
 
-    def stand_ins(self) -> tuple[Array, Array]:
-        """Sources' columns, and the same output's column in the nearest copy, if it has them."""
-        layout, taken, taker = self.layout, [self.copy[:0]], [self.copy[:0]]
+    def stand_ins(self) -> Sparse:
+        """(columns, columns): puts the outputs of each source's nearest copy in its own columns."""
+        layout = self.layout
+        moves = sp.dok_array((layout.silent, layout.silent))
         for at in np.unique(self.source, return_index=True)[1]:
             source, copy = self.source[at], self.copy[at]
             if layout.outputs(source) == layout.outputs(copy):
-                taken.append(layout.starts[source] + np.arange(layout.sizes[source]))
-                taker.append(layout.starts[copy] + np.arange(layout.sizes[source]))
-        return np.concatenate(taken), np.concatenate(taker)
+                outputs = np.arange(layout.sizes[source])
+                moves[layout.starts[copy] + outputs, layout.starts[source] + outputs] = 1
+        return moves.tocsr()
 
 
-def influence(sample: Sample, copies: Copies) -> Array:
-    """The share of the rows whose label changes, to another class or none, without each source."""
-    layout = sample.predictor.layout
-    ordinal, changed = layout.classes.ordinal, np.zeros(layout.n_sources)
-    before = top_class(sample.probabilities, ordinal)
-    for rows, sources, probs in _removals(sample, copies):
-        differs = top_class(probs, ordinal) != before[rows]
-        changed += np.bincount(sources, differs * sample.design.share[rows], len(changed))
-    return changed
+def influence(sample: Sample, copies: Copies) -> tuple[Array, Array]:
+    """Without each source: the share of the labels that change, and the expected rise in error.
 
-
-def rough_changes(sample: Sample, copies: Copies) -> Array:
-    """Each source's `Change.estimate` and `Change.shift`, by the model alone and with no refit."""
-    design, layout = sample.design, sample.predictor.layout
-    ordinal, sums = layout.classes.ordinal, np.zeros((2, layout.n_sources))
-    before = best_classes(sample.probabilities, ordinal)
-    for rows, sources, probs in _removals(sample, copies):
-        old, share = sample.probabilities[rows], design.share[rows]
-        at, rise = rise_in_loss(before[rows], best_classes(probs, ordinal), ordinal)
-        sums[0] += np.bincount(sources[at], share[at] * np.vecdot(rise, old[at]), layout.n_sources)
-        sums[1] += np.bincount(
-            sources, share * np.vecdot(probs - old, probs - old), layout.n_sources
-        )
-    return sums
-
-
-def _removals(sample: Sample, copies: Copies) -> Iterator[tuple[Array, Array, Array]]:
-    """In batches: rows, a source that speaks on each, and the row's probabilities without it.
-
-    Nothing is fitted again, but a source's weights pass to its nearest copy, if it has one, as
-    they would in a new fit.
+    A source's weights pass to its nearest copy, if it has one, as they would in a new fit.
     """
-    predictor, matrix = sample.predictor, sample.design.matrix
-    layout, removal = predictor.layout, _removal(predictor.layout, copies)
-    silence = dense(predictor.weights[layout.silent :])[0]
-    for batch in in_batches(sample.design):
-        block, start = matrix[batch], batch.start
-        rows, sources, changes = by_row_and_source(block @ removal, layout.source)
-        scores = sample.scores[start + rows] + dense(changes @ predictor.weights)
-        spoken = block[:, : layout.silent].sum(axis=1)[rows] + changes.sum(axis=1)
-        scores[spoken < 1e-9] += silence
-        yield start + rows, sources, predictor.linked(scores)
+    sample, layout = sample.thinned(), sample.predictor.layout
+    ordinal, probs, outputs = layout.classes.ordinal, sample.probabilities, sample.design.matrix
+    labels, best = top_class(probs, ordinal), best_classes(probs, ordinal)
+    changed, rise = np.zeros((2, layout.n_sources))
+    taken = outputs[:, OWN] - outputs[:, OWN] @ copies.stand_ins()
+    for rows, sources, _, after in sample.removals(taken):
+        share, differs = sample.design.share[rows], top_class(after, ordinal) != labels[rows]
+        changed += np.bincount(sources, share * differs, layout.n_sources)
+        harm = expected_rise(best[rows], best_classes(after, ordinal), probs[rows], ordinal)
+        rise += np.bincount(sources, share * harm, layout.n_sources)
+    return changed, rise
 
 
-def _removal(layout: Layout, copies: Copies) -> Sparse:
-    """(columns, columns): from a row to the change in each source's columns, were it to go."""
-    own, (taken, taker) = np.arange(layout.silent), copies.stand_ins()
-    values = np.repeat([-1.0, 1.0], [len(own), len(taken)])
-    cells = np.concatenate([own, taker]), np.concatenate([own, taken])
-    return sp.csr_array((values, cells), shape=(layout.n_columns, layout.n_columns))
+def rise_in_loss(before: Array, after: Array, ordinal: bool) -> tuple[Array, Array]:
+    """The rows whose best classes differ, and the rise in their loss were each class the truth.
+
+    A tie between classes counts as a uniform guess.
+    """
+    rows, steps = np.flatnonzero(by_column(before != after).any(axis=1)), np.arange(after.shape[1])
+    old, new = (best[rows] / best[rows].sum(axis=1, keepdims=True) for best in (before, after))
+    return rows, (new - old) @ np.abs(steps[:, None] - steps) if ordinal else old - new
+
+
+def expected_rise(before: Array, after: Array, probs: Array, ordinal: bool) -> Array:
+    """The same for every row, if its class has these probabilities."""
+    expected, (rows, rise) = np.zeros(len(probs)), rise_in_loss(before, after, ordinal)
+    expected[rows] = np.vecdot(rise, probs[rows])
+    return expected

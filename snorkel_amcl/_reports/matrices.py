@@ -6,12 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.columns import OWN
-from .._data.design import Cells, Design
+from .._data.design import Cells
 from .._utils.arrays import Array, Matrix, Sparse
 
 _DENSE_ABOVE = 1 / 20  # The share of a row's entries from which BLAS beats a sparse product.
 _DENSE_AT_ONCE = 1 << 22
-_SCORES_AT_ONCE = 1 << 20
 
 
 def by_row_and_source(matrix: Sparse, source: Array) -> tuple[Array, Array, Sparse]:
@@ -56,10 +55,3 @@ def opinions_of(outputs: Sparse, cells: Cells) -> Sparse:
     return sp.csr_array(
         outputs @ sp.diags_array(1 / np.maximum(meaning.sum(axis=1), 1e-9)) @ meaning
     )
-
-
-def in_batches(design: Design) -> list[slice]:
-    """Spans of rows, so short that the classes' scores for each of their votes fit in memory."""
-    speakers = min(design.matrix.nnz / len(design), design.cells.layout.n_sources)
-    step = max(int(_SCORES_AT_ONCE / (speakers * design.cells.n_classes)), 1)
-    return [slice(start, start + step) for start in range(0, len(design), step)]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class ReportMethods(HasState):
     def summary(self, L: Any, Y: Any = None, *, picked: Any = None) -> Any:
         """A frame with a row for each source: how it does, and whether it is worth keeping."""
-        from .sources import summary
+        from .summary import summary
 
         return summary(self._fitted, L, Y, picked)
 
@@ -80,13 +80,13 @@ class ReportMethods(HasState):
 
     def explain(self, L: Any) -> Any:
         """Each source's share in each row's logits. The shares add up to the logits."""
-        from .explanation import explain
+        from .rows import explain
 
         return explain(self._fitted.fit, L)
 
     def disputed_labels(self, L: Any, Y: Any, n: int | None = 20) -> Any:
         """A frame of the labeled rows that the model most disagrees with, worst first."""
-        from .labeled import disputed_labels
+        from .rows import disputed_labels
 
         return disputed_labels(self._fitted.fit, L, Y, n)
 

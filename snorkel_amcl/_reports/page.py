@@ -1,4 +1,4 @@
-"""The page that `report` returns: its style, its pictures, and how it is shown and saved."""
+"""HTML in which every plain string is escaped, and the page that `report` returns."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import base64
 import io
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
-from .markup import NO_MATH, Html, table, tag
-
+# Notebooks typeset what stands between dollar signs, except within these classes.
+NO_MATH = "tex2jax_ignore mathjax_ignore"
 _FIRST_LINES = 15  # Of a longer table, the rest is folded away.
 # Every rule is within the report's class, so that a notebook around it keeps its own style.
 _STYLE = """
@@ -34,6 +34,28 @@ _STYLE = """
 .amcl-report figure { margin: 20px 0; break-inside: avoid }
 .amcl-report img { max-width: 100% }
 """
+
+
+class Html(str):
+    """Markup that is safe as it stands."""
+
+
+def tag(name: str, *children: object, kind: str = "", **attributes: str) -> Html:
+    """An element of the CSS class `kind`. Any child but `Html` becomes text."""
+    attributes |= {"class": kind} if kind else {}
+    opening = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
+    inside = "".join(child if isinstance(child, Html) else _text(str(child)) for child in children)
+    return Html(f"<{name}{opening}/>" if name == "img" else f"<{name}{opening}>{inside}</{name}>")
+
+
+def table(head: Iterable[str], lines: Iterable[Iterable[object]]) -> Html:
+    body = (tag("tr", *(tag("td", cell) for cell in line)) for line in lines)
+    return tag("table", tag("thead", tag("tr", *(tag("th", h) for h in head))), tag("tbody", *body))
+
+
+def _text(words: str) -> str:
+    """Some notebooks ignore `NO_MATH`, but none pairs dollars that are in separate elements."""
+    return escape(words).replace("$", "<span>$</span>")
 
 
 class Report(str):

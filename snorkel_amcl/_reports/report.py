@@ -15,12 +15,10 @@ from .._inputs.labels import labels_of
 from .._utils.arrays import Array
 from ..audit import ALL_ROWS, Audit
 from ..plots.sources import draw_accuracy
-from .explanation import top_outputs
-from .labeled import Verdicts
-from .markup import Html, tag
-from .page import Report, bar, folded, picture
+from .page import Html, Report, bar, folded, picture, tag
+from .rows import Verdicts, top_outputs
 from .sample import read
-from .sources import source_figures
+from .summary import source_figures
 from .table import LEVEL
 from .wording import counted, shortened
 

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
+import scipy.sparse as sp
 
+from .._data.columns import OWN
 from .._data.design import Cells, Design
 from .._data.distinct import Rows, distinct_rows
 from .._data.evidence import Evidence, picked_on
 from .._data.reader import Reader
 from .._data.sampling import sample_rows
-from .._estimate.undeclared import resolve_picked, traits_of
+from .._estimate.undeclared import resolve_rows
 from .._game.options import Options
 from .._inputs.labels import labels_of
 from .._inputs.picked import Picked
 from .._model.fitting import Fit, fit_game
 from .._predict.decisions import reader_for
 from .._predict.predictor import Predictor
-from .._utils.arrays import Array, dense
+from .._utils.arrays import Array, Sparse, dense
+from .matrices import by_row_and_source
 
+# Limits on time and memory.
 _MOST_ENTRIES = 1 << 20  # Outputs on which each source's removal is tried.
-_MOST_LABELED = 2000
+_SCORES_AT_ONCE = 1 << 20
+_MOST_LABELED = 10_000
 
 
 def read(fit: Fit, L: Any, *, of_sources: bool = False) -> tuple[Predictor, Reader]:
@@ -51,10 +57,8 @@ class Sample:
     @cached_property
     def design(self) -> Design:
         """The rows on all the layout's columns."""
-        layout = self.predictor.layout
-        return Design.of(
-            self.rows, Cells.of(layout, self.rows, Rows.none(layout.n_columns), unused_too=True)
-        )
+        cells = Cells.of(self.predictor.layout, self.rows, self._no_rows, unused_too=True)
+        return Design.of(self.rows, cells)
 
     @cached_property
     def scores(self) -> Array:
@@ -76,20 +80,26 @@ class Sample:
     def telling_labels(self, reader: Reader, Y: Any, picked: Any) -> Array:
         """The labels that tell of other rows: not those picked by class, or as mistakes."""
         labels, codes = labels_of(reader, Y), picked_on(reader, picked, Y)
-        undeclared = codes == Picked.UNDECLARED
-        labeled = self.labeled(reader, np.where(undeclared, labels, -1))
-        if 0 < np.sum(labels >= 0) < self.design.weights.sum() / 2 and len(labeled.design):
-            own = labeled.design.weights, traits_of(labeled.probabilities)
-            every = self.design.weights, traits_of(self.probabilities)
-            codes[undeclared] = resolve_picked(labeled.design.picked, *own, *every)[0]
+        undeclared = (codes == Picked.UNDECLARED) & (labels >= 0)
+        if undeclared.any():  # They are judged together, as in a fit.
+            own = self.labeled(reader, np.where(undeclared, labels, -1))
+            tables = own.design, own.probabilities, self.design, self.probabilities
+            codes[undeclared] = resolve_rows(*tables, check=False)[0]
         return np.where(codes <= Picked.VOTES, labels, -1)
 
+    def only(self, kept: Array) -> Sample:
+        """The same rows, on which all the sources but the `kept` ones abstain."""
+        own = self.rows.matrix[:, OWN] * kept[self.predictor.layout.source[OWN]]
+        own.eliminate_zeros()
+        shared = np.column_stack([own.sum(axis=1) == 0, np.ones(len(self.rows))])
+        return replace(self, rows=replace(self.rows, matrix=sp.hstack([own, shared], "csr")))
+
     def refitted(self) -> Sample:
-        """With the predictor that a fit on these rows gives, with no labels."""
+        """With the predictor of a default fit on these rows, if one needs no labels."""
         layout = self.predictor.layout
-        evidence = Evidence.of(
-            layout, self.rows, Rows.none(layout.n_columns), self.rows.weights.sum()
-        )
+        if not layout.meaning.nnz:
+            return self
+        evidence = Evidence.of(layout, self.rows, self._no_rows, self.rows.weights.sum())
         return replace(self, predictor=fit_game(evidence, Options()).predictor)
 
     def thinned(self) -> Sample:
@@ -103,3 +113,26 @@ class Sample:
         weights = times * design.weights.sum() / count
         noise = np.maximum(weights**2 / times - weights, 0)
         return Sample(self.predictor, replace(self.rows.take(rows), weights=weights, noise=noise))
+
+    def removals(self, taken: Sparse) -> Iterator[tuple[Array, Array, Sparse, Array]]:
+        """What becomes of each row if one source's part of `taken` is subtracted from it.
+
+        Yields batches of rows, sources, those sources' parts, and the rows' new probabilities.
+        """
+        predictor, design, layout = self.predictor, self.design, self.predictor.layout
+        silence, n_votes = (
+            dense(predictor.weights[layout.silent :])[0],
+            design.matrix[:, OWN].sum(1),
+        )
+        speakers = min(design.matrix.nnz / len(design), layout.n_sources)
+        step = max(int(_SCORES_AT_ONCE / (speakers * layout.classes.count)), 1)
+        for start in range(0, len(design), step):
+            rows, sources, parts = by_row_and_source(taken[start : start + step], layout.source)
+            rows = start + rows
+            scores = self.scores[rows] - dense(parts @ predictor.weights[OWN])
+            scores[np.isclose(n_votes[rows], parts.sum(axis=1))] += silence
+            yield rows, sources, parts, predictor.linked(scores)
+
+    @property
+    def _no_rows(self) -> Rows:
+        return Rows.none(self.predictor.layout.n_columns)

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from .._inputs.frames import Form
+from .._inputs.frames import Form, from_pandas
 from .._utils.arrays import Array
-from .frames import source_frame, storable
 
 LEVEL = 0.9  # How often a range is meant to hold the true rate.
 # The model's own figure is worth this many labeled cases, however many unlabeled ones it saw:
@@ -94,4 +93,18 @@ def summary_table(
     flags: Mapping[str, Array] | None = None,
 ) -> Any:
     """`summary_columns` as a frame with a row for each source, in the library of `like`."""
-    return source_frame(storable(names, like), summary_columns(columns, flags), like)
+    return source_frame(names, summary_columns(columns, flags), like)
+
+
+def source_frame(names: Sequence[Hashable], columns: Mapping[str, Any], like: Form) -> Any:
+    """A row for each source. Polars and Arrow have no index, so there the names are a column."""
+    import pandas as pd
+
+    index = pd.Index(storable(names, like), name="source", tupleize_cols=False)
+    return from_pandas(pd.DataFrame(columns, index), like.backend, keep_index=True)
+
+
+def storable(names: Sequence[Hashable], like: Form) -> list[Any]:
+    """Names that fit in one column: for Polars and Arrow, as text unless all are whole numbers."""
+    plain = like.backend is None or all(isinstance(name, int) for name in names)
+    return list(names if plain else map(str, names))

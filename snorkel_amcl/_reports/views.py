@@ -12,7 +12,7 @@ from .._model import source_tables
 from .._model.fitting import Fit
 from .._model.labeler import Labeler
 from .._utils.optional import is_frame
-from .markup import NO_MATH, Html, table, tag
+from .page import NO_MATH, Html, table, tag
 from .wording import counted, shortened
 
 _MOST_CLASSES = 6

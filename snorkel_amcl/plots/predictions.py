@@ -9,8 +9,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from .._predict.decisions import near_top
-from .._reports.explanation import share_names, top_outputs, write_shares
-from .._reports.labeled import verdicts
+from .._reports.rows import Verdicts, share_names, top_outputs, write_shares
 from .._reports.sample import read
 from .._reports.table import LEVEL
 from .._reports.wording import check_count, counted
@@ -27,7 +26,7 @@ def plot_calibration(
     that the model was fitted on flatter it.
     """
     check_count("bins", bins, least=1)
-    seen = verdicts(*read(fit_of(model), L), Y)
+    seen = Verdicts.on_labeled(*read(fit_of(model), L), Y)
     if not len(seen.label):
         raise ValueError("Y holds no label, but calibration needs some. Label a random sample.")
     confidence = seen.confidence.round(9)

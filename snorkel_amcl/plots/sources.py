@@ -13,7 +13,7 @@ from .._data.columns import OWN
 from .._data.design import Design
 from .._reports.influence import Copies
 from .._reports.sample import Sample, read
-from .._reports.sources import source_figures
+from .._reports.summary import source_figures
 from .._reports.table import LEVEL
 from .._reports.wording import check_count, counted
 from .._tasks.classes.duplicates import statements

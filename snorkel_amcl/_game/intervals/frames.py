@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..._data.design import FULL_GRID
 from ..._data.layout import Layout
+from ..._inputs.values import NameIndex
 from ..._utils.arrays import Array
 from .feasible import ACCURACY, RISK, Intervals, first_columns
 
@@ -47,3 +49,15 @@ def with_unused_outputs(intervals: Intervals, layout: Layout) -> Intervals:
     at = (first[intervals.source] + intervals.output) * n_classes + intervals.label
     ends[:, at] = intervals.lower, intervals.upper
     return Intervals(source, column - first[source], label, *ends)
+
+
+def without_sources(given: Any, layout: Layout, gone: Collection[int]) -> Any:
+    """Stated intervals, less those on these sources and on the rows with no vote, which change."""
+
+    def stays(name: Any) -> bool:
+        return name == WHOLE_DATA[-1] if (at := layout.index.find(name)) is None else at not in gone
+
+    if isinstance(given, Mapping):
+        return {name: known for name, known in given.items() if stays(name)}
+    names = given.iloc[:, NameIndex(given.columns.tolist()).find("source")]
+    return given[[stays(name) for name in names]]
