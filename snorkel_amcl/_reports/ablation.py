@@ -66,7 +66,7 @@ def ablate(
     tables = list(zip(readers, (Y, Y_dev), split_picked(picked, Y, Y_dev), strict=False))
     labels = np.concatenate([labels_of(rows, gold) for rows, gold, _ in tables])
     telling = np.concatenate([sample.telling_labels(*table) for table in tables]) >= 0
-    given = {"Y_train": Y, "Y_dev": Y_dev, "picked": picked} if fit.n_labels else {}
+    given = {"Y_train": Y, "Y_dev": Y_dev, "picked": picked}
     refits = _Refits(fit, options, readers, given, labels, telling)
 
     sources, rough, steps = sorted(reader.positions.tolist()), np.zeros(len(cost)), {}
@@ -144,22 +144,24 @@ class _Refits:
     fit: Fit
     options: Options
     readers: list[Reader]  # Of `L`, and of any `L_dev`.
-    given: dict[str, Any]  # The labels as `fit` takes them, if the model's own fit had any.
+    given: dict[str, Any]  # The labels as `fit` takes them.
     labels: Array  # On the rows of all the readers,
     telling: Array  # and whether each tells of the other rows.
     _changes: dict[frozenset[int], _Change] = field(default_factory=dict)
 
-    def refit(self, gone: Collection[int]) -> Predictor | None:
-        """The model without these sources. None if the others can tell nothing."""
-        layout, given = self.readers[0].layout, dict(self.given)
+    def refit(self, gone: Collection[int], teach: bool = False) -> Predictor | None:
+        """The model without these sources. None if the others can tell nothing.
+
+        It takes the labels if the model's own fit had any, or if it is to be taught.
+        """
+        layout = self.readers[0].layout
+        given = dict(self.given) if teach or self.fit.n_labels else {}
         sources, *dev = (_without(reader, gone) for reader in self.readers)
         learns = given and self.options.predictor != "convex"
         if sources is None or not (learns or np.delete(has_meaning(layout), list(gone)).any()):
             return None
-        if given and dev:
-            given["L_dev"] = dev[0]
-            if dev[0] is None:  # Its workers are all gone.
-                given = {}
+        if given and dev:  # If all the workers of L_dev are gone, so are its labels.
+            given = {} if dev[0] is None else given | {"L_dev": dev[0]}
         if self.fit.balance is not None:
             given["class_balance"] = dict(zip(layout.classes.labels, self.fit.balance, strict=True))
         options, ordinal = self._options(gone), layout.classes.ordinal
@@ -174,36 +176,39 @@ class _Refits:
         if not gone:
             return _Change(0.0, 0.0, 0.0)
         if (key := frozenset(gone)) not in self._changes:
-            self._changes[key] = self._compared(self._predicted(key)[1])
+            self._changes[key] = self._compared(self._predicted(key))
         return self._changes[key]
 
-    def _compared(self, best: Array) -> _Change:
+    def _compared(self, probs: Array) -> _Change:
         """The model of all the sources judges the labels that change. Gold labels correct it."""
-        reader, (probs, before) = self.readers[0], self._with_all
-        rows, rise = rise_in_loss(before, best, reader.layout.classes.ordinal)
-        low, high, guess = rise.min(axis=1), rise.max(axis=1), np.vecdot(rise, probs[rows])
+        reader, (before, truth) = self.readers[0], self._with_all
+        ordinal = reader.layout.classes.ordinal
+        rows, rise = rise_in_loss(before, best_classes(probs, ordinal), ordinal)
+        low, high, guess = rise.min(axis=1), rise.max(axis=1), np.vecdot(rise, truth[rows])
         labels, telling, size = self.labels[rows], self.telling[rows], (high - low) / 2
         seen = rise[np.arange(len(rows)), labels]
         surplus = telling @ (seen - guess) / (_GUESS_ROWS + telling @ size)
-        figures = np.where(
-            labels >= 0, seen, [np.clip(guess + surplus * size, low, high), low, high]
-        )
+        corrected = np.clip(guess + surplus * size, low, high)
+        figures = np.where(labels >= 0, seen, [corrected, low, high])
         return _Change(*figures @ (rows < reader.n_rows) / reader.n_rows)
 
-    def _predicted(self, gone: Collection[int]) -> tuple[Array, Array]:
-        """A refit's probabilities and best classes. Without sources, a row gets the prior."""
-        predictor, tables = self.refit(gone), []
+    def _predicted(self, gone: Collection[int], teach: bool = False) -> Array:
+        """A refit's probabilities on all the rows. Without sources, a row gets the prior."""
+        predictor, tables = self.refit(gone, teach), []
         for reader in self.readers:
             if predictor and (sources := _without(reader, gone)) is not None:
                 tables.append(probabilities(predictor, Reader(sources, predictor.layout)))
             else:
                 tables.append(np.tile(self.fit.prior, (reader.n_rows, 1)))
-        probs = np.concatenate(tables)
-        return probs, best_classes(probs, self.readers[0].layout.classes.ordinal)
+        return np.concatenate(tables)
 
     @cached_property
     def _with_all(self) -> tuple[Array, Array]:
-        return self._predicted([])
+        """The best classes by all the sources, and the probabilities by all the labels too."""
+        probs = self._predicted([])
+        unheeded = not self.fit.n_labels and (self.labels >= 0).any()
+        best = best_classes(probs, self.readers[0].layout.classes.ordinal)
+        return best, self._predicted([], teach=True) if unheeded else probs
 
     def _options(self, gone: Collection[int]) -> Options:
         """The model's, less any stated intervals on what is gone."""

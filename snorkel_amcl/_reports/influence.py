@@ -69,8 +69,9 @@ def influence(sample: Sample, copies: Copies) -> tuple[Array, Array]:
     for rows, sources, _, after in sample.removals(taken):
         share, differs = sample.design.share[rows], top_class(after, ordinal) != labels[rows]
         changed += np.bincount(sources, share * differs, layout.n_sources)
-        harm = expected_rise(best[rows], best_classes(after, ordinal), probs[rows], ordinal)
-        rise += np.bincount(sources, share * harm, layout.n_sources)
+        at, by_class = rise_in_loss(best[rows], best_classes(after, ordinal), ordinal)
+        harm = share[at] * np.vecdot(by_class, probs[rows[at]])
+        rise += np.bincount(sources[at], harm, layout.n_sources)
     return changed, rise
 
 
@@ -82,10 +83,3 @@ def rise_in_loss(before: Array, after: Array, ordinal: bool) -> tuple[Array, Arr
     rows, steps = np.flatnonzero(by_column(before != after).any(axis=1)), np.arange(after.shape[1])
     old, new = (best[rows] / best[rows].sum(axis=1, keepdims=True) for best in (before, after))
     return rows, (new - old) @ np.abs(steps[:, None] - steps) if ordinal else old - new
-
-
-def expected_rise(before: Array, after: Array, probs: Array, ordinal: bool) -> Array:
-    """The same for every row, if its class has these probabilities."""
-    expected, (rows, rise) = np.zeros(len(probs)), rise_in_loss(before, after, ordinal)
-    expected[rows] = np.vecdot(rise, probs[rows])
-    return expected

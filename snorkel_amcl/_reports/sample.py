@@ -120,10 +120,8 @@ class Sample:
         Yields batches of rows, sources, those sources' parts, and the rows' new probabilities.
         """
         predictor, design, layout = self.predictor, self.design, self.predictor.layout
-        silence, n_votes = (
-            dense(predictor.weights[layout.silent :])[0],
-            design.matrix[:, OWN].sum(1),
-        )
+        silence = dense(predictor.weights[layout.silent :])[0]
+        n_votes = design.matrix[:, OWN].sum(axis=1)
         speakers = min(design.matrix.nnz / len(design), layout.n_sources)
         step = max(int(_SCORES_AT_ONCE / (speakers * layout.classes.count)), 1)
         for start in range(0, len(design), step):

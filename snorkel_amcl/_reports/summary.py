@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._data.columns import CONSTANT, N_SHARED, OWN
 from .._data.design import Cells, Design
@@ -22,12 +21,11 @@ from .._inputs.labels import labels_of
 from .._inputs.pairs import position_bias
 from .._model.source_tables import by_source, credit
 from .._model.state import State
-from .._predict.decisions import best_classes
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, dense, softmax
 from .._utils.threads import one_blas_thread
 from .drift import drift_columns
-from .influence import Copies, expected_rise, influence
+from .influence import Copies, influence
 from .matrices import by_row_and_source, hardened, opinions_of
 from .sample import Sample, read
 from .table import MODEL_WORTH, Rate, source_frame, storable, summary_columns
@@ -44,10 +42,8 @@ _STANDARD_ERRORS = 4.0  # Among thousands of guessers, none is this far below ch
 
 def summary(state: State, L: Any, Y: Any, picked: Any) -> Any:
     predictor, reader = read(state.fit, L, of_sources=True)
-    columns, names = (
-        source_figures(state, predictor, reader, Y, picked),
-        storable(reader.layout.names, reader),
-    )
+    columns = source_figures(state, predictor, reader, Y, picked)
+    names = storable(reader.layout.names, reader)
     columns["near_copies"] = [[names[at] for at in others] for others in columns["near_copies"]]
     return source_frame(names, columns, reader)
 
@@ -79,7 +75,7 @@ def source_figures(
     merit = coverage * np.nan_to_num(np.abs(accuracy.estimate - accuracy.chance))
     redundant = copies.outdone(merit)
     if redundant.any():
-        redundant &= _rise_in_refit(sample, ~redundant) <= _HARMLESS
+        redundant &= _harmless_to_drop(sample, redundant)
 
     columns: dict[str, Any] = {"coverage": coverage, "accuracy": accuracy}
     if layout.classes.ordinal:
@@ -99,16 +95,16 @@ def _rows_with_output(reader: Reader, rows: Array | None = None) -> Array:
     return np.bincount(reader.layout.source, total)[OWN].round().astype(np.int64)
 
 
-def _rise_in_refit(sample: Sample, kept: Array) -> float:
-    """How much more a fit on the `kept` sources errs, as a fit on all of them sees it.
+def _harmless_to_drop(sample: Sample, copies: Array) -> bool:
+    """Whether a fit without these sources gives the same labels, or is no less sure of its own.
 
     Sources that agree by being right are near copies too, and a fit knows them only by their
     agreement. So only a refit can tell whether copies are spare.
     """
-    ordinal = sample.predictor.layout.classes.ordinal
-    every, fewer = (rows.refitted().probabilities for rows in (sample, sample.only(kept)))
-    rise = expected_rise(best_classes(every, ordinal), best_classes(fewer, ordinal), every, ordinal)
-    return float(sample.design.share @ rise)
+    every, fewer = (rows.refitted().probabilities for rows in (sample, sample.only(~copies)))
+    changed = sample.design.share @ (every.argmax(axis=1) != fewer.argmax(axis=1))
+    doubt = sample.design.share @ (every.max(axis=1) - fewer.max(axis=1))
+    return bool(min(changed, doubt) <= _HARMLESS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,10 +155,8 @@ class _Confusion:
     def rating_errors(self) -> tuple[Array, Array]:
         """The mean and the standard deviation of each source's rating less the true one."""
         cells, layout, rate = self.cells, self.cells.layout, self.accuracy
-        ratings, output = (
-            layout.classes.ratings,
-            cells.columns - first_columns(layout)[cells.source],
-        )
+        ratings = layout.classes.ratings
+        output = cells.columns - first_columns(layout)[cells.source]
         excess = ratings.take(output[cells.column], mode="clip") - ratings[cells.label]
         is_rater = np.isin(layout.kinds, ["vote", "soft"]) & (rate.cases > 0)
         mean, square = (

@@ -133,7 +133,8 @@ def test_a_model_of_an_older_format_compares_all_but_agreement(path):
 def test_summary_does_not_let_old_labels_or_old_weights_vouch_for_new_rows():
     (votes, gold), (later, truth) = rules(), rules(seed=1)
     model = fitted(votes, Y_train=np.where(np.arange(3000) < 500, gold, -1))
-    assert model.summary(votes).labeled.all() and not model.summary(later).labeled.any()
+    table = model.summary(later)
+    assert not table.labeled.any() and (table.upper - table.lower > 0.5).all()
     later[:, 0] = 1
     table = model.summary(later)
     assert table.flag.str.contains("changed").tolist() == [True] + [False] * 5

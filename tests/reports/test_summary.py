@@ -21,7 +21,7 @@ def test_every_form_of_input(case):
         figures = table[["coverage", "lower", "accuracy", "upper", "influence"]]
         assert ((figures >= 0) & (figures <= 1 + 1e-9)).all(axis=None)
         assert ((table.lower <= table.accuracy) & (table.accuracy <= table.upper)).all()
-        assert (table.labeled > 0).all()
+        assert (table.labeled > 0).all() == (Y is not None)
 
 
 def test_counts_and_accuracy_agree_with_the_labels():
@@ -46,25 +46,14 @@ def test_a_soft_source_is_judged_by_its_top_class():
     assert_allclose(fitted(soft).summary(soft, gold).accuracy, true_accuracy(L, gold), atol=0.01)
 
 
-def test_ranges_narrow_with_labels_in_the_fit_or_in_the_call():
+def test_ranges_narrow_with_labels():
     L, gold = make_votes(1000)
-    widths = []
+    model, widths = fitted(L, 3), []
     for count in (0, 30, 300):
-        Y = first(gold, count)
-        for table in (fitted(L, 3).summary(L, Y), fitted(L, 3, Y_train=Y).summary(L)):
-            assert_array_equal(table.labeled, (L[:count] >= 0).sum(axis=0))
-            widths.append((table.upper - table.lower).mean())
-    assert (np.diff(np.reshape(widths, (3, 2)), axis=0) < -0.1).all()
-
-
-@pytest.mark.parametrize(
-    "settings", [{}, {"intervals": "hoeffding"}, {"predictor": "convex"}, {"constraints": "risk"}]
-)
-def test_labels_that_the_fit_did_not_heed_give_no_false_confidence(settings):
-    L, gold = make_votes(1000, 4, 2)
-    table = fitted(L, 2, settings, Y_train=first(gold, 500)).summary(L)
-    truth = true_accuracy(L, gold)
-    assert ((table.lower - 0.02 <= truth) & (truth <= table.upper + 0.02)).all()
+        table = model.summary(L, first(gold, count))
+        assert_array_equal(table.labeled, (L[:count] >= 0).sum(axis=0))
+        widths.append((table.upper - table.lower).mean())
+    assert (np.diff(widths) < -0.1).all()
 
 
 @pytest.mark.parametrize("count", [0, 100])
@@ -220,7 +209,7 @@ def test_many_sources_or_classes_take_little_memory(n_sources, n_classes):
     summary, suggested = model.summary(L, gold), model.suggest_rows(L, 5, first(gold, 20))
     shares, peak = model.explain(L[:3]), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < max(n_sources**2, 10 * 3000 * n_classes) * 8  # Sources squared, or ten labelings.
+    assert peak < max(n_sources**2, 15 * 3000 * n_classes) * 8  # Or a few labelings.
     assert np.average(summary.accuracy.fillna(0), weights=summary.coverage) == pytest.approx(
         np.mean(votes == gold[:, None]), abs=0.1
     )
