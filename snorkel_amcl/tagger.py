@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Hashable, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -14,7 +13,6 @@ from ._storage.values import Arrays, Header
 from ._tasks.tags import results
 from ._tasks.tags.model import SequenceEstimate
 from ._tasks.tags.reader import Reading, TagInput, layout_of, read_all
-from ._tasks.tags.runs import spans_of
 from ._tasks.tags.scheme import Scheme
 from ._tasks.tags.sentences import Sentences
 from ._tasks.tags.storage import pack_tagger, unpack_tagger
@@ -90,21 +88,16 @@ class AMCLTagger(SavedEstimator[_Fit]):
         `picked` says how their sentences were chosen: "random", "votes", "class" or "mistakes". It
         is one word, or one for each sentence.
         """
-        picked_train, picked_dev = split_picked(picked, Y_train, Y_dev)
-        inputs = [
-            TagInput(L_train, lengths, tokens, Y_train, ("L_train", "Y_train"), picked=picked_train)
-        ]
+        for_train, for_dev = split_picked(picked, Y_train, Y_dev)
+        inputs = [TagInput(L_train, lengths, tokens, Y_train, ("L_train", "Y_train"), for_train)]
         if not len(inputs[0].sources):
             raise ValueError("L_train is empty: it needs at least one token.")
         if (L_dev is None) != (Y_dev is None):
             raise ValueError("Pass L_dev and Y_dev together, or the gold tags as Y_train.")
         if L_dev is not None:
-            inputs.append(
-                TagInput(
-                    L_dev, lengths_dev, tokens_dev, Y_dev, ("L_dev", "Y_dev"), picked=picked_dev
-                )
-            )
-            if len({given.text.words is None for given in inputs}) > 1:
+            dev = TagInput(L_dev, lengths_dev, tokens_dev, Y_dev, ("L_dev", "Y_dev"), for_dev)
+            inputs.append(dev)
+            if (dev.text.words is None) != (inputs[0].text.words is None):
                 raise ValueError("Pass both tokens and tokens_dev, or neither.")
         self._learn(inputs, self.tags, check=True)
         return self
@@ -135,7 +128,7 @@ class AMCLTagger(SavedEstimator[_Fit]):
     def _input(
         self, L: Any, lengths: Any, tokens: Any, Y: Any, end: str = "", picked: Any = None
     ) -> TagInput:
-        given = TagInput(L, lengths, tokens, Y, (f"L{end}", f"Y{end}"), self._fitted.layout, picked)
+        given = TagInput(L, lengths, tokens, Y, (f"L{end}", f"Y{end}"), picked, self._fitted.layout)
         if given.text.words is None and self._fitted.estimate.uses_words:
             raise ValueError(f"This tagger was fitted with the words, so pass tokens{end}=... too.")
         return given
@@ -145,8 +138,9 @@ class AMCLTagger(SavedEstimator[_Fit]):
 
     def _path(self, *data: Any) -> tuple[Array, Reading]:
         reading = self._read(*data)
-        path = self._fitted.estimate.path(reading.sentences)
-        return results.path_with_gold(path, reading.sentences), reading
+        path, gold = self._fitted.estimate.path(reading.sentences), reading.sentences.gold
+        path[gold >= 0] = gold[gold >= 0]
+        return path, reading
 
     def predict(self, L: Any, *, lengths: Any = None, tokens: Any = None, Y: Any = None) -> Any:
         """The best legal BIO tags, in the form of `L`: by token, or as a list for each sentence."""
@@ -179,20 +173,9 @@ class AMCLTagger(SavedEstimator[_Fit]):
 
     def score(self, L: Any, Y: Any, *, lengths: Any = None, tokens: Any = None) -> dict[str, float]:
         """Precision, recall and F1 of exact spans on the sentences that have gold tags."""
-        sentences = self._read(L, lengths, tokens, Y).sentences
-        if not sentences.labeled.any():
-            raise ValueError(
-                "Y has no gold tags, so there is nothing to score. Tag some sentences."
-            )
-        sentences = sentences.take(sentences.labeled)
-        spans = spans_of(self._fitted.estimate.path(sentences))
-        right, found = int(spans.found_in(sentences.gold).sum()), len(spans.start)
-        gold = len(spans_of(sentences.gold).start)
-        return {
-            "precision": right / max(found, 1),
-            "recall": right / max(gold, 1),
-            "f1": 2 * right / max(found + gold, 1),
-        }
+        from ._tasks.tags.summary import span_scores
+
+        return span_scores(self._fitted.estimate, self._read(L, lengths, tokens, Y).sentences)
 
     def summary(self, L: Any, Y: Any = None, *, lengths: Any = None, tokens: Any = None) -> Any:
         """A frame with a row for each source: its spans' precision and recall, and its weights."""
@@ -249,25 +232,13 @@ class AMCLTagger(SavedEstimator[_Fit]):
         `held_out=True`, which states that no fit has seen these labels.
         """
         from ._guarantees.split import check_form
-        from ._tasks.tags.certify import certify
+        from ._tasks.tags.units import certify
 
         check_form(L_dev, Y_dev, Y)
-        if L_dev is None:
-            inputs = [self._input(L, lengths, tokens, Y, "", picked)]
-        else:
-            dev = self._input(L_dev, lengths_dev, tokens_dev, Y_dev, "_dev", picked)
-            inputs = [self._input(L, lengths, tokens, None), dev]
-        layout, estimate, labels = self._fitted
-        tags = None if layout.classes.inferred else layout.classes.labels
-
-        def tested(training: list[TagInput]) -> tuple[AMCLTagger, Layout, SequenceEstimate]:
-            model = copy.copy(self)
-            if not held_out:
-                model._learn(training, tags, check=False)
-            return model, *model._fitted[:2]
-
-        learn = estimate.correction is not None
-        return certify(inputs, tags, tested, labels, delta, held_out, loss, learn=learn)
+        inputs = [self._input(L, lengths, tokens, Y, "", None if Y is None else picked)]
+        if L_dev is not None:
+            inputs.append(self._input(L_dev, lengths_dev, tokens_dev, Y_dev, "_dev", picked))
+        return certify(self, inputs, delta, held_out, loss)
 
     def _pack(self) -> tuple[Header, Arrays]:
         header, arrays = pack_tagger(*self._fitted[:2])

@@ -95,6 +95,15 @@ def label_studio(start, end, label):
         [{"id": 1, "start_offset": a, "end_offset": b, "label": c} for a, b, c in WANTED],
         [{"start": a, "end": b, "entity_group": c, "word": "[UNK]"} for a, b, c in WANTED],
         [
+            {"start": a, "end": b, "entity_group": c, "word": TEXT[a:b].lower()}
+            for a, b, c in WANTED
+        ],
+        [
+            {"entity": "B-PER", "start": 3, "end": 6},
+            {"entity": "E-PER", "start": 7, "end": 12},
+            {"entity": "S-LOC", "start": 19, "end": 23},
+        ],
+        [
             {"entity": "B-PER", "index": 2, "start": 3, "end": 6, "word": "Ada"},
             {"entity": "I-PER", "index": 3, "start": 7, "end": 9, "word": "By"},
             {"entity": "I-PER", "index": 4, "start": 9, "end": 12, "word": "##ron"},
@@ -112,6 +121,7 @@ def test_the_records_of_label_studio_doccano_and_hugging_face(cell):
     ("record", "message"),
     [
         ({"start": 0, "end": 3, "text": "Ada", "label": "PER"}, "does not match its offsets"),
+        ({"start": 7, "end": 10, "word": "Ada", "entity_group": "PER"}, "does not match"),
         ({"start": 3, "end": 6, "labels": ["PER", "ORG"]}, "one type's name"),
         ({"start": None, "end": None, "entity_group": "PER"}, "whole numbers"),
     ],
@@ -119,6 +129,14 @@ def test_the_records_of_label_studio_doccano_and_hugging_face(cell):
 def test_a_faulty_record_is_named(record, message):
     with pytest.raises(ValueError, match=f"source 0 in L_train, at sentence 1, .*{message}"):
         agreed([[], [record]], ["", TEXT])
+
+
+def test_a_span_in_characters_is_not_read_as_one_in_tokens():
+    tokens, span = [["Al", "met", "Bo"]], {"start": 0, "end": 2, "label": "PER", "text": "Al"}
+    with pytest.raises(ValueError, match="If it counts characters"):
+        AMCLTagger().fit({"a": [[span]]}, tokens=tokens)
+    L = {"a": [[span | {"end": 1}]]}
+    assert AMCLTagger().fit(L, tokens=tokens).predict(L, tokens=tokens) == [["B-PER", "O", "O"]]
 
 
 def test_gold_spans_that_overlap_are_refused():

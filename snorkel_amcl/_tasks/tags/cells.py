@@ -70,13 +70,9 @@ class Cells:
         """What the cells say of the `pieces` into which the tokens were cut, as source 0."""
         token = self.text.stretches(np.array(list(self.tag_lists), np.intp)).tokens()[0]
         position, opening = np.split(self._positions(scheme, token), [len(token)])
-        token, position = token[position >= 0], position[position >= 0]
-        tagged = pieces.runs_from(
-            self.text, scheme.runs(0 * token, token, position, self.text.first)
-        )
-
+        tagged = tagged_runs(token, position, scheme, self.text, pieces)
         kind = scheme.kinds[opening]
-        spans = Runs(0 * kind, *pieces.tokens_within(self.bounds), np.where(kind, kind, VETO))
+        spans = Runs.of(*pieces.tokens_within(self.bounds), np.where(kind, kind, VETO))
         spans = spans.take(spans.start < spans.stop)  # White space alone is no span.
         return Runs.stacked([tagged, spans, pieces.stretches(self.searched).without(spans)])
 
@@ -102,6 +98,16 @@ class Cells:
         return np.array([*found, -1], np.int16)[codes]
 
 
+def tagged_runs(token: Array, position: Array, scheme: Scheme, text: Text, pieces: Text) -> Runs:
+    """One source's tags on some tokens of `text`, as runs of the `pieces` into which it was cut."""
+    token, position = token[position >= 0], position[position >= 0]
+    runs = scheme.runs(np.zeros_like(token), token, position, text.first)
+    if pieces is text:
+        return runs
+    bounds = np.column_stack([text.bounds[runs.start, 0], text.bounds[runs.stop - 1, 1]])
+    return Runs.of(*pieces.tokens_within(bounds), runs.kind)
+
+
 def n_tags(cell: Any) -> int:
     """-1 unless the cell is a list of tags."""
     if not is_list(cell) or not len(cell) or isinstance(cell, dict):
@@ -115,7 +121,7 @@ def tags_in(cell: Any) -> list[Any]:
     if n_tags(cell) > 0:
         return list(cell)
     try:
-        return [_first_tag(label) for _, _, label in read_spans(cell, None, sys.maxsize)]
+        return [_first_tag(label) for _, _, label in read_spans(cell, range(sys.maxsize))]
     except ValueError:  # `Cells.of` says what is wrong, and where.
         return []
 
@@ -156,9 +162,8 @@ def _by_position(column: Any, text: Text, place: str) -> dict[int, Any]:
 
 def _spans(cell: Any, text: Text, at: int, place: str, gold: bool) -> list[Span]:
     """One sentence's spans. Of a source's spans that overlap, the longest is kept."""
-    own_text = None if text.texts is None else text.texts[at]
     try:
-        spans = read_spans(cell, own_text, text.lengths[at] if own_text is None else len(own_text))
+        spans = read_spans(cell, text.content(at))
     except ValueError as fault:
         raise ValueError(f"{place}, at {text.name(at)}, has {fault}") from None
     if all(before[1] <= after[0] for before, after in pairwise(spans)):

@@ -10,10 +10,9 @@ import numpy as np
 from ..._estimate.gate import Gate
 from ..._utils.arrays import Array, softmax
 from .chain import Chain
-from .conventions import Conventions
 from .sentences import Sentences
 from .stack import Stack
-from .votes import Votes, Weights
+from .votes import Conventions, Votes, Weights
 from .words import Lexicon
 
 BY_SOURCE = "base", "span", "outside", "veto", "confusion", "edge", "join", "cut"

@@ -24,11 +24,11 @@ from ..._utils.arrays import Array, Matrix
 from ..._utils.progress import tick
 from ..features.reader import Features
 from ..features.weights import stack_features
-from .cells import Cells
-from .runs import Runs
+from .cells import Cells, tagged_runs
+from .runs import Runs, spans_of
 from .scheme import Scheme
 from .sentences import Sentences, block_slices, forms_of
-from .spans import Spans, as_spans
+from .spans import Spans, as_spans, text_of_spans
 from .text import Span, Text, is_nested, text_of_table
 
 
@@ -45,8 +45,8 @@ class TagInput:
         tokens: Any,
         Y: Any,
         names: tuple[str, str] = ("L", "Y"),
-        fitted: Layout | None = None,
         picked: Any = None,
+        fitted: Layout | None = None,
     ) -> None:
         self.argument, self.gold_argument = names
         suffix = "_dev" if self.argument == "L_dev" else ""
@@ -56,7 +56,7 @@ class TagInput:
             table = _checked(as_sources(L, self.argument), self.argument)
             self.sources, self.text = text_of_table(table, lengths, tokens, self.argument, suffix)
         else:
-            self.text = spans.text(lengths, tokens, self.argument, suffix)
+            self.text = text_of_spans(spans, lengths, tokens, self.argument, suffix)
             self.sources, self.cells = self._of_spans(spans, fitted)
         # Gold tags are on the user's tokens or else on the pieces, as results are.
         self.own_tokens = tokens is not None
@@ -97,10 +97,8 @@ class TagInput:
     def with_gold(self, spans: list[list[Span] | None], picked: Array) -> TagInput:
         """The same votes and text, with other gold spans and codes for each sentence."""
         other = copy.copy(self)
-        other.gold, other.picked = (
-            Cells.of(spans, self.tokens, self.gold_argument, gold=True),
-            picked,
-        )
+        other.gold = Cells.of(spans, self.tokens, self.gold_argument, gold=True)
+        other.picked = picked
         return other
 
     def tag_words(self) -> Iterable[Any]:
@@ -153,18 +151,14 @@ class TagInput:
 
     def _gold(self, scheme: Scheme, reader: Reader, pieces: Text) -> Array:
         """Each piece's gold tag, or -1."""
-        gold = np.full(len(pieces.first), -1)
         if self.gold is None:
-            return gold
+            return np.full(len(pieces.first), -1)
         if isinstance(self.gold, Cells):
             runs = self.gold.runs(scheme, pieces)
         else:
             given = read_labels(self.gold, scheme, self.gold_argument, reader)
-            token = np.flatnonzero(given >= 0)
-            runs = scheme.runs(0 * token, token, given[token], self.text.first)
-            runs = pieces.runs_from(self.text, runs)
-        token, _, tags = runs.tags()
-        gold[token] = tags
+            runs = tagged_runs(np.arange(len(given)), given, scheme, self.text, pieces)
+        gold = runs.path(len(pieces.first), elsewhere=-1)
         for at in np.flatnonzero(~pieces.first & ((gold < 0) != np.roll(gold < 0, 1)))[:1]:
             sentence = int(np.searchsorted(pieces.edges, at, "right")) - 1
             raise ValueError(
@@ -189,6 +183,10 @@ class Reading:
     def reported(self) -> Text:
         """Results by token are on the user's own tokens, if any, even where spans have cut them."""
         return self.given.text if self.given.own_tokens else self.text
+
+    def spans(self, path: Array) -> list[list[Span]]:
+        """Each sentence's spans, in the user's units."""
+        return self.text.spans(spans_of(path), self.scheme.types)
 
 
 def layout_of(inputs: Sequence[TagInput], tags: Sequence[Hashable] | None) -> Layout:

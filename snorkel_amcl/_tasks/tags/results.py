@@ -14,12 +14,7 @@ from ..._utils.arrays import Array
 from .reader import Reading
 from .runs import spans_of
 from .scheme import Scheme
-from .sentences import Sentences
 from .text import Text
-
-
-def path_with_gold(path: Array, sentences: Sentences) -> Array:
-    return np.where(sentences.gold < 0, path, sentences.gold)
 
 
 def tags_like(path: Array, reading: Reading) -> Any:
@@ -54,7 +49,7 @@ def tag_probs_like(probs: Array, reading: Reading) -> Any:
 
 
 def spans_like(path: Array, reading: Reading) -> Any:
-    cells: list[Any] = reading.text.spans(spans_of(path), reading.scheme.types)
+    cells: list[Any] = reading.spans(path)
     if reading.text.backend:  # Polars and Arrow have structs, and no tuples.
         fields = "start", "end", "label"
         cells = [[dict(zip(fields, span, strict=True)) for span in spans] for spans in cells]
@@ -70,7 +65,8 @@ def to_spacy(path: Array, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
     for at, entities in enumerate(text.spans(spans_of(path), reading.scheme.types)):
         notes: dict[str, Any] = {"entities": entities}
         padded = f" {texts[at]} "
-        if not all((padded[start] + padded[end + 1]).isspace() for start, end, _ in entities):
+        neighbours = "".join(padded[start] + padded[end + 1] for start, end, _ in entities)
+        if neighbours.strip():
             notes |= _spacy_tokens(texts[at], bounds[at] - text.origins[at])
         examples.append((texts[at], notes))
     return examples
@@ -84,12 +80,9 @@ def to_huggingface(path: Array, reading: Reading) -> list[dict[str, Any]]:
 
 
 def _reported(path: Array, reading: Reading) -> Array:
-    text, types = reading.reported, reading.scheme.types
-    return (
-        path
-        if text is reading.text
-        else text.path(reading.text.spans(spans_of(path), types), types)
-    )
+    """The path on the tokens that results are on."""
+    text = reading.reported
+    return path if text is reading.text else text.path(reading.spans(path), reading.scheme.types)
 
 
 def _spacy_tokens(text: str, bounds: Array) -> dict[str, list[Any]]:

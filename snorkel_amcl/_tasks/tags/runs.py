@@ -29,6 +29,11 @@ class Runs(NamedTuple):
         return Runs(*(column[chosen] for column in self))
 
     @classmethod
+    def of(cls, start: Array, stop: Array, kind: Array | int) -> Runs:
+        """Those of source 0."""
+        return cls(np.zeros_like(start), start, stop, np.zeros_like(start) + kind)
+
+    @classmethod
     def stacked(cls, parts: Iterable[Runs]) -> Runs:
         return cls(*(np.concatenate(column, dtype=np.int32) for column in zip(*parts, strict=True)))
 
@@ -58,6 +63,12 @@ class Runs(NamedTuple):
         """The same, with each token's tag."""
         token, run = self.tokens()
         return token, run, np.maximum(2 * self.kind[run] - (token == self.start[run]), 0)
+
+    def path(self, n_tokens: int, elsewhere: int = 0) -> Array:
+        """Each token's tag, if no two runs overlap."""
+        path, (token, _, tag) = np.full(n_tokens, elsewhere), self.tags()
+        path[token] = tag
+        return path
 
     def totals(self, weights: Array, n_tokens: int) -> Array:
         """For each token, the total weight of the sources whose runs have it."""
@@ -89,7 +100,7 @@ def spans_of(path: Array) -> Runs:
     """The spans in a path, as those of source 0."""
     start = np.flatnonzero((path > 0) & ~is_inside(path))
     stop = np.flatnonzero((path > 0) & ~np.append(is_inside(path[1:]), False)) + 1
-    return Runs(np.zeros_like(start), start, stop, kind_of(path[start]))
+    return Runs.of(start, stop, kind_of(path[start]))
 
 
 def first_tokens(lengths: Array) -> Array:

@@ -91,29 +91,29 @@ class Spans:
         spans.texts, spans.features, spans.unlisted = texts, features, unlisted
         return spans
 
-    @classmethod
-    def of_column(cls, column: Any, name: str) -> Spans:
-        """One source, with the index and the library of its column."""
-        cells, index = by_sentence(column, name)
-        spans = cls({name: cells})
-        spans.index, spans.backend = index, backend_of(column)
-        return spans
-
-    def text(self, lengths: Any, tokens: Any, argument: str, suffix: str) -> Text:
-        text = Text.of(lengths, tokens, self.texts, self.index, suffix)
-        if text is None:  # Lists of tags show their own lengths.
-            sizes = [[n_tags(cell) for cell in by_sentence(c, argument)[0]] for c in self.columns]
-            if len(set(map(len, sizes))) != 1 or np.max(sizes, axis=0).min(initial=0) < 0:
-                raise ValueError(
-                    f"{argument} does not show how long every sentence is. Pass tokens{suffix}, "
-                    f"with a list of words for each sentence, or lengths{suffix}."
-                )
-            text = Text.of(np.max(sizes, axis=0), tokens, None, self.index, suffix)
-        assert text is not None
-        return replace(text, backend=self.backend)
-
     def __repr__(self) -> str:
         return f"<Spans: {len(self.names):,} source{'s' * (len(self.names) != 1)}>"
+
+
+def one_source(column: Any, name: str) -> Spans:
+    """With the index and the library of its column."""
+    cells, index = by_sentence(column, name)
+    spans = Spans({name: cells})
+    spans.index, spans.backend = index, backend_of(column)
+    return spans
+
+
+def text_of_spans(spans: Spans, lengths: Any, tokens: Any, argument: str, suffix: str) -> Text:
+    if lengths is None and spans.texts is None and (tokens is None or not is_nested(tokens)):
+        # Lists of tags show their own lengths.
+        sizes = [[n_tags(cell) for cell in by_sentence(c, argument)[0]] for c in spans.columns]
+        if len(set(map(len, sizes))) != 1 or (lengths := np.max(sizes, axis=0)).min(initial=0) < 0:
+            raise ValueError(
+                f"{argument} does not show how long every sentence is. Pass tokens{suffix}, "
+                f"with a list of words for each sentence, or lengths{suffix}."
+            )
+    text = Text.of(lengths, tokens, spans.texts, spans.index, suffix)
+    return replace(text, backend=spans.backend)
 
 
 def as_spans(L: Any) -> Spans | None:

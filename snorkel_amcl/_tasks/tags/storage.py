@@ -11,12 +11,11 @@ from ..._data.layout import Layout
 from ..._storage.layout import pack_layout, unpack_layout
 from ..._storage.values import Arrays, Header, pack_table, require, unpack_table
 from ..._utils.arrays import Array
-from .conventions import Conventions
 from .gold import Correction
 from .label_free import BY_SOURCE, Terms, VoteModel
 from .model import SequenceEstimate
 from .scheme import Scheme
-from .votes import Weights
+from .votes import Conventions, Weights
 from .words import Lexicon
 
 

@@ -1,4 +1,4 @@
-"""`AMCLTagger.summary`: how each source's spans do."""
+"""How each source's spans do, and the tagger's own."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from ..._reports.table import Rate, summary_table
 from ..._utils.arrays import Array
 from .model import SequenceEstimate
 from .reader import Reading
-from .runs import Runs, kind_of
+from .runs import Runs, kind_of, spans_of
+from .sentences import Sentences
 
 
 def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
@@ -20,14 +21,15 @@ def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
     sentences = model.conventions.apply(reading.sentences)
     runs, spans, gold = sentences.runs, sentences.spans, sentences.gold
     # A fit agrees with the labels that it saw, so those are compared with the label-free estimate.
-    probs = (replace(estimate, correction=None) if (gold >= 0).any() else estimate).probs(
-        reading.sentences
-    )
+    if (gold >= 0).any():
+        estimate = replace(estimate, correction=None)
+    probs = estimate.probs(reading.sentences)
 
     chance, labeled = span_probs(spans, probs, sentences.first), gold[spans.start] >= 0
     surplus = labeled * (spans.found_in(gold) - chance)
     precision = Rate(*(sentences.by_source(spans, x) for x in (None, chance, labeled, surplus)))
 
+    # The entities where a source looked are scaled by how many the gold sentences turn out to have.
     begins = probs[:, 1::2].sum(axis=1)
     expected, found = begins[gold >= 0].sum(), ((gold > 0) & (gold % 2 == 1)).sum()
     entities = sentences.by_source(runs, runs.sums(begins)) * (found + 1) / (expected + 1)
@@ -44,6 +46,17 @@ def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
     dead = sentences.by_source(runs, runs.kind != 0) == 0  # It has no span and no veto.
     like = reading.text if reading.given.cells else reading.reader
     return summary_table(layout.names, columns, like, {"dead": dead})
+
+
+def span_scores(estimate: SequenceEstimate, sentences: Sentences) -> dict[str, float]:
+    if not sentences.labeled.any():
+        raise ValueError("Y has no gold tags, so there is nothing to score. Tag some sentences.")
+    sentences = sentences.take(sentences.labeled)
+    spans = spans_of(estimate.path(sentences))
+    right, found = int(spans.found_in(sentences.gold).sum()), len(spans.start)
+    gold = len(spans_of(sentences.gold).start)
+    f1 = 2 * right / max(found + gold, 1)
+    return {"precision": right / max(found, 1), "recall": right / max(gold, 1), "f1": f1}
 
 
 def span_probs(spans: Runs, probs: Array, first: Array) -> Array:

@@ -41,44 +41,43 @@ class Text:
     @classmethod
     def of(
         cls, lengths: Any, tokens: Any, texts: Any = None, index: Any = None, suffix: str = ""
-    ) -> Text | None:
-        """None if nothing tells the lengths. Arguments' names end in `suffix`."""
-        given = None if lengths is None else _checked_lengths(lengths, f"lengths{suffix}")
+    ) -> Text:
+        """`lengths` may be None if the tokens or the texts show it. Arguments end in `suffix`."""
+        argument, words = f"tokens{suffix}", None
         if texts is not None:
             texts, index = by_sentence(texts, "texts", index)
             for at in (at for at, text in enumerate(texts) if not isinstance(text, str)):
                 raise ValueError(f"texts holds {listed([texts[at]])} at {at}, which is no text.")
             tokens = _tokenize(texts) if tokens is None else tokens
-        words = None
-        if tokens is not None and is_nested(tokens):
-            sentences, index = by_sentence(tokens, f"tokens{suffix}", index)
+        if lengths is not None:
+            lengths = _checked_lengths(lengths, f"lengths{suffix}")
+        if tokens is not None and (lengths is None or is_nested(tokens)):
+            sentences, index = by_sentence(tokens, argument, index)
             for at in (at for at, words in enumerate(sentences) if not is_list(words)):
                 raise ValueError(
-                    f"tokens{suffix} holds {listed([sentences[at]])} for sentence {at}, but a "
-                    "list of words for others. Give a list for each sentence."
+                    f"{argument} holds {listed([sentences[at]])} for sentence {at}. Give a list "
+                    f"of words for each sentence, or one word for each token and lengths{suffix}."
                 )
             found = np.array(list(map(len, sentences)), np.intp)
-            if given is not None and not np.array_equal(given, found):
+            if lengths is not None and not np.array_equal(lengths, found):
                 raise ValueError(
-                    f"lengths{suffix} is not the lengths of the sentences in tokens{suffix}, which "
+                    f"lengths{suffix} is not the lengths of the sentences in {argument}, which "
                     f"are {listed(found[:9])}. Leave it out: it follows from them."
                 )
-            given, words = found, list(map(str, chain.from_iterable(sentences)))
+            lengths, words = found, list(map(str, chain.from_iterable(sentences)))
         elif tokens is not None:
-            words = list(map(str, by_sentence(tokens, f"tokens{suffix}")[0]))
-        if given is None:
-            return None
-        if words is not None and len(words) != given.sum():
+            words = list(map(str, by_sentence(tokens, argument)[0]))
+        if words is not None and len(words) != lengths.sum():
             raise ValueError(
-                f"tokens{suffix} has {len(words):,} words, but the sentences have {given.sum():,} "
+                f"{argument} has {len(words):,} words, but the sentences have {lengths.sum():,} "
                 "tokens. Give one word for each token, or a list of words for each sentence."
             )
-        for count in (len(x) for x in (texts, index) if x is not None and len(x) != len(given)):
+        for count in (len(x) for x in (texts, index) if x is not None and len(x) != len(lengths)):
             raise ValueError(
                 f"There are texts or spans for {count:,} sentences, but lengths or tokens for "
-                f"{len(given):,}. Give all of them the same sentences."
+                f"{len(lengths):,}. Give all of them the same sentences."
             )
-        return cls(given, words, texts, index)
+        return cls(lengths, words, texts, index)
 
     @cached_property
     def edges(self) -> Array:
@@ -97,7 +96,7 @@ class Text:
 
     def stretches(self, sentences: Array) -> Runs:
         """The tokens of some sentences, as runs of O from source 0."""
-        return Runs(0 * sentences, self.edges[sentences], self.edges[sentences + 1], 0 * sentences)
+        return Runs.of(self.edges[sentences], self.edges[sentences + 1], 0)
 
     def positions(self, keys: list[Any], place: str) -> list[int]:
         """The sentences that have these names, or else these positions."""
@@ -117,6 +116,13 @@ class Text:
 
     def name(self, sentence: int) -> str:
         return f"sentence {listed([sentence if self.index is None else self.index[sentence]])}"
+
+    def content(self, sentence: int) -> Sequence[Any]:
+        """What a sentence's spans count: its text, or else its words, or else their positions."""
+        if self.texts is not None:
+            return self.texts[sentence]
+        start, stop = self.origins[sentence : sentence + 2]
+        return range(stop - start) if self.words is None else self.words[start:stop]
 
     def split(self, values: Any) -> list[Any]:
         """One value for each token, as a piece for each sentence."""
@@ -163,20 +169,16 @@ class Text:
 
     def path(self, spans: Sequence[list[Span]], types: list[str]) -> Array:
         """The reverse, for spans in order. A token goes to the first span that touches it."""
-        kinds, pairs = (
-            {name: at + 1 for at, name in enumerate(types)},
-            zip(self.origins, spans, strict=False),
-        )
+        kinds = {name: kind for kind, name in enumerate(types, 1)}
         flat = [
-            (at + start, at + end, kinds[name]) for at, own in pairs for start, end, name in own
+            (origin + start, origin + end, kinds[name])
+            for origin, own in zip(self.origins, spans, strict=False)
+            for start, end, name in own
         ]
         table = np.array(flat, np.intp).reshape(-1, 3)
         start, stop = self.tokens_within(table[:, :2])
         start = np.maximum(start, np.append(0, stop[:-1]))
-        token, _, tags = Runs(0 * start, start, stop, table[:, 2]).tags()
-        path = np.zeros(self.edges[-1], np.intp)
-        path[token] = tags
-        return path
+        return Runs.of(start, stop, table[:, 2]).path(self.edges[-1])
 
     def cut(self, bounds: Sequence[Array]) -> Text:
         """The same with its tokens cut into pieces at these spans' starts and ends."""
@@ -191,13 +193,6 @@ class Text:
         words = [whole[start:end] for start, end in pieces.tolist()]
         lengths = self.lengths + np.diff(np.searchsorted(places, self.origins))
         return replace(self, lengths=lengths, words=words, known_bounds=pieces)
-
-    def runs_from(self, uncut: Text, runs: Runs) -> Runs:
-        """Runs of another text's tokens, as runs of the pieces that this has cut them into."""
-        if uncut is self:
-            return runs
-        bounds = np.column_stack([uncut.bounds[runs.start, 0], uncut.bounds[runs.stop - 1, 1]])
-        return Runs(runs.source, *self.tokens_within(bounds), runs.kind)
 
 
 def _tokenize(texts: list[str]) -> list[list[str]]:
@@ -222,14 +217,15 @@ def text_of_table(
     nested = tokens is not None and is_nested(tokens)
     if index_of(tokens) is not None and not nested:
         tokens = aligned(tokens, f"tokens{suffix}", sources, argument)
-    if lengths is not None:
-        lengths = _checked_lengths(lengths, f"lengths{suffix}")
-        _check_total(lengths, f"lengths{suffix}", sources, argument)
-    elif not nested:
+    if lengths is None and not nested:
         lengths = [len(sources)]
     text = Text.of(lengths, tokens, None, index, suffix)
-    assert text is not None
-    _check_total(text.lengths, f"tokens{suffix}", sources, argument)
+    if text.edges[-1] != len(sources):
+        raise ValueError(
+            f"The sentences in {'tokens' if lengths is None else 'lengths'}{suffix} add up to "
+            f"{text.edges[-1]:,} tokens, but {argument} has {len(sources):,} rows. It needs one "
+            "row for each token, sentence after sentence."
+        )
     return sources, text
 
 
@@ -246,10 +242,9 @@ def is_nested(column: Any) -> bool:
     column = to_pandas(column[:1000] if backend_of(column) else column)
     if not is_list(column) or getattr(column, "dtype", np.dtype(object)).kind != "O":
         return False
-    cells = column.values() if isinstance(column, Mapping) else column
-    if isinstance(getattr(column, "dtype", np.dtype(object)), np.dtype):
-        return is_list(next((c for c in cells if c is not None and not isinstance(c, float)), None))
-    return is_list(next(iter(column.dropna()), None))
+    cells = column.dropna() if hasattr(column, "dropna") else column
+    cells = cells.values() if isinstance(cells, Mapping) else cells
+    return is_list(next((c for c in cells if c is not None and not isinstance(c, float)), None))
 
 
 def by_sentence(column: Any, argument: str, index: Any = None) -> tuple[list[Any], Any]:
@@ -279,14 +274,6 @@ def _checked_lengths(lengths: Any, argument: str) -> Array:
             "sentence's number of tokens, as a whole number."
         )
     return values.astype(np.intp)
-
-
-def _check_total(lengths: Array, given: str, sources: Sources, argument: str) -> None:
-    if lengths.sum() != len(sources):
-        raise ValueError(
-            f"The sentences in {given} add up to {lengths.sum():,} tokens, but {argument} has "
-            f"{len(sources):,} rows. It needs one row for each token, sentence after sentence."
-        )
 
 
 def _reading_order(index: Any) -> Array:

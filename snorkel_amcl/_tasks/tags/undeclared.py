@@ -21,10 +21,7 @@ def resolved(model: VoteModel, sentences: Sentences) -> Array:
     """Each sentence's code, with none of the labeled ones undeclared. No gold tag is read."""
     picked, labeled = sentences.picked.copy(), sentences.labeled
     if (picked[labeled] == Picked.UNDECLARED).any():
-        votes = model.read(sentences)
-        disputed = np.zeros(len(sentences), bool)
-        disputed[votes.voted] = votes.as_outside(np.ones(len(model.novelty))) > 0
-        traits = np.log1p([sentences.by_sentence(x) for x in (disputed, votes.voted)]).T
+        traits = np.log1p(model.read(sentences).traits())
         every = 1.0 * (sentences.lengths > 0)
         picked[labeled] = resolve_picked(
             picked[labeled], every[labeled], traits[labeled], every, traits

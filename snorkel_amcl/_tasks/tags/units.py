@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,17 +11,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._guarantees.assumptions import FittedLabels
+from ..._guarantees.assumptions import FittedLabels, Traits, units_to_compare
+from ..._guarantees.certificate import Certificate
+from ..._guarantees.split import Labeled, certify_loss
 from ..._guarantees.units import UNKNOWN, Findings, Measure, Units
 from ..._inputs.tables import as_floats
 from ..._utils.arrays import Array
+from ..._utils.checks import check_choice
 from .cells import Cells, tags_in
-from .reader import Reading, TagInput, layout_of
+from .reader import Reading, TagInput, layout_of, read_all
 from .results import tags_in_form
-from .runs import spans_of
 from .scheme import Scheme
-from .spans import Spans
+from .spans import one_source
 from .text import Span, Text, by_sentence, is_list
+from .votes import TRAITS, Votes
 
 MEASURES = {
     "f1": Measure("the mean of one minus a sentence's span F1"),
@@ -47,19 +51,15 @@ class TagUnits(Units):
     @classmethod
     def of(cls, path: Array, reading: Reading, doubt: Array | None = None) -> Self:
         scheme, text = reading.scheme, reading.text
-        spans, known = text.spans(spans_of(path), scheme.types), reading.sentences.labeled
+        spans, known = reading.spans(path), reading.sentences.labeled
         return cls(reading, scheme, scheme.types, spans, known, doubt, text.index, text.backend)
 
     @classmethod
     def given(cls, labels: Any, probs: Any, classes: Any) -> Self:
         """The arguments of `Audit`. `probs` has a table or a number for each sentence."""
-        given = TagInput(Spans.of_column(labels, "labels"), None, None, None, ("labels", "gold"))
+        given = TagInput(one_source(labels, "labels"), None, None, None, ("labels", "gold"))
         reading = given.read(layout_of([given], classes))
-        path, (token, _, tag) = (
-            np.zeros(len(reading.sentences), int),
-            reading.sentences.spans.tags(),
-        )
-        path[token] = tag
+        path = reading.sentences.spans.path(len(reading.sentences))
         if probs is None:
             return cls.of(path, reading)
         tables = by_sentence(probs, "probs", given.text.index)[0]
@@ -106,10 +106,8 @@ class TagUnits(Units):
         by_row = Cells.of(cells, self._text, "gold", gold=True).spans(self.scheme)
         truth = [by_row.get(row) for row in rows.tolist()]
         missing = np.array([spans is None for spans in truth], bool)
-        before = self._text.path(self.spans, self.scheme.types)
-        after = self._text.path(
-            [by_row.get(*own) for own in enumerate(self.spans)], self.scheme.types
-        )
+        corrected = [by_row.get(row, spans) for row, spans in enumerate(self.spans)]
+        before, after = (self._text.path(x, self.scheme.types) for x in (self.spans, corrected))
 
         pairs = [(set(self.spans[row]), set(by_row.get(row, []))) for row in rows.tolist()]
         f1 = np.array([len(found ^ true) / max(len(found) + len(true), 1) for found, true in pairs])
@@ -118,17 +116,80 @@ class TagUnits(Units):
         losses = {name: np.where(missing, self.sizes(name)[rows], x) for name, x in losses.items()}
         classes = np.where(missing[:, None], np.int8(UNKNOWN), self._types_in(truth))
         labels = tags_in_form(after, self.scheme, self.reading)
-        return Findings(missing, losses, classes, labels, keys_of(self.reading, rows, truth))
+        return Findings(missing, losses, classes, labels, _keys(self.reading, rows, truth))
 
 
-def gold_spans(reading: Reading) -> list[list[Span] | None]:
-    """Each sentence's gold spans, or None."""
+def certify(
+    model: Any, inputs: list[TagInput], delta: float, held_out: bool, loss: str
+) -> Certificate:
+    """`AMCLTagger.certify`. The `inputs` are `L` with `Y`, or `L` and then `L_dev` with `Y_dev`."""
+    check_choice("loss", loss, MEASURES)
+    layout, estimate, fitted = model._fitted
+    tags = None if layout.classes.inferred else layout.classes.labels
+    readings = read_all(inputs, layout_of(inputs, tags))
+    main, sample = readings[0], readings[-1]
+    # Every sentence of L_dev was drawn, so one without gold tags counts as wrong.
+    rows = np.flatnonzero(sample.sentences.labeled if sample is main else sample.text.lengths)
+    others = np.flatnonzero(~main.sentences.labeled & (main.text.lengths > 0))
+    truth = _gold_spans(sample, rows)
+
+    def traits(at: Array) -> Traits:
+        drawn, compared = units_to_compare(at, np.ones(len(others)))
+        names = [*TRAITS, "the number of tokens"]
+        return Traits(_traits(sample)[rows[drawn]], _traits(main)[others[compared]], names)
+
+    keys, missing = _keys(sample, rows, truth), ~sample.sentences.labeled[rows]
+    picked = sample.sentences.picked[rows]
+    labeled = Labeled.of(keys, picked, missing, traits, len(others), fitted, held_out)
+
+    def showing(at: Array) -> list[TagInput]:
+        """The inputs with only some of the gold, so that no other adds a type or cuts a token."""
+        gold: list[Any] = [None] * len(sample.text.lengths)
+        codes = np.zeros(len(gold), np.int8)
+        for own in at:
+            gold[rows[own]], codes[rows[own]] = truth[own], labeled.picked[own]
+        return [*inputs[:-1], inputs[-1].with_gold(gold, codes)]
+
+    def test(training: Array) -> tuple[Array, Any, Any]:
+        tested = copy.copy(model)
+        if not held_out:
+            tested._learn(showing(training), tags, check=False)
+        fit = tested._fitted
+        blind = read_all(showing(training[:0]), fit.layout)
+        units = [TagUnits.of(fit.estimate.path(each.sentences), each) for each in blind]
+        findings = units[-1].with_classes_of(truth).check(truth, rows)
+        labels = findings.labels if sample is main else units[0].check([], rows[:0]).labels
+        return findings.losses[loss], tested, labels
+
+    lengths = inputs[-1].tokens.lengths[rows], inputs[0].tokens.lengths[others]
+    sizes, other_sizes = lengths if loss == "tags" else map(np.ones_like, lengths)
+    learn, measure = estimate.correction is not None, MEASURES[loss]
+    return certify_loss(
+        test, labeled, sizes, other_sizes, delta, measure=measure, unit=TagUnits.unit, learn=learn
+    )
+
+
+def fitted_labels(readings: Sequence[Reading]) -> FittedLabels:
+    keys, picked = [], []
+    for reading in readings:
+        rows = np.flatnonzero(reading.sentences.labeled)
+        keys.append(_keys(reading, rows, _gold_spans(reading, rows)))
+        picked.append(reading.sentences.picked[rows])
+    return FittedLabels(np.concatenate(keys), np.concatenate(picked))
+
+
+def _traits(reading: Reading) -> Array:
+    return np.column_stack([Votes(reading.sentences).traits(), reading.given.text.lengths])
+
+
+def _gold_spans(reading: Reading, rows: Array) -> list[list[Span] | None]:
+    """Some sentences' gold spans, or None where there are no gold tags."""
     sentences = reading.sentences
-    spans = reading.text.spans(spans_of(np.maximum(sentences.gold, 0)), reading.scheme.types)
-    return [own if known else None for own, known in zip(spans, sentences.labeled, strict=True)]
+    spans = reading.spans(np.maximum(sentences.gold, 0))
+    return [spans[row] if sentences.labeled[row] else None for row in rows]
 
 
-def keys_of(reading: Reading, rows: Array, gold: Sequence[list[Span] | None]) -> Array:
+def _keys(reading: Reading, rows: Array, gold: Sequence[list[Span] | None]) -> Array:
     """A hash of some sentences' words, votes and `gold` spans, however their tokens were cut."""
     text, votes = reading.text, reading.sentences.spans
     votes = votes.take(np.isin(reading.sentences.sentence[votes.start], rows))
@@ -138,13 +199,3 @@ def keys_of(reading: Reading, rows: Array, gold: Sequence[list[Span] | None]) ->
         content = ascii(("".join(words), sorted(said[row]), own)).lower()
         digests.append(hashlib.blake2b(content.encode(), digest_size=8).digest())
     return np.frombuffer(b"".join(digests), "<u8")
-
-
-def fitted_labels(readings: Sequence[Reading]) -> FittedLabels | None:
-    keys, picked = [], []
-    for reading in readings:
-        if len(rows := np.flatnonzero(reading.sentences.labeled)):
-            gold = gold_spans(reading)
-            keys.append(keys_of(reading, rows, [gold[row] for row in rows]))
-            picked.append(reading.sentences.picked[rows])
-    return FittedLabels(np.concatenate(keys), np.concatenate(picked)) if keys else None

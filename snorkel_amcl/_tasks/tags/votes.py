@@ -6,7 +6,7 @@ Three things are voted on. Is the token in an entity? Of which type? Where are i
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,53 @@ import scipy.sparse as sp
 from ..._utils.arrays import Array, Sparse
 from .runs import VETO, Runs, is_inside, kind_of
 from .sentences import Sentences
+
+# What picking easy, hard or crowded sentences would shift.
+TRAITS = ["the number of disputed spans", "the number of spans"]
+
+
+@dataclass(frozen=True, eq=False)
+class Conventions:
+    """What each source means by O and by abstaining. A fit learns it once, for every later call.
+
+    These are masks by source. Their last entries are for any source that the fit never saw.
+    """
+
+    rules: Array  # It abstains where it finds nothing, as in Snorkel, so its O is a veto.
+    stop_lists: Array  # It gives only vetoes, so it says nothing of the other tokens.
+    patchy: Array  # It is no rule, but abstains on parts of sentences.
+
+    @classmethod
+    def of(cls, sentences: Sentences) -> Conventions:
+        """A rule abstains more often than it says O, within the sentences where it speaks.
+
+        So do workers who were given single tokens. But then most spans are by sources that say O.
+        """
+        runs, shape = sentences.runs, (sentences.n_sources, len(sentences.lengths))
+        cells = runs.source, sentences.sentence[runs.start]
+        tokens = sp.csr_array((np.ones(len(runs.start), bool), cells), shape) @ sentences.lengths
+        n_outside, n_marked = map(sentences.n_tokens, (sentences.outside, sentences.spans))
+        n_abstained = tokens - sentences.n_tokens(runs)
+        rules = n_abstained > n_outside
+        rules &= 2 * n_marked[rules & (n_outside > 0)].sum() <= n_marked.sum()
+        vetoes = rules | (sentences.by_source(runs, runs.kind == VETO) > 0)
+        masks = rules, vetoes & (n_marked == 0), ~rules & (n_abstained > 0)
+        return cls(*(np.append(mask, False) for mask in masks))
+
+    def apply(self, sentences: Sentences) -> Sentences:
+        """The same sentences, in which O always means that a source looked and found nothing."""
+        row = np.minimum(np.arange(sentences.n_sources), len(self.rules) - 1)
+        rules, stop_lists, runs = self.rules[row], self.stop_lists[row], sentences.runs
+        if rules.any():
+            own, sources = rules[runs.source], np.flatnonzero(rules)
+            runs = runs._replace(kind=np.where(own & (runs.kind == 0), VETO, runs.kind))
+            edges = np.append(0, np.cumsum(sentences.lengths))
+            source = np.repeat(sources, len(sentences.lengths))
+            whole = Runs(source, *np.tile([edges[:-1], edges[1:]], len(sources)), 0 * source)
+            runs = Runs.stacked([runs, whole.without(runs.take(own))])
+        if stop_lists.any():
+            runs = runs.take(~stop_lists[runs.source] | (runs.kind != 0))
+        return replace(sentences, runs=runs)
 
 
 class Votes:
@@ -70,10 +117,6 @@ class Votes:
     def outside(self) -> Runs:
         return self.sentences.outside.among(self.voted)
 
-    @cached_property
-    def _vetoes(self) -> Runs:
-        return self.sentences.runs.take(self.sentences.runs.kind == VETO).among(self.voted)
-
     def in_spans(self, weights: Array) -> Array:
         """By voted token: the total weight of the sources that have it in a span."""
         return self.marks @ weights
@@ -81,6 +124,11 @@ class Votes:
     def as_outside(self, weights: Array) -> Array:
         """By voted token: the total weight of the sources that say O."""
         return self.outside.totals(weights, len(self.count))
+
+    def vetoed(self, weights: Array) -> Array:
+        """By voted token: the total weight of the sources that say "no entity here"."""
+        runs = self.sentences.runs
+        return runs.take(runs.kind == VETO).among(self.voted).totals(weights, len(self.count))
 
     def hits(self, values: Array) -> Array:
         """By source: the sum of the voted tokens' values over its spans."""
@@ -101,9 +149,15 @@ class Votes:
         viewers[self.voted] = self.count + self.as_outside(every) + self.vetoed(every)
         return spans.take(spans.sums(viewers) == n_votes * (spans.stop - spans.start))
 
-    def vetoed(self, weights: Array) -> Array:
-        """By voted token: the total weight of the sources that say "no entity here"."""
-        return self._vetoes.totals(weights, len(self.count))
+    def traits(self) -> Array:
+        """(sentences, `TRAITS`). They need no gold tags, and cuts in tokens change none."""
+        sentences, spans = self.sentences, self.sentences.spans
+        distinct = spans.take(np.unique(self.span_keys(), return_index=True)[1])
+        n_spans, n_distinct, n_agreed = (
+            np.bincount(sentences.sentence[some.start], minlength=len(sentences.lengths))
+            for some in (spans, distinct, self.unanimous())
+        )
+        return np.column_stack([n_distinct - n_agreed, n_spans])
 
     def span_keys(self) -> Array:
         """A number for each of the sources' spans, which equal spans share."""

@@ -13,12 +13,11 @@ import numpy as np
 import torch
 
 from snorkel_amcl import Sources
-from snorkel_amcl._tasks.tags.conventions import Conventions
 from snorkel_amcl._tasks.tags.label_free import VoteModel, missed_terms
 from snorkel_amcl._tasks.tags.reader import TagInput, layout_of
 from snorkel_amcl._tasks.tags.runs import is_inside, kind_of, spans_of
 from snorkel_amcl._tasks.tags.stack import GATES, Stack
-from snorkel_amcl._tasks.tags.votes import Votes
+from snorkel_amcl._tasks.tags.votes import Conventions, Votes
 from tools import tag_panels
 from tools.gate import Example, class_loss, fit_gate
 
