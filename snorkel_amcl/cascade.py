@@ -19,11 +19,10 @@ from ._inputs.classes import Classes
 from ._inputs.container import as_sources
 from ._inputs.frames import like_input
 from ._model.estimator import SavedEstimator
-from ._predict.outputs import labels_like, probs_like
-from ._storage.values import Arrays, Header
+from ._predict.results import labels_like, probs_like
+from ._storage.files import Arrays, Header
 from ._utils.arrays import Array
-from ._utils.checks import is_number
-from ._utils.limits import MAX_TABLE, check_size
+from ._utils.checks import MAX_TABLE, check_size, is_number
 from ._utils.threads import one_blas_thread
 from .label_model import AMCLLabelModel
 

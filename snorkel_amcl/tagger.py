@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from ._data.layout import Layout
 from ._inputs.picked import split_picked
 from ._model.estimator import SavedEstimator
-from ._storage.values import Arrays, Header
+from ._storage.files import Arrays, Header
 from ._tasks.tags import results
 from ._tasks.tags.model import SequenceEstimate
 from ._tasks.tags.reader import Reading, TagInput, layout_of, read_all

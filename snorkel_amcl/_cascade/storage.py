@@ -7,8 +7,8 @@ from dataclasses import fields
 import numpy as np
 
 from .._data.columns import N_SHARED
+from .._storage.files import Arrays, Header, require
 from .._storage.models import pack_predictor, unpack_predictor
-from .._storage.values import Arrays, Header, require
 from .stages import Stages
 from .stopping import Curve
 

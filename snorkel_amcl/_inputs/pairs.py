@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.arrays import Array, Selection, dense, normalise
-from .._utils.limits import MAX_OUTPUT, check_size
+from .._utils.checks import MAX_OUTPUT, check_size
 from .alignment import aligned, match_sources
 from .classes import Classes
 from .container import Sources, as_sources, given_names, n_orders

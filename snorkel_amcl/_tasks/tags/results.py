@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._inputs.frames import like_input
-from ..._predict.outputs import labels_like, probs_like
+from ..._predict.results import labels_like, probs_like
 from ..._utils.arrays import Array
 from .reader import Reading
 from .runs import spans_of

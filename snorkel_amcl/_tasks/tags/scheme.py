@@ -13,7 +13,7 @@ import numpy as np
 from ..._inputs.classes import Classes, abstains
 from ..._inputs.values import folded, listed, repeated, trimmed
 from ..._utils.arrays import Array
-from ..._utils.limits import check_size
+from ..._utils.checks import check_size
 from .runs import Runs
 
 MAX_TYPES = 250  # A source's confusions grow with the square of this.

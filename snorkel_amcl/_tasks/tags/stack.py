@@ -18,7 +18,7 @@ from scipy.special import expit, logit
 from ..._estimate.em import run_em
 from ..._estimate.gate import Gate, load_gate
 from ..._utils.arrays import Array, softmax
-from ..._utils.limits import MAX_TABLE, check_size
+from ..._utils.checks import MAX_TABLE, check_size
 from .runs import Runs, is_inside
 from .sentences import WORD
 from .votes import Votes, Weights

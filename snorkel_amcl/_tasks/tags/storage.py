@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._data.layout import Layout
-from ..._storage.layout import pack_layout, unpack_layout
-from ..._storage.values import Arrays, Header, pack_table, require, unpack_table
+from ..._storage.files import Arrays, Header, pack_table, require, unpack_table
+from ..._storage.models import pack_layout, unpack_layout
 from ..._utils.arrays import Array
 from .gold import Correction
 from .label_free import BY_SOURCE, Terms, VoteModel
