@@ -12,8 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metadata_routing import UNUSED
 
 from . import errors
-from ._game.classifier.row_game import Hypotheses, fit_rows
-from ._game.classifier.training import Training, gather_training
+from ._game.classifier import Hypotheses, Training, fit_rows, gather_training
 from ._game.intervals.build import feasible_set
 from ._game.options import Options
 from ._inputs.alignment import aligned, check_length, match_rows

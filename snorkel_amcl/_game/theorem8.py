@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Matrix, softmax, softmax_with_normaliser
+from .._utils.arrays import Array, Matrix, softmax
 from .._utils.threads import one_blas_thread
 from .intervals.feasible import FeasibleSet
 from .options import Options
-from .solvers.descent import descend
+from .solvers.dual import descend_dual
 
 # From (rows, classes) losses: a labeling that loses much, and the most that a feasible one can.
 Reply = Callable[[Array], tuple[Array, float]]
 
 _REPLIES = 3  # For each end of the diameter.
 _MOST_LP = 200_000  # Variables x intervals. Larger LPs can take minutes, so they are smoothed.
-_SMOOTHING = 0.15
+_SMOOTHING = 0.15  # The weight of the entropy. Less gives tighter bounds, but needs more steps.
 _SMOOTH_STEPS = 100
 _AIM = 0.9  # A smoothed reply aims at this much of each interval, so that it lands inside.
 _RESIDUAL = 1e-6
@@ -85,7 +85,7 @@ def diameter_bounds(feasible: FeasibleSet, options: Options) -> tuple[float, flo
     if len(design) * design.cells.n_classes * max(len(feasible.intervals), 4) > _MOST_LP:
         return _bounds(feasible, partial(_smoothed_reply, feasible))
 
-    from .solvers.programs import Adversary
+    from .solvers.lp import Adversary
 
     feasible = feasible.widened(*Adversary(feasible, options).least_widening())
     return _bounds(feasible, Adversary(feasible, options).reply)
@@ -121,26 +121,15 @@ def _bounds(feasible: FeasibleSet, reply: Reply) -> tuple[float, float]:
 def _smoothed_reply(feasible: FeasibleSet, losses: Array) -> tuple[Array, float]:
     """The LP with a little entropy added, through its dual. The bound is exact all the same."""
     upper = np.clip(feasible.scale, feasible.lower, feasible.upper)  # None can pass its scale.
-    centre, radius = (upper + feasible.lower) / 2, (upper - feasible.lower) / 2
-
-    def logits(multipliers: Array) -> Array:
-        return (losses - feasible.spread(multipliers)) / _SMOOTHING
-
-    def smooth(multipliers: Array) -> tuple[float, Array]:
-        labeling, normaliser = softmax_with_normaliser(logits(multipliers))
-        value = _SMOOTHING * feasible.design.share @ normaliser + centre @ multipliers
-        return value, centre - feasible.measure(labeling)
-
-    curvature = feasible.scale / _SMOOTHING + 1e-15
-    last = descend(smooth, _AIM * radius, 0 * centre, curvature, _SMOOTH_STEPS)
-    labeling = softmax(logits(last))
-    if feasible.inside is not None:  # Go from there only as far as the intervals allow.
-        start = feasible.measure(feasible.inside)
-        move = feasible.measure(labeling) - start
-        room = np.where(move > 0, feasible.upper - start, start - feasible.lower) + _RESIDUAL / 2
-        reach = np.clip((room / (np.abs(move) + 1e-300)).min(initial=1), 0, 1)
-        labeling = reach * labeling + (1 - reach) * feasible.inside
-    return labeling, feasible.bound(losses, last)
+    margin = (1 - _AIM) * (upper - feasible.lower) / 2
+    aimed = feasible.with_ends(feasible.lower + margin, upper - margin)
+    aimed = replace(aimed, estimate=softmax(losses / _SMOOTHING))
+    weights = descend_dual(aimed, np.zeros(len(upper)), _SMOOTH_STEPS, lambda _: False)
+    labeling = softmax(aimed.spread(weights) + aimed.log_estimate)
+    if feasible.inside is not None:
+        mixed, _ = feasible.repair(feasible.measure(labeling), weights, tol=0)
+        labeling += mixed * (feasible.inside - labeling)
+    return labeling, feasible.bound(losses, -_SMOOTHING * weights)
 
 
 def _distances(first: Array, second: Array, counts: Array) -> Array:

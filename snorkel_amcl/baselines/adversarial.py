@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._data.evidence import Evidence
-from .._game.classifier.features import Centring, Features
+from .._game.features import Centring, Features
 from .._game.options import Options
 from .._utils.arrays import Array
 from .._utils.threads import one_blas_thread

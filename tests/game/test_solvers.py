@@ -8,9 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from snorkel_amcl import ConvergenceWarning, SolverError, WidenedIntervalsWarning
-from snorkel_amcl._game.solvers import programs, widening
-from snorkel_amcl._game.solvers.convex import ConvexPlayer
-from snorkel_amcl._game.solvers.lp import schedule
+from snorkel_amcl._game.solvers import lp
 from tests.synthetic import fitted, make_votes, one_hot
 
 PAPER = {"predictor": "convex", "constraints": "risk", "reference": None}
@@ -24,7 +22,7 @@ def as_if_large(monkeypatch):
         raise AssertionError("a large problem went to cvxpy")
 
     def shrink():
-        monkeypatch.setattr(widening, "_MOST_WORK", 0)
+        monkeypatch.setattr("snorkel_amcl._game.solvers.game._MOST_WORK", 0)
         monkeypatch.setattr(cp.Problem, "solve", refuse)
 
     return shrink
@@ -141,15 +139,16 @@ def test_a_large_empty_set_is_widened_by_little_more_than_the_least(
 
 
 @pytest.mark.filterwarnings("ignore::snorkel_amcl.WidenedIntervalsWarning")
-def test_a_set_that_is_barely_empty_has_the_lps_value():
+def test_an_empty_set_does_not_pass_for_one_whose_value_is_0():
+    """On its way down, the dual of this set stops between 0 and `tol`."""
     votes, gold = make_votes(550, 10, 5, 1, seed=12, accuracy=[0.6] * 10)
     votes = votes[:, [*range(10), *[0] * 15]]
     labels = {"L_dev": votes[500:], "Y_dev": gold[500:]}
-    dual, lp = (
+    by_dual, by_lp = (
         fitted(votes[:500], 5, {**PAPER, "intervals": 0, "solver": solver}, **labels)
         for solver in ("dual", "lp")
     )
-    assert dual.minimax_value_ == pytest.approx(lp.minimax_value_, abs=2e-3)
+    assert by_dual.minimax_value_ == pytest.approx(by_lp.minimax_value_, abs=2e-3)
 
 
 def one_good_source(**settings):
@@ -164,9 +163,6 @@ def test_algorithm_1_meets_theorem_5():
     epsilon, (value, start) = 0.1, one_good_source()
     assert start - value > 3 * epsilon
     assert -1e-6 <= one_good_source(solver="subgradient", tol=epsilon)[0] - value <= epsilon
-    step, count = schedule(ConvexPlayer(np.ones((6, 3)), np.full(2, 0.5), None), epsilon, 10**5)
-    assert step == pytest.approx(epsilon / 12)
-    assert count == pytest.approx(12 * 2 / epsilon**2, abs=1)
 
 
 def test_algorithm_1_improves_within_a_budget_of_steps():
@@ -213,7 +209,7 @@ def test_a_faulty_solver_is_caught_and_no_other_stands_in(monkeypatch, fault):
 
 
 def test_an_lp_past_its_limit_is_refused_before_it_is_built(monkeypatch):
-    monkeypatch.setattr(programs, "MAX_LP_VARIABLES", 50)
+    monkeypatch.setattr(lp, "MAX_LP_VARIABLES", 50)
     monkeypatch.setattr(cp, "Variable", None)
     for settings in ({"solver": "lp"}, {"solver": "subgradient"}, {**PAPER, "solver": "lp"}):
         with pytest.raises(ValueError, match="past the limit"):

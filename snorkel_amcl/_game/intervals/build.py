@@ -16,8 +16,8 @@ from ..._utils.arrays import Array, softmax
 from ..options import Options
 from .estimated import estimated_set
 from .feasible import ROUNDING, FeasibleSet, Intervals
+from .frames import stated_set
 from .sampled import sampled_set
-from .stated import stated_set
 from .statistics import check_meanings
 
 

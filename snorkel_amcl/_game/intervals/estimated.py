@@ -32,10 +32,8 @@ def estimated_set(reference: Reference, evidence: Evidence, options: Options) ->
         return FeasibleSet(design, intervals, inside=reference.labeling)
 
     # A risk is a sum over cells, whose variances add. The constant column's part of it is fixed.
-    risks, varying = (
-        Opinions(cells.layout, evidence.prior).risks(design),
-        slice(cells.balance.start),
-    )
+    risks = Opinions(cells.layout, evidence.prior).risks(design)
+    varying = slice(cells.balance.start)
     radius = np.sqrt(risks[:, varying].power(2) @ (upper - lower)[varying] ** 2) / 2
     ends = np.clip([risks @ centre - radius, risks @ centre + radius], 0, 2)
     return FeasibleSet(design, Intervals.on_risks(*ends), risks, inside=reference.labeling)

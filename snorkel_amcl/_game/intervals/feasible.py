@@ -92,10 +92,10 @@ class FeasibleSet:
 
     @cached_property
     def least_value(self) -> float:
-        """A lower bound on the game's value: no loss is negative, so no regret is below this."""
+        """A lower bound on the value. No loss is negative, and no Brier loss is above 2."""
         if self.estimate is None:
             return 0.0
-        return min(float(self.design.share @ self.log_estimate.min(axis=1)), -2.0)  # Or Brier's.
+        return min(float(self.design.share @ self.log_estimate.min(axis=1)), -2.0)
 
     @cached_property
     def scale(self) -> Array:
@@ -120,7 +120,7 @@ class FeasibleSet:
         return float(self.design.share @ (labeling * losses).sum(axis=1))
 
     def curvature(self, labeling: Array, least: float) -> Array:
-        """Each statistic's variance under a labeling: the diagonal of the duals' Hessians."""
+        """The diagonal of the duals' Hessians, with `least` added to each class's variance."""
         by_cell = self.design.measure(labeling * (1.001 - labeling) + least)
         return (by_cell if self.combine is None else self.combine.power(2) @ by_cell) + 1e-15
 

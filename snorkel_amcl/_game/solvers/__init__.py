@@ -1,1 +1,1 @@
-"""Step 4: the predictor whose worst loss over the feasible set is least."""
+"""The solvers of the game: the predictor whose worst loss over the feasible set is least."""

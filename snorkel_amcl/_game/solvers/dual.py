@@ -12,15 +12,26 @@ With no estimate, log q is 0: the regret is the log loss, and the lower bound is
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from ..._estimate.optimiser import Objective, minimise
 from ..._utils.arrays import Array, entropy, softmax, softmax_with_normaliser
 from ..intervals.feasible import FeasibleSet
-from .descent import Iterate, descend
-from .solution import Bounds, Infeasible, Solution
+from .solution import Bounds, Solution
 
 _MAX_STEPS = 2000
+
+
+class Infeasible(Exception):
+    """The dual found no feasible labeling. The caller widens the intervals."""
+
+
+class Iterate(NamedTuple):
+    point: Array
+    value: float  # With the L1 term.
+    gradient: Array  # Of the smooth term.
 
 
 def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solution:
@@ -30,23 +41,24 @@ def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solut
         return Solution(feasible.on_cells(start), 0.0, 0.0, ())
     known = feasible.least_value
     if inside is not None:
-        known = feasible.design.share @ entropy(inside) + feasible.mean(
-            inside, feasible.log_estimate
-        )
-    bounds = Bounds(feasible.on_cells(start), "dual", known)
+        known = feasible.design.share @ entropy(inside)
+        known += feasible.mean(inside, feasible.log_estimate)
+    bounds, found = Bounds(feasible.on_cells(start), "dual", known), inside is not None
 
     def is_done(here: Iterate) -> bool:
+        nonlocal found
         if here.value < feasible.least_value - 1e-9:  # The intervals contradict each other.
             raise Infeasible
         # Minus the divergence of the predictor's own labeling. It is concave in the labeling, so
         # that of a mixture with `inside` is at least the mixture of the two values.
         own = here.value - feasible.radius @ np.abs(here.point) - here.gradient @ here.point
         mixed, charge = feasible.repair(here.gradient + feasible.centre, here.point, tol)
+        found |= charge < np.inf  # Until a labeling is found, a small gap proves nothing.
         lower = own + mixed * (known - own) - charge
-        return bounds.record(feasible.on_cells(here.point), here.value, lower) <= tol
+        return bounds.record(feasible.on_cells(here.point), here.value, lower) <= tol and found
 
     descend_dual(feasible, start, max_iter or _MAX_STEPS, is_done)
-    if bounds.gaps[-1] > tol and inside is None and max_iter is None:
+    if inside is None and max_iter is None and (not found or bounds.gaps[-1] > tol):
         raise Infeasible
     return bounds.solution()
 
@@ -68,3 +80,55 @@ def descend_dual(
     # All of a row's columns move its logits at once.
     curvature = feasible.curvature(near, 1e-6) * design.mass.sum()
     return descend(smooth, feasible.radius, start, curvature, max_steps, is_done)
+
+
+def descend(
+    smooth: Objective,
+    penalty: Array,
+    start: Array,
+    curvature: Array,
+    max_steps: int,
+    is_done: Callable[[Iterate], bool] = lambda _: False,
+) -> Array:
+    """Minimise a smooth function plus an L1 norm. `is_done` sees each point, and may end it.
+
+    Each penalised variable is the difference of two that are not negative. The L1 norm is linear
+    in those, so the problem is smooth, with bounds.
+    """
+    size, split = len(start), np.flatnonzero(penalty > 0)
+
+    def joined(halves: Array) -> Array:
+        point = halves[:size].copy()
+        point[split] -= halves[size:]
+        return point
+
+    def evaluate(point: Array) -> Iterate:
+        value, gradient = smooth(point)
+        return Iterate(point, value + penalty @ np.abs(point), gradient)
+
+    here = evaluate(start)
+    if is_done(here):
+        return start
+
+    def objective(halves: Array) -> tuple[float, Array]:
+        nonlocal here
+        here = evaluate(joined(halves))
+        overlap = np.minimum(halves[split], halves[size:])
+        slopes = np.append(penalty + here.gradient, (penalty - here.gradient)[split])
+        return here.value + 2 * penalty[split] @ overlap, slopes
+
+    def after_step(halves: Array) -> None:
+        if is_done(here):  # A step ends at the point that was evaluated last.
+            raise StopIteration
+
+    lower = np.append(np.where(penalty > 0, 0, -np.inf), np.zeros(len(split)))
+    halves = minimise(
+        objective,
+        np.maximum(np.append(start, -start[split]), lower),
+        np.append(curvature, curvature[split]),
+        tolerance=0,
+        max_steps=max_steps,
+        lower=lower,
+        callback=after_step,
+    )
+    return joined(halves)

@@ -11,7 +11,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..._utils.arrays import Array, Matrix
+from ..._utils.arrays import Array, Matrix, brier_losses
+
+_TEMPERATURE = 0.003  # See `Scaling`. It changes the solver's speed, and not its answer.
 
 
 class Scaling(NamedTuple):
@@ -53,9 +55,68 @@ class Player(Protocol):
         """A lower bound on the loss on a labeling before its baseline, tight at the best reply."""
 
 
+def usual_variance(n_classes: int) -> float:
+    """Roughly the mean of p (1 - p) over a labeling. It only sets the solvers' step sizes."""
+    return 0.3 / n_classes
+
+
 def whitening_of(hessian: Array) -> Array:
     """The inverse of a Cholesky factor, with a little added to the diagonal."""
     scale = 1 / np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
     scaled = hessian * np.outer(scale, scale)
     np.fill_diagonal(scaled, 1 + 1e-6)
     return np.linalg.solve(np.linalg.cholesky(scaled), np.diag(scale))
+
+
+class ConvexPlayer:
+    """AMCL-CC: a weighted mean of the sources' opinions, under the Brier loss.
+
+    `opinions` is (rows x classes, sources), and the parameters are the sources' shares.
+    """
+
+    diameter = float(np.sqrt(2))
+
+    def __init__(self, opinions: Array, share: Array, estimate: Array | None) -> None:
+        self.opinions, self.shape = opinions, (len(share), len(opinions) // len(share))
+        self.baseline = 0.0 if estimate is None else brier_losses(estimate)
+        self._share = np.repeat(share, self.shape[1])
+        self.gram = opinions.T @ (opinions * self._share[:, None])
+        self.start = np.full(len(self.gram), 1 / len(self.gram))
+        self.lipschitz = 2 * float(np.sqrt(len(self.gram)))  # Lemma 6.
+
+    def losses(self, parameters: Array) -> Array:
+        return brier_losses((self.opinions @ parameters).reshape(self.shape)) - self.baseline
+
+    def moments(self, labeling: Array) -> Array:
+        return (2 * labeling.ravel() * self._share) @ self.opinions
+
+    def smooth(self, parameters: Array) -> tuple[float, Array]:
+        return 1 + parameters @ self.gram @ parameters, 2 * self.gram @ parameters
+
+    def project(self, parameters: Array) -> Array:
+        """The nearest distribution (Wang and Carreira-Perpinan, 2013)."""
+        shifts = (np.cumsum(np.sort(parameters)[::-1]) - 1) / np.arange(1, len(parameters) + 1)
+        return np.maximum(parameters - shifts.max(), 0)
+
+    def expand(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
+        value, gradient = self.smooth(parameters)
+        losses = value - 2 * (self.opinions @ parameters).reshape(self.shape) - self.baseline
+        return losses, lambda labeling: gradient - self.moments(labeling)
+
+    def scaling(self) -> Scaling:
+        # The loss's own curvature, and that of the adversary's reply to the logits 2 p / T.
+        hessian = (2 + 4 * usual_variance(self.shape[1]) / _TEMPERATURE) * self.gram
+        stiffness = float(hessian.diagonal().mean())
+        whitening = whitening_of(hessian + stiffness * np.eye(len(hessian)))
+        return Scaling(whitening, stiffness, _TEMPERATURE)
+
+    def floor(self, moments: Array, near: Array) -> float:
+        """The loss lies above its tangent, which is least at a corner of the simplex."""
+        value, gradient = self.smooth(near)
+        slope = gradient - moments
+        return float(value - moments @ near + slope.min() - slope @ near)
+
+    def best_reply(self, cuts: Array, baselines: Array, start: Array) -> tuple[Array, float]:
+        from .lp import reply_to_cuts
+
+        return reply_to_cuts(self, cuts + baselines[:, None])  # The shares sum to 1.

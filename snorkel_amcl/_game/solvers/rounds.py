@@ -16,7 +16,7 @@ import numpy as np
 
 from ..._utils.arrays import Array, by_column, softmax_with_normaliser
 from ..intervals.feasible import FeasibleSet
-from .descent import descend
+from .dual import descend
 from .players import Player
 from .solution import Bounds, Solution
 

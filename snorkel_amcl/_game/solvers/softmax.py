@@ -13,15 +13,17 @@ from scipy.optimize import nnls
 from ..._utils.arrays import Array, dense, softmax, softmax_with_normaliser
 from ..._utils.limits import MAX_TABLE, check_size
 from ..._utils.progress import tick
-from ..classifier.features import Features, Restraint
+from ..features import Features, Restraint
 from ..intervals.feasible import FeasibleSet
-from .players import Scaling, whitening_of
+from .players import Scaling, usual_variance, whitening_of
 
-MAX_WEIGHTS = 4000  # The master problem takes Newton steps.
+_MOST_WEIGHTS = 4000  # The master problem takes Newton steps.
 _NEWTON_STEPS = 50
 _SETTLED = 1e-9
 _MOST_WHITENED = 2048  # Features; their Gram matrix is factorised.
+# These two change the solver's speed, and not its answer. See `Scaling`.
 _TEMPERATURE = 0.1
+_STIFFNESS = 0.1
 
 
 class SoftmaxPlayer:
@@ -90,8 +92,8 @@ class SoftmaxPlayer:
         """Where the Gram matrix would cost more than the data do, only its diagonal is used."""
         features, count, freedom = self.features, self.shape[0], float(self.freedom.max())
         squares = features.mean_squares(self.share)
-        stiffness = 0.1 * math.sqrt(squares.mean() or 1) / self.restraint.bound
-        bend = (1 + freedom / _TEMPERATURE) * 0.3 / self.shape[1]  # A class's usual variance.
+        stiffness = _STIFFNESS * math.sqrt(squares.mean() or 1) / self.restraint.bound
+        bend = (1 + freedom / _TEMPERATURE) * usual_variance(self.shape[1])
         diagonal = bend * squares + self.restraint.ridge + stiffness
         if count <= _MOST_WHITENED and count**2 <= max(features.matrix.size, 1e5):
             hessian = bend * features.gram(self.share)
@@ -104,10 +106,7 @@ class SoftmaxPlayer:
         return self.restraint.project(parameters.reshape(self.shape)).ravel()
 
     def floor(self, moments: Array, near: Array) -> float:
-        """A lower bound on any parameters' loss on a labeling, tight if `near` is the best reply.
-
-        The log loss lies above its tangent, and the restraint limits what a slope can gain.
-        """
+        """The log loss lies above its tangent, and the restraint limits what a slope can gain."""
         if not self.restraint:
             return self.best_reply(moments[None], np.zeros(1), near)[1]
         value, gradient = self.smooth(near)
@@ -144,7 +143,7 @@ class SoftmaxPlayer:
     def check_newton_size(self) -> None:
         size = len(self.start)
         remedy = "Use solver='auto', and for a classifier a ridge or a norm_bound."
-        check_size(size, MAX_WEIGHTS, "weights in Newton steps", remedy)
+        check_size(size, _MOST_WEIGHTS, "weights in Newton steps", remedy)
         check_size(size * len(self.share), MAX_TABLE, "pairs of a row and a weight", remedy)
 
     def _forward(self, parameters: Array) -> tuple[Array, Array, float]:
@@ -173,12 +172,10 @@ class SoftmaxPlayer:
     def _hessian(self, point: Array, damping: float, pressure: Array) -> Array:
         """Of the Lagrangian. `pressure` is the multiplier of each class's norm bound."""
         probs, (n_features, n_classes) = softmax(self.logits(point) + self.offset), self.shape
-        tilted = (dense(self.features.matrix) - self.features.offset)[:, :, None] * np.sqrt(
-            self.share
-        )[:, None, None]
-        outer = (tilted * probs[:, None, :]).reshape(len(probs), -1)
+        rows = (dense(self.features.matrix) - self.features.offset) * np.sqrt(self.share)[:, None]
+        outer = (rows[:, :, None] * probs[:, None, :]).reshape(len(probs), -1)
         hessian = -(outer.T @ outer)
-        within = (tilted[:, :, 0].T @ outer).reshape(n_features, n_features, n_classes)
+        within = (rows.T @ outer).reshape(n_features, n_features, n_classes)
         for label in range(n_classes):
             hessian[label::n_classes, label::n_classes] += within[:, :, label]
         diagonal = np.add.outer(damping * self.features.mean_squares(self.share), pressure)
@@ -194,10 +191,8 @@ def _newton_step(
     Those are overshoot + normals @ step <= 0. Also give the multipliers of the cuts and of the
     walls. The dual is a QP over them, which non-negative least squares solves.
     """
-    root, cuts = cho_factor(hessian, lower=True, check_finite=False)[0], slice(len(losses))
-    whitened = solve_triangular(
-        root, np.vstack([slopes, normals]).T, lower=True, check_finite=False
-    )
+    root, cuts = cho_factor(hessian, lower=True)[0], slice(len(losses))
+    whitened = solve_triangular(root, np.vstack([slopes, normals]).T, lower=True)
     # A constant adds nothing on the simplex, and a heavy one holds the cuts' sum to 1.
     heavy = 1e3 * max(np.abs(whitened[:, cuts]).max(axis=0).min(), 1e-3) ** 2
     quadratic = whitened.T @ whitened

@@ -12,10 +12,6 @@ from ..._utils.progress import tick
 SPARE = 0.05
 
 
-class Infeasible(Exception):
-    """The dual found no feasible labeling. The caller widens the intervals."""
-
-
 @dataclass(frozen=True, eq=False)
 class Solution:
     """A predictor's parameters, with bounds on the value V = min_p max_y loss(p, y)."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ..._tasks.features.weights import Centred
-from ..._utils.arrays import Array, Matrix, dense
+from .._tasks.features.weights import Centred
+from .._utils.arrays import Array, Matrix, dense
 
 
 class Features(Centred):

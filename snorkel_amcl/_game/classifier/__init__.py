@@ -1,1 +1,0 @@
-"""The game of `AMCLClassifier`, whose predictor reads features."""
