@@ -12,19 +12,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metadata_routing import UNUSED
 
 from . import errors
-from ._game.classifier import Hypotheses, Training, fit_rows, gather_training
+from ._game.classifier import Hypotheses, fit_rows
 from ._game.intervals.build import feasible_set
 from ._game.options import Options
-from ._inputs.alignment import aligned, check_length, match_rows
-from ._inputs.classes import Classes
-from ._inputs.classifier import (
+from ._game.training import (
+    Training,
     checked_features,
+    gather_training,
     holds_sources,
     is_flat,
     one_source,
     paired,
     read_matrix,
 )
+from ._inputs.alignment import aligned, check_length, match_rows
+from ._inputs.classes import Classes
 from ._inputs.frames import index_of
 from ._inputs.labels import read_labels, read_weights
 from ._model.fitting import fit_game
@@ -315,13 +317,8 @@ class AMCLClassifier(FeatureClassifier):
         from ._game.theorem8 import softmax_terms
 
         options, own = Options.of(self), self._hypotheses()
-        if (
-            own.ridge
-            or math.isinf(own.norm_bound)
-            or own.intercept
-            or options.estimated
-            or options.regret
-        ):
+        bounded = own.norm_bound < math.inf and not (own.ridge or own.intercept)
+        if not bounded or options.estimated or options.regret:
             raise ValueError(
                 "Theorem 8 covers the classifier as published: with a norm_bound, no ridge, "
                 "reference=None, fit_intercept=False and intervals such as 'exact'. "

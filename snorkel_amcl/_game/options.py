@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from .._data.scale import Scale
+from .._data.layout import Scale
 from .._utils.checks import check_between, check_choice, is_number
 from .._utils.optional import is_frame
 

@@ -18,7 +18,7 @@ from .._inputs.container import Sources, as_sources
 from .._inputs.frames import from_pandas
 from .._inputs.inference import infer_classes
 from .._utils.arrays import Array, Sparse
-from .._utils.limits import MAX_TABLE, check_size
+from .._utils.checks import MAX_TABLE, check_size
 from .._utils.threads import one_blas_thread
 from .matrices import gram, hardened
 from .table import source_frame, storable

@@ -13,13 +13,13 @@ from .._inputs.alignment import aligned
 from .._inputs.frames import to_pandas
 from .._inputs.labels import labels_of
 from .._utils.arrays import Array
-from ..audit import ALL_ROWS, Audit
+from ..audit import Audit
 from ..plots.sources import draw_accuracy
 from .page import Html, Report, bar, folded, picture, tag
 from .rows import Verdicts, top_outputs
 from .sample import read
 from .summary import source_figures
-from .table import LEVEL
+from .table import LEVEL, indexed_by
 from .wording import counted, shortened
 
 _MOST_LINES = 2000  # Of sources.
@@ -103,8 +103,13 @@ def _quality(audit: Audit | None, gold: Any, delta: float) -> Iterator[Html]:
     yield tag("p", certificate, kind="finding")
     if certificate.by_segment is not None:
         lines = [
-            [shortened(name, 60), f"{line.n_rows:,}", f"{line.n_labels:,}", _up(line.error_bound)]
-            for name, line in _by(certificate.by_segment, "segment")
+            [
+                shortened(name, 60),
+                f"{line.n_rows:,.0f}",
+                f"{line.n_labels:,.0f}",
+                _up(line.error_bound),
+            ]
+            for name, line in indexed_by(certificate.by_segment, "segment").iterrows()
         ]
         yield folded(["Segment", "Rows", "Checked", "Wrong labels, at most"], lines)
     if certificate.error_bound > _TARGET_ERROR:
@@ -138,13 +143,14 @@ def _classes(
     ]
     if audit is not None:
         head += ["True share", "Precision", "Recall"]
-        shares = dict(_by(audit.class_shares(gold, delta), "class"))
-        scores = dict(_by(audit.class_report(gold, delta), "class"))
-        for line, name in zip(lines, (str(classes.labels[at]) for at in order), strict=True):
-            if (share := shares.get(name)) and (score := scores.get(name)):
-                line.append(_range(share.lower, share.upper))
-                line.append(_range(score.precision_lower, score.precision_upper))
-                line.append(_range(score.recall_lower, score.recall_upper))
+        shares = indexed_by(audit.class_shares(gold, delta), "class").rename(index=str)
+        scores = indexed_by(audit.class_report(gold, delta), "class").rename(index=str)
+        bounds = scores.join(shares[["lower", "upper"]])
+        bounds = bounds.reindex([str(classes.labels[at]) for at in order])
+        for line, (_, own) in zip(lines, bounds.iterrows(), strict=True):
+            line += [
+                _range(own[f"{of}lower"], own[f"{of}upper"]) for of in ("", "precision_", "recall_")
+            ]
     if none:
         lines.append(["(undecided)", f"{none:,}", bar(none / reader.n_rows)])
     yield folded(head, lines)
@@ -243,15 +249,6 @@ def _rows(reader: Reader, labels: Verdicts, text: Array | None) -> Iterator[Html
         yield folded([*head, "Known label"], lines)
     if not len(unsure) and not len(disputed):
         yield tag("p", "No row with a vote is in doubt.")
-
-
-def _by(frame: Any, key: str) -> Iterator[tuple[str, Any]]:
-    """An audit's lines by segment or by class. Those by class are of all the rows."""
-    frame = to_pandas(frame)
-    frame = frame if key in frame else frame.reset_index()
-    if key == "class" and "segment" in frame:
-        frame = frame[frame["segment"] == ALL_ROWS]
-    return zip(map(str, frame[key]), frame.itertuples(), strict=True)
 
 
 def _listed(names: list[Any], most: int = 8, width: int = 30) -> str:

@@ -18,7 +18,7 @@ from .._model.fitting import Fit
 from .._predict.decisions import near_top, top_class
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, dense
-from .._utils.limits import MAX_OUTPUT, check_size
+from .._utils.checks import MAX_OUTPUT, check_size
 from .._utils.threads import one_blas_thread
 from .sample import read
 from .wording import check_count

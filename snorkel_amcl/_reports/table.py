@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from .._inputs.frames import Form, from_pandas
+from .._inputs.frames import Form, from_pandas, to_pandas
 from .._utils.arrays import Array
 
 LEVEL = 0.9  # How often a range is meant to hold the true rate.
@@ -108,3 +108,13 @@ def storable(names: Sequence[Hashable], like: Form) -> list[Any]:
     """Names that fit in one column: for Polars and Arrow, as text unless all are whole numbers."""
     plain = like.backend is None or all(isinstance(name, int) for name in names)
     return list(names if plain else map(str, names))
+
+
+def indexed_by(result: Any, key: str) -> Any:
+    """A frame of bounds as pandas'. Of classes by segment, the first segment: all the rows."""
+    frame = to_pandas(result)
+    if key not in frame:
+        frame = frame.rename_axis([*frame.index.names[:-1], key]).reset_index()
+    if key != "segment" and "segment" in frame:
+        frame = frame[frame["segment"] == frame["segment"].iloc[0]]
+    return frame.set_index(key)

@@ -78,10 +78,8 @@ class ALL(FeatureClassifier):
         bounds = np.maximum(bounds, distinct.nearest_errors(bounds, at_most=True))
 
         at = np.searchsorted(evidence.unlabeled.keys, training.keys)
-        matrix, share = (
-            training.matrix[:n_open],
-            training.weights[:n_open] / training.weights[:n_open].sum(),
-        )
+        matrix, counts = training.matrix[:n_open], training.weights[:n_open]
+        share = counts / counts.sum()
         centring = Centring.of(matrix, share, intercept=True)
         votes = BinaryVotes(distinct.leanings[at], share, distinct.coverage)
         step = _WEIGHT_STEP / centring.norm

@@ -14,7 +14,7 @@ from .._data.evidence import Evidence
 from .._data.layout import Layout
 from .._game.intervals.statistics import Opinions
 from .._utils.arrays import Array
-from .._utils.limits import MAX_TABLE, check_size
+from .._utils.checks import MAX_TABLE, check_size
 from .base import check_meaningful
 
 

@@ -15,7 +15,7 @@ from .._data.evidence import Evidence
 from .._estimate.em import run_em
 from .._predict.predictor import Predictor
 from .._utils.arrays import Array, softmax, softmax_with_normaliser
-from .._utils.limits import check_size
+from .._utils.checks import check_size
 from .base import Baseline, check_meaningful
 
 _MOST_STEPS = 5000
@@ -60,13 +60,8 @@ class DawidSkene(Baseline[Predictor]):
         starts += [np.zeros_like(votes)] if len(labeled) else []
         if not len(rows):  # Every row has a label, so counting is enough.
             return Predictor.of(layout, maximise(starts[0]))
-        share = rows.weights / total
-        fits = [
-            run_em(start, maximise, expect, share=share, max_steps=_MOST_STEPS, tolerance=_SETTLED)[
-                0
-            ]
-            for start in starts
-        ]
+        limits = {"share": rows.weights / total, "max_steps": _MOST_STEPS, "tolerance": _SETTLED}
+        fits = [run_em(start, maximise, expect, **limits)[0] for start in starts]
         return Predictor.of(layout, max(fits, key=log_likelihood))
 
 

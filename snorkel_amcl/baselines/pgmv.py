@@ -13,7 +13,7 @@ from scipy.optimize import linprog
 
 from .._data.evidence import Evidence
 from .._utils.arrays import Array
-from .._utils.limits import check_size
+from .._utils.checks import check_size
 from .._utils.progress import tick
 from .base import Baseline, check_labeled
 from .binary import BinaryVotes, check_binary, column_leanings, measured_errors

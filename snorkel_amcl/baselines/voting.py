@@ -91,6 +91,5 @@ class BestSource(Baseline[VoteShares]):
             top = near_top(opinions[:, source].reshape(len(rows), -1))
             return rows.weights @ (top[np.arange(len(rows)), rows.labels] / top.sum(axis=1))
 
-        return VoteShares.of(
-            evidence, np.array([max(np.flatnonzero(has_meaning(layout)), key=accuracy)])
-        )
+        best = max(np.flatnonzero(has_meaning(layout)), key=accuracy)
+        return VoteShares.of(evidence, np.array([best]))

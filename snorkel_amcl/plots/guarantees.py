@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.frames import to_pandas
+from .._reports.table import indexed_by
 from .._utils.optional import is_frame
 from .canvas import BLUE, GREY, ORANGE, RED, Axes, as_percent, axes, called
 
@@ -73,19 +74,13 @@ def plot_win_rates(rates: Any, ax: Axes | None = None, max_systems: int = 30) ->
 
 
 def _table(result: Any, method: str, key: str, columns: list[str]) -> Any:
-    """Of a frame by segment, the lines of the first, which is all the rows."""
     frame = to_pandas(result)
     if not is_frame(frame) or not set(columns) <= set(frame):
         raise TypeError(
             f"This needs the frame that {method} returns, with the columns {', '.join(columns)}, "
             f"but it got a {type(result).__name__} without them."
         )
-    frame = (
-        frame if key in frame else frame.rename_axis(frame.index.names[:-1] + [key]).reset_index()
-    )
-    if "segment" in frame:
-        frame = frame[frame["segment"] == frame["segment"].iloc[0]]
-    return frame.set_index(key)
+    return indexed_by(frame, key)
 
 
 def _named_axes(ax: Axes | None, names: list[str], title: str) -> Axes:

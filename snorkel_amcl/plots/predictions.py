@@ -1,4 +1,4 @@
-"""Pictures of the predictions: whether to believe their probabilities, and where one comes from."""
+"""Pictures of the predictions: whether to believe them, and how they came about."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from .._reports.table import LEVEL
 from .._reports.wording import check_count, counted
 from ..label_model import AMCLLabelModel
 from .canvas import BLUE, GREY, ORANGE, Axes, as_percent, axes, called, fit_of, text
+
+_FLOOR = 1e-12  # A gap of 0 has no place on a log scale.
 
 
 def plot_calibration(
@@ -103,4 +105,20 @@ def plot_explanation(
     name = text(at[0] if reader.index is None else reader.index[at[0]], 24)
     against = "tied with" if near_top(probs[None])[0, second] else "against"
     ax.set_title(f"Row {name}\n{winner} ({probs[top]:.0%}) {against} {rival} ({probs[second]:.0%})")
+    return ax
+
+
+def plot_gap(model: AMCLLabelModel, *, ax: Axes | None = None) -> Axes:
+    """The duality gap at each of the solver's steps, and the tolerance that it stops at."""
+    solution = fit_of(model).solution
+    gaps = np.maximum(solution.gaps or [solution.gap], _FLOOR)
+    ax = axes(ax)
+    steps = np.arange(1, len(gaps) + 1)
+    ax.plot(steps, gaps, color=BLUE, marker="o" if len(gaps) <= 50 else "", markersize=4)
+    ax.axhline(model.tol, color=GREY, linestyle="--", label=f"tol = {model.tol:g}")
+    ax.set(yscale="log", xlabel="Step", ylabel="Duality gap", xlim=(0.5, 1.02 * len(gaps) + 0.5))
+    ax.set_ylim(min(gaps.min(), model.tol) / 4, max(gaps.max(), model.tol) * 4)
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.set_title(f"The solver ended with a gap of {solution.gap:.2g}")
+    ax.legend(frameon=False)
     return ax

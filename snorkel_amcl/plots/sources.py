@@ -6,17 +6,17 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from .._data.columns import OWN
-from .._data.design import Design
+from .._data.design import Cells, Design
+from .._data.distinct import Rows
 from .._reports.influence import Copies
 from .._reports.sample import Sample, read
 from .._reports.summary import source_figures
 from .._reports.table import LEVEL
 from .._reports.wording import check_count, counted
-from .._tasks.classes.duplicates import statements
+from .._tasks.classes.duplicates import correlated_pairs
 from .._utils.arrays import Array
 from .._utils.threads import one_blas_thread
 from ..label_model import AMCLLabelModel
@@ -100,7 +100,7 @@ def plot_redundancy(
     group = np.full(len(mass), len(mass))
     np.minimum.at(group, copies.source, np.minimum(copies.source, copies.copy))
     shown = np.sort(np.lexsort([-mass, group])[:max_sources])
-    similarity = _similarity(sample.design, shown)
+    similarity = _similarity(sample, shown)
     if len(shown) > 2:
         distances = np.maximum(1 - similarity[np.triu_indices(len(shown), 1)], 0)
         order = leaves_list(linkage(distances, "average"))
@@ -112,7 +112,7 @@ def plot_redundancy(
     ax = axes(ax, side + 1.0, side)
     image = ax.imshow(similarity, cmap="Blues", vmin=0, vmax=1)
     scale = ax.inset_axes([1.04, 0, 0.04, 1])
-    ax.figure.colorbar(image, cax=scale, label="Similarity of the outputs (cosine)")
+    ax.figure.colorbar(image, cax=scale, label="Correlation of the outputs")
     near = copies.lists()
     rows, columns = np.nonzero([np.isin(shown, near[source]) for source in shown])
     ax.scatter(columns, rows, color=ORANGE, s=min(600 / len(shown), 60), linewidths=0)
@@ -125,16 +125,12 @@ def plot_redundancy(
     return ax
 
 
-def _similarity(design: Design, sources: Array) -> Array:
-    """The cosine between each two of the sorted `sources`: 1 if they always say the same."""
-    source = design.cells.source[OWN]
-    columns = np.flatnonzero(np.isin(source, sources))
-    said, entries = statements(design.cells)[columns], design.matrix[:, columns].tocoo()
-    # A source is a vector with an entry for each row and statement.
-    _, place = np.unique(entries.row * (said.max() + 1) + said[entries.col], return_inverse=True)
-    values = entries.data * np.sqrt(design.share)[entries.row]
-    cells = place, np.searchsorted(sources, source[columns])[entries.col]
-    vectors = sp.csr_array((values, cells), shape=(len(values), len(sources)))
-    products = (vectors.T @ vectors).toarray()
-    norms = np.sqrt(np.maximum(products.diagonal(), 1e-100))
-    return products / np.outer(norms, norms)
+def _similarity(sample: Sample, sources: Array) -> Array:
+    """The correlation of each two of the sorted `sources`, or 0 if it is negative."""
+    layout, similarity = sample.predictor.layout, np.zeros((len(sources), len(sources)))
+    rows = sample.only(np.isin(np.arange(layout.n_sources), sources)).rows
+    pairs = correlated_pairs(
+        Design.of(rows, Cells.of(layout, rows, Rows.none(layout.n_columns))), 0
+    )
+    similarity[*np.searchsorted(sources, [pairs.first, pairs.second])] = pairs.correlation
+    return similarity

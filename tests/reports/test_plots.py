@@ -104,9 +104,10 @@ def test_redundancy_shows_the_copies_among_many_sources():
     ax = plots.plot_redundancy(fitted(L, 3), L, max_sources=6)
     shown = [int(label.get_text()) for label in ax.get_yticklabels()]
     assert abs(shown.index(7) - shown.index(50)) == 1
-    one, other = L[:, shown[0]], L[:, shown[-1]]
-    cosine = np.sum((one == other) & (one >= 0)) / np.sqrt(np.sum(one >= 0) * np.sum(other >= 0))
-    assert ax.images[0].get_array()[0, -1] == pytest.approx(cosine)
+    one, other = (np.eye(4)[L[:, at], :3] for at in (shown[0], shown[-1]))
+    one, other = (outputs - outputs.mean(axis=0) for outputs in (one, other))
+    correlation = np.vdot(one, other) / np.linalg.norm(one) / np.linalg.norm(other)
+    assert ax.images[0].get_array()[0, -1] == pytest.approx(correlation)
     assert len(ax.collections[0].get_offsets()) == 2
 
 

@@ -9,8 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._data.design import FULL_GRID, Design
-from ..._data.layout import Layout
-from ..._data.scale import Scale
+from ..._data.layout import Layout, Scale
 from ..._inputs.values import NameIndex, as_number, listed
 from ..._utils.arrays import Array, by_column
 from .feasible import ACCURACY, RISK, FeasibleSet, Intervals, first_columns

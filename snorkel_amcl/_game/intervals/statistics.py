@@ -12,7 +12,7 @@ from ..._data.design import FULL_GRID, Design
 from ..._data.layout import Layout
 from ..._inputs.values import listed
 from ..._utils.arrays import Array, Sparse
-from ..._utils.limits import MAX_TABLE, check_size
+from ..._utils.checks import MAX_TABLE, check_size
 
 
 def has_meaning(layout: Layout) -> Array:

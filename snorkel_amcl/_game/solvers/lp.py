@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._utils.arrays import Array
-from ..._utils.limits import MAX_LP_ENTRIES, MAX_LP_VARIABLES, check_size
+from ..._utils.checks import MAX_LP_ENTRIES, MAX_LP_VARIABLES, check_size
 from ...errors import SolverError
 from ..intervals.feasible import ROUNDING, FeasibleSet
 from ..options import Options

@@ -11,7 +11,7 @@ from scipy.linalg import cho_factor, solve_triangular
 from scipy.optimize import nnls
 
 from ..._utils.arrays import Array, dense, softmax, softmax_with_normaliser
-from ..._utils.limits import MAX_TABLE, check_size
+from ..._utils.checks import MAX_TABLE, check_size
 from ..._utils.progress import tick
 from ..features import Features, Restraint
 from ..intervals.feasible import FeasibleSet
