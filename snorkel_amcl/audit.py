@@ -27,8 +27,7 @@ from ._tasks.classes.units import ClassUnits
 from ._tasks.multilabel.units import LabelUnits
 from ._tasks.tags.units import TagUnits
 from ._utils.arrays import Array
-from ._utils.checks import check_between, check_choice
-from ._utils.limits import check_size
+from ._utils.checks import check_between, check_choice, check_size
 
 ALL_ROWS, NO_SEGMENT = "(all rows)", "(no segment)"
 _MOST_SEGMENTS = 10_000

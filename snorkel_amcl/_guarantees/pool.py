@@ -22,11 +22,11 @@ from .._inputs.labels import read_labels, read_weights
 from .._model.fitting import Fit, fit_game
 from .._model.state import State
 from .._predict.decisions import probabilities
-from .._predict.outputs import labels_like
 from .._predict.predictor import Predictor
+from .._predict.results import labels_like
 from .._tasks.classes.units import ClassUnits
 from .._utils.arrays import Array, dense
-from .._utils.limits import MAX_LABELED, check_size
+from .._utils.checks import MAX_LABELED, check_size
 from .assumptions import FittedLabels, Traits, units_to_compare
 from .sample import Sample
 from .split import Labeled, Split, check_form

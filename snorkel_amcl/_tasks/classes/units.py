@@ -18,10 +18,9 @@ from ..._inputs.frames import index_of, like_input, to_pandas
 from ..._inputs.tables import as_column, as_floats, factorize
 from ..._inputs.values import NameIndex, as_number, listed, meaning, plain
 from ..._predict.decisions import best_classes, top_class
-from ..._predict.outputs import labels_like
-from ..._predict.results import class_array
+from ..._predict.results import class_array, labels_like
 from ..._utils.arrays import Array, brier_losses, by_column
-from ..._utils.limits import MAX_CLASSES, check_size
+from ..._utils.checks import MAX_CLASSES, check_size
 from ..._utils.optional import backend_of, is_frame
 
 ERROR = Measure("the share of wrong labels", binary=True)
