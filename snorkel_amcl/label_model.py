@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ._data.batches import Batches
-from ._data.evidence import Evidence, gather_evidence, layout_of, read_tables
+from ._data.evidence import Evidence, FitData, has_long_table
 from ._game.intervals.frames import to_frame
 from ._game.options import Options
 from ._guarantees.methods import GuaranteeMethods
@@ -155,26 +155,19 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
             the floor of `get_conditional_probs`.
         """
         snorkel_keywords.check_keywords(kwargs)
-        options, classes = Options.of(self), self._given_classes()
-        L_train, L_dev = read_tables(L_train, L_dev, Y_dev)
-        data = {
-            "Y_train": Y_train,
-            "L_dev": L_dev,
-            "Y_dev": Y_dev,
-            "picked": picked,
-            "class_balance": class_balance,
-            "sample_weight": sample_weight,
-        }
+        options = Options.of(self)
+        data = FitData.of(L_train, Y_dev, class_balance, L_dev, Y_train, picked, sample_weight)
         with showing_progress(progress_bar and self.verbose):
-            # Count the distinct rows, set the labeled ones apart, and sample the rest.
-            evidence = gather_evidence(
-                classes, L_train, scale=options.scale, ordinal=self.ordinal, **data
-            )
-            snorkel_keywords.check_prec_init(kwargs, evidence.layout.n_sources)
+            # Name the classes and the sources.
+            layout = data.layout(self._given_classes(), options.scale, self.ordinal)
+            snorkel_keywords.check_prec_init(kwargs, layout.n_sources)
+            # Set the labeled rows apart, and count or sample the rest.
+            evidence = data.evidence(layout)
             # Estimate the labels, bound how each source behaves, and play the game.
             fit = fit_game(evidence, options)
-        mu_eps = snorkel_keywords.mu_eps_of(kwargs, fit.n_rows)
-        self._state = State(fit, mu_eps, evidence, Batches.after_fit(evidence, L_train, **data))
+        # A later `partial_fit` may add votes to the items of a long table, so those are kept.
+        batches = Batches.after_fit(evidence, data) if has_long_table(data.L_train) else None
+        self._state = State(fit, snorkel_keywords.mu_eps_of(kwargs, fit.n_rows), evidence, batches)
         return self
 
     @snorkel_keywords.checks_second_argument
@@ -197,18 +190,9 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
         """
         snorkel_keywords.check_keywords(kwargs)
         options = Options.of(self)
-        L_train, L_dev = read_tables(L_train, L_dev, Y_dev)
+        data = FitData.of(L_train, Y_dev, class_balance, L_dev, Y_train, picked, sample_weight)
         with showing_progress(progress_bar and self.verbose):
-            batches = self._earlier_batches(L_train, Y_train, Y_dev).added(
-                L_train,
-                Y_train=Y_train,
-                L_dev=L_dev,
-                Y_dev=Y_dev,
-                picked=picked,
-                class_balance=class_balance,
-                sample_weight=sample_weight,
-            )
-            batches = batches.thinned()
+            batches = self._earlier_batches(data, options).added(data).thinned()
             evidence = batches.evidence()
             snorkel_keywords.check_prec_init(kwargs, evidence.layout.n_sources)
             fit = fit_game(evidence, options)
@@ -216,24 +200,23 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
         self._state = State(fit, mu_eps, evidence, batches, checkpoint=True)
         return self
 
-    def _earlier_batches(self, L_train: Any, Y_train: Any, Y_dev: Any) -> Batches:
+    def _earlier_batches(self, data: FitData, options: Options) -> Batches:
         """What a batch is added to. The first one's sources and classes stand for them all."""
-        scale = Options.of(self).scale
         if self._state is None:
-            layout = layout_of(self._given_classes(), L_train, Y_train, Y_dev, scale, self.ordinal)
+            layout = data.layout(self._given_classes(), options.scale, self.ordinal)
             return Batches(Evidence.none(layout))
-        if self._state.batches is None:
+        if self._state.evidence is None:
             raise ValueError(
                 "partial_fit cannot go on from this model, because it was loaded without its "
                 "training rows. Call fit on all the data. To pause between batches, use "
                 "partial_fit from the first batch on, and pickle the model."
             )
         layout = self._labeling.layout
-        if (layout.scale, layout.classes.ordinal) != (scale, self.ordinal):
+        if (layout.scale, layout.classes.ordinal) != (options.scale, self.ordinal):
             raise ValueError(
                 "partial_fit cannot go on with another kind of model. Call fit instead."
             )
-        return self._state.batches
+        return self._state.batches or Batches(self._state.evidence)
 
     # Beyond `predict` and `predict_proba`
 

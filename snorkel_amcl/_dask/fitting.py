@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from dask.callbacks import Callback
 
 from .._data.distinct import Rows, distinct_rows, merge, row_keys
-from .._data.evidence import Evidence, split_labeled
+from .._data.evidence import Evidence, FitData, split_labeled
 from .._data.layout import Layout, Scale
 from .._data.reader import Reader
 from .._data.sampling import MOST_BUCKET_BITS, Census, gather, settle, take_census
@@ -32,63 +32,45 @@ from .partitions import Partitions, Piece
 # The second pass gathers about this many times the sample. Past it, rows with features would fill
 # the memory, so they are chosen by their keys first, and fetched in a third pass.
 _ROWS_PER_BUCKET = 4
+_PARTITION_BITS = 15  # The census has about 2^15 buckets for each partition.
 
 
-@dataclass(frozen=True, eq=False)
-class _Summary:
-    """What the first pass finds. Those of partitions add up."""
-
-    census: Census
-    labeled: Rows
-    checksum: float  # Of which rows have which labels and weights.
-
-    def __add__(self, other: _Summary) -> _Summary:
-        labeled = merge([self.labeled, other.labeled])
-        check_size(len(labeled), MAX_LABELED, "distinct labeled rows", "Pass a sample of them.")
-        return _Summary(self.census + other.census, labeled, self.checksum + other.checksum)
-
-
-def lazy_layout(
-    classes: Classes | None, L: Any, Y_train: Any, Y_dev: Any, scale: Scale, ordinal: bool
-) -> Layout:
+def lazy_layout(data: FitData, classes: Classes | None, scale: Scale, ordinal: bool) -> Layout:
     """Classes that were not named, and that the columns' types do not show, take a pass."""
-    partitions, width = Partitions(L, "L_train"), None
+    partitions, width = Partitions(data.L_train, "L_train"), None
     if holds_vectors(partitions.tables.get("features")):
         first_row = partitions.tables["features"].head(1, npartitions=-1)
         width = Features.of(first_row).columns.width
     sources, words = as_sources(partitions.empty(width).L, "L_train"), None
-    labels = {"Y_train": Y_train, "Y_dev": Y_dev}
+    labels = {"Y_train": data.Y_train, "Y_dev": data.Y_dev}
     if not (classes and classes.names):
         count = partial(count_words, ordinal=ordinal, numbers=classes is None)
         if count(sources):
-            words = _compute(reduced(_add_words, partitions.tasks(partial(_count_words, count))))
-        labels["Y_train"] = _distinct_labels(Y_train, ordinal)
+            words = _pass(partitions, _add_words, partial(_count_words, count))
+        labels["Y_train"] = _distinct_labels(data.Y_train, ordinal)
     classes = infer_classes(classes, sources, labels, words, ordinal=ordinal)
     return Layout.of(sources, classes, scale)
 
 
-def lazy_evidence(layout: Layout, L: Any, Y: Any, picked: Any, sample_weight: Any) -> Evidence:
+def lazy_evidence(data: FitData, layout: Layout) -> Evidence:
     """The labeled rows, and the sample that a fit in memory would take of the others."""
-    partitions = Partitions(L, "L_train", Y_train=Y, picked=picked, sample_weight=sample_weight)
-    bits = min(15 + partitions.leader.npartitions.bit_length(), MOST_BUCKET_BITS)
-    first = _compute(reduced(operator.add, partitions.tasks(partial(_first_pass, layout, bits))))
-    census = first.census
+    beside = {"picked": data.picked_train, "sample_weight": data.sample_weight}
+    partitions = Partitions(data.L_train, "L_train", Y_train=data.Y_train, **beside)
+    bits = min(_PARTITION_BITS + partitions.leader.npartitions.bit_length(), MOST_BUCKET_BITS)
+    census, labeled = _pass(partitions, _add_first_passes, partial(_first_pass, layout, bits))
 
     def sample(pick: Callable[..., Rows]) -> Rows:
-        tasks = partitions.tasks(partial(_second_pass, layout), census, pick)
-        rows, checksum = _compute(reduced(_add_second_passes, tasks))
-        if partitions.by_position and not np.isclose(checksum, first.checksum, rtol=1e-11):
-            raise ValueError(
-                "The rows of L_train come in another order each time that it is computed, as "
-                "after a merge or a shuffle, so labels, weights or features cannot be matched to "
-                "them by position. Make them columns of the same Dask frame, or persist it first."
-            )
+        rows = _pass(partitions, _merged, partial(_second_pass, layout), census, pick)
         return settle(rows, census, layout.classes.count)
 
     pick: Callable[..., Rows] = gather
     if layout.features and census.crowded and census.buckets.mean() > _ROWS_PER_BUCKET:
         pick = partial(_with_keys, sample(_without_features).keys)
-    return Evidence.of(layout, sample(pick), first.labeled, census.buckets.sum())
+    return Evidence.of(layout, sample(pick), labeled, census.buckets.sum())
+
+
+def _pass(partitions: Partitions, combine: Any, work: Any, *common: Any) -> Any:
+    return _compute(reduced(combine, partitions.tasks(work, *common)))
 
 
 def _count_words(count: Callable[[Sources], Words], piece: Piece) -> Words:
@@ -127,22 +109,20 @@ def _read(layout: Layout, piece: Piece) -> tuple[Reader, Rows, Array | None]:
     return reader, *split_labeled(reader, Y, picked, weights)
 
 
-def _checksum(keys: Array, weights: Array | None, labeled: Rows) -> float:
-    return np.sum(keys * (1.0 if weights is None else weights)) + labeled.keys @ labeled.weights
-
-
-def _first_pass(layout: Layout, bits: int, piece: Piece) -> _Summary:
+def _first_pass(layout: Layout, bits: int, piece: Piece) -> tuple[Census, Rows]:
     reader, labeled, weights = _read(layout, piece)
-    census, keys = take_census(reader, weights, bits)
-    return _Summary(census, labeled, _checksum(keys, weights, labeled))
+    return take_census(reader, weights, bits)[0], labeled
 
 
-def _second_pass(
-    layout: Layout, piece: Piece, census: Census, pick: Callable[..., Rows]
-) -> tuple[Rows, float]:
-    reader, labeled, weights = _read(layout, piece)
-    keys = row_keys(reader)
-    return pick(reader, weights, census, keys), _checksum(keys, weights, labeled)
+def _add_first_passes(one: tuple[Census, Rows], other: tuple[Census, Rows]) -> tuple[Census, Rows]:
+    labeled = _merged(one[1], other[1])
+    check_size(len(labeled), MAX_LABELED, "distinct labeled rows", "Pass a sample of them.")
+    return one[0] + other[0], labeled
+
+
+def _second_pass(layout: Layout, piece: Piece, census: Census, pick: Callable[..., Rows]) -> Rows:
+    reader, _, weights = _read(layout, piece)
+    return pick(reader, weights, census, row_keys(reader))
 
 
 def _without_features(reader: Reader, weights: Array | None, census: Census, keys: Array) -> Rows:
@@ -156,5 +136,5 @@ def _with_keys(
     return distinct_rows(reader, rows, None if weights is None else weights[rows], keys=keys[rows])
 
 
-def _add_second_passes(first: tuple[Rows, float], second: tuple[Rows, float]) -> tuple[Rows, float]:
-    return merge([first[0], second[0]]), first[1] + second[1]
+def _merged(*parts: Rows) -> Rows:
+    return merge(parts)

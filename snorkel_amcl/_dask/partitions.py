@@ -5,16 +5,15 @@ ways, each of which rests on what Dask documents:
 
 - Dask frames go through one `map_partitions` call, which pairs their partitions. Within a pair,
   rows are matched by index.
-- A pandas table is looked up by its index.
-- Anything else goes by position, which only arrays of known chunk sizes and frames of known
-  divisions define. An array that was taken from a frame has no more order than that frame.
+- Beside a Dask frame, a table in memory is looked up by that frame's index.
+- Dask arrays of known chunk sizes are cut at the same positions.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -60,6 +59,7 @@ class _Recipe:
     settings: dict[str, Any]  # The other arguments of `Sources`.
     words: dict[str, str]  # Arguments that are one word for all the rows.
     looked_up: Sequence[str] = ()  # Tables that come whole, to find each partition's rows in.
+    numbered: Sequence[str] = ()  # The same for tables with no index, whose rows count from 0.
     same_index: Sequence[str] = ()  # Frames that no divisions vouch for.
 
     def piece(self, parts: Sequence[Any], name: str) -> Piece:
@@ -67,6 +67,10 @@ class _Recipe:
         for key in self.looked_up:
             at = tables[key].index.get_indexer(parts[0].index)
             tables[key] = tables[key].iloc[at[at >= 0]]
+        for key in self.numbered:
+            if not parts[0].index.is_unique:
+                raise _no_positions(key, name)
+            tables[key] = take_rows(tables[key], parts[0].index.to_numpy())
         for key in self.same_index:
             if not tables[key].index.equals(parts[0].index):
                 raise ValueError(f"{name} and that of {key} have different rows. {_ONE_FRAME}")
@@ -90,48 +94,55 @@ class Partitions:
         given |= {key: _keyed(x) for key, x in beside.items() if x is not None and key not in words}
         first = next(key for key in given if is_dask(given[key]))
         self.leader = whole_rows(given.pop(first), first)
-        self.tables, self.by_position = {first: self.leader}, []
-        looked_up, same_index = [], []
+        self.tables = {first: self.leader}
+        looked_up, numbered, same_index = [], [], []
         for key, table in given.items():
-            if _is_frame(self.leader) and _is_frame(table):
+            if is_array(self.leader):
+                check_length(
+                    _known_length(table, key), key, _known_length(self.leader, first), first
+                )
+            elif is_dask(table):
                 table = _with_same_partitions(table, key, self.leader, first)
                 if not (table.known_divisions and self.leader.known_divisions):
                     same_index.append(key)
-            elif _is_frame(self.leader) and _has_unique_index(table):
+            elif index_of(table) is not None and table.index.is_unique:
                 _check_index(table.index, key, self.leader)
                 looked_up.append(key)
             else:
-                _check_positions(table, key, self.leader, first)
-                self.by_position.append(key)
+                _check_numbered(table, key, self.leader, first)
+                numbered.append(key)
             self.tables[key] = whole_rows(table, key)
-        names = [*self.tables]
-        self._recipe = _Recipe(argument, names, [*own], settings, words, looked_up, same_index)
+        self._recipe = _Recipe(
+            argument, [*self.tables], [*own], settings, words, looked_up, numbered, same_index
+        )
 
     def empty(self, width: int | None) -> Piece:
         """A partition with no rows, which shows the columns. `width` is that of the features."""
         parts = {key: no_rows(table) for key, table in self.tables.items()}
         if width and holds_vectors(self.tables.get("features")):
             parts["features"] = parts["features"].to_frame().reindex(columns=range(width))
-        recipe = replace(self._recipe, looked_up=(), same_index=())
+        recipe = replace(self._recipe, looked_up=(), numbered=(), same_index=())
         return recipe.piece([*parts.values()], recipe.argument)
 
     def tasks(self, work: Callable[..., Any], *common: Any) -> list[Any]:
         """A delayed `work(piece, *common)` for each partition."""
         common = tuple(map(shared, common))
-        if _is_frame(self.leader) and not self.by_position:
+        if _is_frame(self.leader):
             boxes = self._mapped(partial(boxed, work), (None, object), *common)
             # For several frames, the optimiser may run a merge once for each, in its own order.
             alone = sum(map(is_dask, self.tables.values())) == 1
             return [box.iloc[0] for box in boxes.to_delayed(optimize_graph=alone)]
         run = dask.delayed(partial(self._recipe.run, work))
+        leader, *others = self.tables.values()
+        blocks = [blocks_of(leader), *(_cut(table, leader.chunks[0]) for table in others)]
         return [
             run(*parts, *common, partition_info={"number": number})
-            for number, parts in enumerate(zip(*self._blocks, strict=True))
+            for number, parts in enumerate(zip(*blocks, strict=True))
         ]
 
     def map(self, work: Callable[[Piece], Any], meta: Any) -> Any:
         """The lazy collection of `work(piece)`, a result for each row. `meta` is one with none."""
-        if _is_frame(self.leader) and not self.by_position and index_of(meta) is not None:
+        if _is_frame(self.leader) and index_of(meta) is not None:
             return self._mapped(work, meta)  # Dask can then assign it to the frame.
         return collected(self.tasks(work), meta, self.leader)
 
@@ -143,34 +154,9 @@ class Partitions:
         run = partial(self._recipe.run, work)
         return leader.map_partitions(run, *others, *common, meta=meta, enforce_metadata=False)
 
-    @cached_property
-    def _blocks(self) -> list[list[Any]]:
-        """Each table's delayed blocks, cut where the leader's are."""
-        leading = blocks_of(self.leader)
-        if not self.by_position:
-            return [leading]
-        if is_array(self.leader):
-            lengths = self.leader.chunks[0]
-        else:
-            lengths = dask.compute(*map(dask.delayed(len), leading))
-        blocks = []
-        for key, table in self.tables.items():
-            if key in self.by_position:
-                check_length(n_rows_of(table), key, sum(lengths), self._recipe.argument)
-                blocks.append(_cut(table, lengths))
-            else:
-                blocks.append(
-                    blocks_of(table) if is_dask(table) else [shared(table)] * len(leading)
-                )
-        return blocks
-
 
 def _is_frame(table: Any) -> bool:
     return is_dask(table) and not is_array(table)
-
-
-def _has_unique_index(table: Any) -> bool:
-    return not is_dask(table) and index_of(table) is not None and table.index.is_unique
 
 
 def _keyed(values: Any) -> Any:
@@ -191,6 +177,11 @@ def _with_all_columns(frame: Any) -> Any:
 
 
 def _with_same_partitions(frame: Any, key: str, leader: Any, first: str) -> Any:
+    if is_array(frame):
+        import dask.dataframe as dd
+
+        _check_numbered(frame, key, leader, first)
+        frame = dd.from_dask_array(whole_rows(frame, key))
     if frame.known_divisions and leader.known_divisions:
         if frame.divisions == leader.divisions:
             return frame
@@ -208,29 +199,34 @@ def _with_same_partitions(frame: Any, key: str, leader: Any, first: str) -> Any:
     return frame
 
 
-def _check_positions(table: Any, key: str, leader: Any, first: str) -> None:
-    """Refuse to pair two tables by position unless Dask defines their rows' positions."""
-    for name, side in ((first, leader), (key, table)):
-        if is_array(side) and _comes_from_a_frame(side):
-            raise ValueError(
-                f"{key} cannot be matched to {first} by position, because {name} was taken from a "
-                f"Dask frame, whose rows may come in another order for each array. {_ONE_FRAME}"
-            )
-        if is_array(side) and np.isnan(side.shape[0]):
-            raise ValueError(
-                f"{key} cannot be matched to {first} by position, because {name} is a Dask array "
-                "of unknown length. Call its compute_chunk_sizes()."
-            )
-    if _is_frame(table) or (_is_frame(leader) and not leader.known_divisions):
+def _known_length(table: Any, name: str) -> int:
+    """The number of rows of a table that is paired by position, if Dask promises their order."""
+    # Each array that `.values` or `to_dask_array` takes from a frame runs its merges anew.
+    taken = is_array(table) and any("values" in layer.split("-") for layer in table.dask.layers)
+    if taken or _is_frame(table):
         raise ValueError(
-            f"{key} cannot be matched to {first} by position, because Dask promises no order for "
-            f"the rows of this frame. {_ONE_FRAME}"
+            f"{name} is a Dask frame or was taken from one, so its rows have no fixed order and "
+            f"cannot be matched to another table by position. {_ONE_FRAME}"
         )
+    if np.isnan(length := n_rows_of(table)):
+        raise ValueError(
+            f"{name} is a Dask array of unknown length, so it cannot be matched to another table "
+            "by position. Call its compute_chunk_sizes()."
+        )
+    return length
 
 
-def _comes_from_a_frame(array: Any) -> bool:
-    """Whether `.values` or `to_dask_array` made it. Each such call runs the frame's merges anew."""
-    return any("values" in name.split("-") for name in array.dask.layers)
+def _check_numbered(table: Any, key: str, frame: Any, first: str) -> None:
+    """A table with no index can only go with a frame whose index is the rows' positions."""
+    if (frame.divisions[0], frame.divisions[-1]) != (0, _known_length(table, key) - 1):
+        raise _no_positions(key, first)
+
+
+def _no_positions(key: str, frame: str) -> ValueError:
+    return ValueError(
+        f"{key} has no unique index, and that of {frame} is not known to count the same rows from "
+        f"0, so they cannot be matched. {_ONE_FRAME} Or give {key} the index of {frame}."
+    )
 
 
 def _check_index(index: Any, key: str, leader: Any) -> None:

@@ -3,40 +3,85 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import dask
 import numpy as np
 
-from .._data.layout import Layout
 from .._inputs.frames import index_of
-from .._predict.results import TiedLabels
+from .._predict.decisions import best_classes, probabilities
+from .._predict.predictor import Labeling
+from .._predict.results import class_array, labels_like, read_rows
+from .._snorkel.ties import break_ties
+from .._utils.arrays import Array
 from .._utils.optional import is_dask
 from .blocks import boxed, collected, is_array, no_rows, series_of
 from .partitions import Partitions, Piece
 
 
-def lazy_prediction(predict: Callable[..., Any], layout: Layout, L: Any, Y: Any) -> Any:
-    """The collection of `predict(L, Y, argument)` on each partition, with any ties broken."""
-    partitions, work = Partitions(L, Y=Y), partial(_predicted, predict)
-    # Columns that do not match are an error now, and not when the result is computed.
-    meta = work(partitions.empty(layout.features.width if layout.features else None))
-    if not isinstance(meta, TiedLabels):
-        return partitions.map(work, meta)
-    # Only the labels wait for the number of rows before them, and not the much larger input.
-    if index_of(meta.labels) is None:
+def lazy_prediction(predict: Callable[..., Any], labeling: Labeling, L: Any, Y: Any) -> Any:
+    """The collection of `predict(labeling, L, Y, argument)` on each partition."""
+    partitions, work = Partitions(L, Y=Y), partial(_predicted, predict, labeling)
+    return partitions.map(work, _on_no_rows(work, partitions, labeling))
+
+
+def lazy_labels_by_position(labeling: Labeling, L: Any, Y: Any) -> Any:
+    """Labels under the policy "random", which needs each row's position in the whole data.
+
+    Only the labels wait for the number of rows before them, and not the much larger input.
+    """
+    partitions, work = Partitions(L, Y=Y), partial(_predicted, _TiedLabels.of, labeling)
+    meta = _on_no_rows(work, partitions, labeling).labels
+    if index_of(meta) is None:
         tied = partitions.tasks(work)
         ends = dask.delayed(np.cumsum)([dask.delayed(len)(block) for block in tied])
         blocks = [block.broken(ends[number]) for number, block in enumerate(tied)]
-        return collected(blocks, meta.labels, partitions.leader)
+        return collected(blocks, meta, partitions.leader)
     boxes = partitions.map(partial(boxed, work), series_of(np.empty(0, object)))
     ends = boxes.map_partitions(_length, meta=(None, "int64")).cumsum()
-    return boxes.map_partitions(_broken, ends, meta=meta.labels)
+    return boxes.map_partitions(_broken, ends, meta=meta)
 
 
-def _predicted(predict: Callable[..., Any], piece: Piece) -> Any:
-    return predict(piece.L, piece.beside.get("Y"), piece.name)
+@dataclass(frozen=True, eq=False)
+class _TiedLabels:
+    """Labels of part of the data, before "random" breaks their ties by each row's position."""
+
+    labels: Any  # In the input's form.
+    rows: Array
+    tied: Array  # (rows, classes): the classes that each of those rows chooses among.
+    classes: Array  # As `labels` names them.
+
+    @classmethod
+    def of(cls, labeling: Labeling, L: Any, Y: Any, argument: str) -> _TiedLabels:
+        labeling, reader, known = read_rows(labeling, L, Y, argument)
+        classes = reader.layout.classes
+        top = best_classes(probabilities(labeling, reader, known), classes.ordinal)
+        labels, rows = labels_like(top.argmax(axis=1), reader), np.flatnonzero(top.sum(axis=1) > 1)
+        plain = isinstance(labels, np.ndarray)
+        names = labels_like(np.arange(classes.count), reader) if plain else classes.labels
+        return cls(labels, rows, top[rows], class_array(list(names)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def broken(self, end: int) -> Any:
+        """The labels, if the last is that of row `end` - 1 of the whole data."""
+        labels = self.labels.copy()
+        picks = break_ties(self.tied, end - len(self) + self.rows, "random")
+        getattr(labels, "iloc", labels)[self.rows] = self.classes[picks]
+        return labels
+
+
+def _predicted(predict: Callable[..., Any], labeling: Labeling, piece: Piece) -> Any:
+    return predict(labeling, piece.L, piece.beside.get("Y"), piece.name)
+
+
+def _on_no_rows(work: Callable[[Piece], Any], partitions: Partitions, labeling: Labeling) -> Any:
+    """The result's form. Columns that do not match are an error now, and not on computing."""
+    features = labeling.layout.features
+    return work(partitions.empty(features.width if features else None))
 
 
 def _length(box: Any) -> Any:

@@ -13,31 +13,19 @@ import numpy as np
 
 from .._inputs.container import Sources
 from .._inputs.frames import index_of
-from .._inputs.labels import read_labels, read_weights
+from .._inputs.labels import once_each, read_labels, read_weights
 from .._inputs.long import join_long
-from .._inputs.picked import WORDS, read_picked, split_picked
+from .._inputs.picked import read_picked
 from .._inputs.tables import as_column, by_item
 from .._inputs.values import listed
 from .._tasks.features.reader import Features
 from .._tasks.features.weights import stack_features
 from .._utils.arrays import Array
 from .distinct import Rows
-from .evidence import (
-    Evidence,
-    check_has_rows,
-    dev_evidence,
-    has_long_table,
-    picked_on,
-    read_tables,
-    set_apart,
-    training_evidence,
-    with_balance,
-    with_new_workers,
-    with_sample,
-)
+from .evidence import Evidence, FitData, has_long_table, picked_on, set_apart
 from .layout import Layout
 from .reader import Reader
-from .sampling import bounded, rows_to_hold, sample_of, sample_rows
+from .sampling import bounded, rows_to_hold, sample_of
 
 MOST_ITEMS = 240_000  # Past this many unlabeled items of long tables, a sample of them is kept.
 
@@ -52,49 +40,37 @@ class Batches:
     counted_items: Any = None  # The latest items in `counted`, which came with other sources.
 
     @classmethod
-    def after_fit(cls, evidence: Evidence, L_train: Any, **data: Any) -> Batches:
-        """What `partial_fit` goes on from after a `fit` that read `evidence` from these data."""
-        if _is_one_long_table(L_train):
-            return cls(Evidence.none(evidence.layout)).added(L_train, **data)
-        return cls(evidence, counted_items=L_train.index if has_long_table(L_train) else None)
+    def after_fit(cls, evidence: Evidence, data: FitData) -> Batches:
+        """What `partial_fit` goes on from after a `fit` on a long table."""
+        if _is_one_long_table(data.L_train):
+            return cls(Evidence.none(evidence.layout)).added(data)
+        return cls(evidence, counted_items=data.L_train.index)
 
-    def added(
-        self,
-        L_train: Any,
-        *,
-        Y_train: Any,
-        L_dev: Any,
-        Y_dev: Any,
-        picked: Any,
-        class_balance: Any,
-        sample_weight: Any,
-    ) -> Batches:
-        """The same with one more batch. The arguments are those of `partial_fit`."""
-        train, dev = read_tables(L_train, L_dev, Y_dev)
-        picked_train, picked_dev = split_picked(picked, Y_train, Y_dev)
-        layout = with_new_workers(self.counted.layout, train, train, dev)
-        counted = with_balance(_widened(self.counted, layout), class_balance)
+    def added(self, data: FitData) -> Batches:
+        """The same with one more batch."""
+        layout = data.with_new_workers(self.counted.layout)
+        counted = data.with_balance(_widened(self.counted, layout))
         train_items, dev_items, counted_items = self.train_items, self.dev_items, self.counted_items
 
-        if _is_one_long_table(train):
-            reader = Reader(train, layout, "L_train")
-            train_items = _with_batch(train_items, reader, Y_train, picked_train, sample_weight)
-            counted = replace(counted, weighted=counted.weighted or sample_weight is not None)
+        if _is_one_long_table(data.L_train):
+            reader, weights = Reader(data.L_train, layout, "L_train"), data.sample_weight
+            train_items = _with_batch(train_items, reader, data.Y_train, data.picked_train, weights)
+            counted = replace(counted, weighted=counted.weighted or weights is not None)
         else:
-            rows = train, Y_train, picked_train, sample_weight
-            counted += training_evidence(layout, *rows, sampler=rows_to_hold)
-            if has_long_table(train):
-                counted_items = _with_new_items(counted_items, train.index)
-        if _is_one_long_table(dev):
-            dev_items = _with_batch(dev_items, Reader(dev, layout, "L_dev"), Y_dev, picked_dev)
-        elif Y_dev is not None:
-            counted += dev_evidence(layout, dev, Y_dev, picked_dev)
+            counted += data.train_evidence(layout, rows_to_hold)
+            if has_long_table(data.L_train):
+                counted_items = _with_new_items(counted_items, data.L_train.index)
+        if _is_one_long_table(data.L_dev):
+            reader = Reader(data.L_dev, layout, "L_dev")
+            dev_items = _with_batch(dev_items, reader, data.Y_dev, data.picked_dev)
+        elif data.Y_dev is not None:
+            counted += data.dev_evidence(layout)
         return Batches(counted, train_items, dev_items, counted_items)
 
     def thinned(self) -> Batches:
         """The same, with a sample in place of unlabeled rows or items that are too many to hold."""
         return Batches(
-            replace(self.counted, unlabeled=bounded(self.counted.unlabeled)),
+            replace(self.counted, unlabeled=bounded(self.counted.unlabeled, self.counted.layout)),
             self.train_items and self.train_items.thinned(),
             self.dev_items and self.dev_items.thinned(),
             self.counted_items,
@@ -105,12 +81,12 @@ class Batches:
         total, layout = self.counted, self.counted.layout
         if self.train_items:
             reader = Reader(self.train_items.sources, layout, "L_train")
-            total += with_sample(reader, *self.train_items.split(reader), sample_rows)
+            total += Evidence.sampled(reader, *self.train_items.split(reader))
         if self.dev_items:
             labeled, _ = self.dev_items.split(Reader(self.dev_items.sources, layout, "L_dev"))
             total += Evidence.of(layout, Rows.none(layout.n_columns), labeled, 0)
-        check_has_rows(total)
-        return replace(total, unlabeled=sample_of(total.unlabeled, layout.classes.count))
+        total.check_has_rows()
+        return replace(total, unlabeled=sample_of(total.unlabeled, layout))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +131,8 @@ class Items:
         weights = np.ones(len(items))
         if self.weights is not None:
             weights = self.weights.reindex(items, fill_value=1.0).to_numpy()
-        labeled, _ = set_apart(reader, labels, picked, weights)
-        return labeled, (labels < 0) * weights / self.rate
+        labeled, weights = set_apart(reader, labels, picked, weights)
+        return labeled, weights / self.rate
 
 
 def _with_batch(
@@ -180,29 +156,25 @@ def _read_gold(reader: Reader, Y: Any, picked: Any, seen: Any) -> Any:
     """`Items.gold`. If `Y` names any item `seen` so far, it may name some that this batch lacks."""
     import pandas as pd
 
-    def frame(labels: Array, codes: Array, items: Any) -> Any:
-        return pd.DataFrame({"label": labels, "picked": codes}, items)[labels >= 0]
-
+    argument, items = reader.argument.replace("L_", "Y_"), _items_named_by(Y, reader)
     if Y is None:
-        return frame(np.zeros(0, np.int64), np.zeros(0, np.int8), reader.index[:0])
-    argument, elsewhere = reader.argument.replace("L_", "Y_"), None
-    named = _items_named_by(Y, reader)
-    if named is not None and named.isin(seen).any():
-        Y, here = pd.Series(Y) if index_of(Y) is None else Y, named.isin(reader.index)
-        codes = read_picked(picked, len(named), named, Y=Y)
-        labels = read_labels(Y[~here], reader.classes, argument)
-        elsewhere = frame(labels, codes[~here], named[~here])
-        words = pd.Series(np.take(WORDS, codes), named)[here]
-        Y, picked = Y[here], words[~words.index.duplicated()]
-    labels = read_labels(Y, reader.classes, argument, reader)
-    return _updated(elsewhere, frame(labels, picked_on(reader, picked, Y), reader.index))
+        items, labels, codes = reader.index[:0], np.zeros(0, np.int64), np.zeros(0, np.int8)
+    elif items is not None and items.isin(seen).any():
+        labels = read_labels(Y, reader.classes, argument)
+        codes = read_picked(picked, len(items), items, Y=Y)
+        once_each(labels, items, reader.classes, argument)  # Refuses two labels for one item.
+    else:
+        labels = read_labels(Y, reader.classes, argument, reader)
+        items, codes = reader.index, picked_on(reader, picked, Y)
+    gold = pd.DataFrame({"label": labels, "picked": codes}, items)[labels >= 0]
+    return gold[~gold.index.duplicated()]
 
 
 def _items_named_by(Y: Any, reader: Reader) -> Any:
     """The items that labels name. None if they go by position, or by the long table's lines."""
-    if (index := as_column(Y, "The labels")[1]) is None:
+    if Y is None or (index := as_column(Y, "The labels")[1]) is None:
         return None
-    lines = None if index_of(Y) is None else getattr(reader.sources.parts[0], "lines", None)
+    lines = None if index_of(Y) is None else reader.sources.lines
     return None if lines and lines.rows_of(Y, len(index), index) is not None else index
 
 

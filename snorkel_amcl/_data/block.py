@@ -13,7 +13,9 @@ from .._utils.arrays import Array, Matrix, Sparse, scramble
 from .columns import CONSTANT, N_SHARED, OWN, SILENT
 from .layout import Layout
 
-_FEW_CLASSES = 6  # Up to here, one comparison for each class beats listing the votes.
+_FEW_CLASSES = 12  # Up to here, one comparison for each class beats listing the votes.
+_MOST_NUMBERS = 1 << 16  # `as_digits` gives 16 bits.
+_REPEATS = 4  # From this many rows for each possible one, it pays to treat each possible one once.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,22 +52,23 @@ class Block:
         return keys if self.features is None else keys + feature_keys(self.features)
 
     @property
-    def n_patterns(self) -> float:
-        """How many different rows these sources could give; infinite if `numbers` cannot tell."""
-        plain = self.features is None and not self.scores and len(self.votes) == 1
-        if not plain or not isinstance(codes := self.votes[0][0], np.ndarray):
-            return np.inf
-        count = (self.layout.classes.count + 1) ** min(len(codes), 17)
-        return count if count <= 1 << 16 else np.inf
+    def has_only_sparse_votes(self) -> bool:
+        sparse = all(sp.issparse(codes) for codes, _ in self.votes)
+        return sparse and not self.scores and self.features is None
+
+    # With few sources, a row's votes are the digits of one small number.
+
+    @property
+    def n_numbers(self) -> int:
+        return (self.layout.classes.count + 1) ** len(self.votes[0][1])
+
+    def repeats_among(self, n_rows: int) -> bool:
+        """Whether rows like these have numbers, and far fewer than `n_rows` are possible."""
+        plain = self._is_one_dense_table and self.features is None
+        return plain and self.n_numbers <= min(n_rows / _REPEATS, _MOST_NUMBERS)
 
     def numbers(self) -> Array:
-        """A number below `n_patterns` for each row, which tells all its votes."""
         return as_digits(self.votes[0][0], 1, self.layout.classes.count + 1)[0]
-
-    def possible_rows(self, n_rows: int) -> Block | None:
-        """Every row that these sources could give, if those are few beside `n_rows`."""
-        few = self.n_patterns <= n_rows / 4
-        return self.numbered(np.arange(int(self.n_patterns))) if few else None
 
     def numbered(self, numbers: Array) -> Block:
         """The rows of the same sources that have these `numbers`."""
@@ -89,7 +92,7 @@ class Block:
 
     def matrix(self) -> Sparse:
         """The rows as a CSR matrix over all the layout's columns."""
-        if self._in_order:
+        if self._is_one_dense_table and (np.diff(self.votes[0][1]) > 0).all():
             return self._matrix_in_order(*self.votes[0])
         silent, every = np.flatnonzero(~self.voted()), np.arange(self.n_rows)
         pieces = list(self.entries())
@@ -100,15 +103,11 @@ class Block:
         return sp.csr_array((values, cells), shape=(self.n_rows, self.layout.n_columns))
 
     @property
-    def _in_order(self) -> bool:
-        """Whether it is one dense table of votes, whose sources are in the layout's order."""
-        if len(self.votes) != 1 or self.scores:
-            return False
-        codes, starts = self.votes[0]
-        return isinstance(codes, np.ndarray) and bool((np.diff(starts) > 0).all())
+    def _is_one_dense_table(self) -> bool:
+        return len(self.votes) == 1 and not self.scores and isinstance(self.votes[0][0], np.ndarray)
 
     def _matrix_in_order(self, codes: Array, starts: Array) -> Sparse:
-        """`matrix` without sorting the entries."""
+        """`matrix` for sources that come in the layout's order, whose entries need no sorting."""
         layout, spoken = self.layout, np.add.reduce(codes > 0, axis=0, dtype=np.int32)
         # One more than the column that each source uses, or 0; then the same for the shared ones.
         table = np.empty((len(codes) + N_SHARED, self.n_rows), np.min_scalar_type(layout.n_columns))
@@ -131,6 +130,20 @@ class Block:
             else:
                 cells = values.tocoo()
                 yield cells.row, columns[cells.col], cells.data
+
+    def highest(self, factors: Array, least: float) -> Array:
+        """Each row's highest value times its column's factor, and at least `least`."""
+        highest = np.full(self.n_rows, least)
+        if self._is_one_dense_table:  # Only the sources that have a factor are looked at.
+            codes, starts = self.votes[0]
+            by_code = factors[starts[:, None] + np.arange(-1, self.layout.classes.count)]
+            by_code[:, 0] = 0
+            for source in np.flatnonzero(by_code.any(axis=1)):
+                np.maximum(highest, by_code[source].take(codes[source]), out=highest)
+            return highest
+        for rows, columns, values in self.entries():
+            np.maximum.at(highest, rows, values * factors[columns])
+        return highest
 
     def column_sums(self, weights: Array | None = None) -> Array:
         """The weighted sum over the rows of each source's column."""
@@ -158,6 +171,7 @@ class Block:
 
 
 def vote_entries(codes: Matrix, starts: Array) -> tuple[Array, Array, Array]:
+    """`Block.entries` for one table of votes."""
     if isinstance(codes, np.ndarray):
         at = np.flatnonzero(codes > 0)
         sources = at // max(codes.shape[1], 1)

@@ -54,16 +54,20 @@ class Rows:
     def widened(self, n_columns: int) -> Rows:
         """The same rows in a layout to which sources were added."""
         old = self.matrix
-        indices = old.indices + (n_columns - old.shape[1]) * (
-            old.indices >= old.shape[1] - N_SHARED
-        )
-        return replace(
-            self, matrix=sp.csr_array((old.data, indices, old.indptr), (len(self), n_columns))
-        )
+        shared = old.indices >= old.shape[1] - N_SHARED  # These columns stay the last.
+        entries = old.data, old.indices + shared * (n_columns - old.shape[1]), old.indptr
+        return replace(self, matrix=sp.csr_array(entries, (len(self), n_columns)))
 
     def without_labels(self) -> Rows:
         keys = self.keys - label_keys(self.labels, self.picked)
-        return merge([replace(self, keys=keys, labels=np.full(len(self), -1), picked=None)])
+        return replace(self, keys=keys, labels=np.full(len(self), -1), picked=None).distinct()
+
+    def distinct(self) -> Rows:
+        """The same with equal rows as one, and without those of no weight."""
+        first, numbers = group(self.keys)
+        weights, noise = (_sums(x, numbers, len(first)) for x in (self.weights, self.noise))
+        kept = weights > 0
+        return replace(self.take(first[kept]), weights=weights[kept], noise=noise[kept])
 
 
 def label_keys(labels: Array, picked: Array | int = 0) -> Array:
@@ -78,8 +82,16 @@ def row_keys(reader: Reader, rows: Array | None = None) -> Array:
 
 def group(keys: Array) -> tuple[Array, Array]:
     """One position for each distinct key, in key order, and each key's number among those."""
-    order = np.argsort(keys)  # `np.unique` would sort stably, which takes several times as long.
-    ordered = keys[order]
+    # NumPy sorts several times as fast as it argsorts, so each key carries its position in its
+    # lowest bits. In the rare case that two keys differ only there, a second sort is needed.
+    positions = np.uint64((1 << len(keys).bit_length()) - 1)
+    marked = keys & ~positions | np.arange(len(keys), dtype=np.uint64)
+    marked.sort()
+    order = (marked & positions).view(np.int64)
+    ordered = keys.take(order)
+    if (ordered[1:] < ordered[:-1]).any():
+        order = order[np.argsort(ordered, kind="stable")]
+        ordered = keys.take(order)
     opens = np.ones(len(keys), bool)
     opens[1:] = ordered[1:] != ordered[:-1]
     numbers = np.empty(len(keys), np.int64)
@@ -96,7 +108,7 @@ def read_rows(reader: Reader, rows: Array | None = None) -> tuple[Sparse, Matrix
     """The same as `read_matrix`, and those rows' features."""
     read = reader.map(lambda block, _: (block.matrix(), block.features), rows)
     matrices, features = zip(*read, strict=True)
-    return stack(matrices), stack_features(features)
+    return stack(matrices), stack_features(features) if reader.layout.features else None
 
 
 def distinct_rows(
@@ -111,8 +123,8 @@ def distinct_rows(
     keys = row_keys(reader, rows) if keys is None else keys
     if labels is not None:
         keys = keys + label_keys(labels, 0 if picked is None else picked)
-    first, inverse = group(keys)
-    totals = np.bincount(inverse, weights, len(first)).astype(float)
+    first, numbers = group(keys)
+    totals = _sums(weights, numbers, len(first))
     first, totals = first[totals > 0], totals[totals > 0]
     matrix, features = read_rows(reader, first if rows is None else rows[first])
     found = Rows.counted(keys[first], matrix, totals, features)
@@ -123,7 +135,7 @@ def distinct_rows(
 
 def counted_by_number(reader: Reader, weights: Array | None, first: Block) -> Rows:
     """The same as `distinct_rows` in one quick pass, if rows like the `first` have numbers."""
-    totals = np.zeros(int(first.n_patterns))
+    totals = np.zeros(first.n_numbers)
     for span, numbers in reader.map(lambda block, span: (span, block.numbers())):
         np.add.at(totals, numbers, 1.0 if weights is None else weights[span])
     seen = np.flatnonzero(totals > 0)
@@ -133,26 +145,27 @@ def counted_by_number(reader: Reader, weights: Array | None, first: Block) -> Ro
 
 
 def counted_at_once(reader: Reader, weights: Array | None) -> Rows:
-    """The same in one pass that keeps every row, for rows that are few or have few votes."""
+    """The same in one pass that holds every row, for rows that have few votes and no features."""
     keys, matrices = zip(*reader.map(lambda block, _: (block.keys(), block.matrix())), strict=True)
-    first, inverse = group(every := np.concatenate(keys))
-    totals = np.bincount(inverse, weights, len(first)).astype(float)
-    first, totals = first[totals > 0], totals[totals > 0]
-    return Rows.counted(every[first], stack(matrices)[first], totals)
+    counts = np.ones(reader.n_rows) if weights is None else weights
+    return Rows.counted(np.concatenate(keys), stack(matrices), counts).distinct()
 
 
 def merge(parts: Sequence[Rows]) -> Rows:
     """The distinct rows of all the parts together."""
+    if sum(len(part) > 0 for part in parts) < 2:
+        return max(parts, key=len)
     keys, weights, noise, labels, picked = (
         np.concatenate([getattr(part, field) for part in parts])
         for field in ("keys", "weights", "noise", "labels", "picked")
     )
-    first, inverse = group(keys)
-    weights, noise = (np.bincount(inverse, x, len(first)).astype(float) for x in (weights, noise))
-    matrix = stack([part.matrix for part in parts])[first]
+    matrix = stack([part.matrix for part in parts])
     features = stack_features([part.features for part in parts])
-    features = None if features is None else features[first]
-    return Rows(keys[first], matrix, weights, noise, labels[first], features, picked[first])
+    return Rows(keys, matrix, weights, noise, labels, features, picked).distinct()
+
+
+def _sums(weights: Array | None, numbers: Array, count: int) -> Array:
+    return np.bincount(numbers, weights, count).astype(float, copy=False)
 
 
 def stack(matrices: Sequence[Sparse]) -> Sparse:

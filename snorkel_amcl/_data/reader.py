@@ -117,10 +117,8 @@ def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
     """Each given source's place in the layout."""
     if not sources.parts:
         return np.arange(0)
-    names, long = given_names(sources), any(map(is_long, sources.parts))
-    return match_sources(
-        names, sources.shape[1], layout.names, layout.named, argument, partial=long
-    )
+    given = given_names(sources), sources.shape[1]
+    return match_sources(*given, layout.names, layout.named, argument, partial=sources.is_long)
 
 
 def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Array:

@@ -12,143 +12,67 @@ and count the others exactly.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
-import scipy.sparse as sp
 
+from .._inputs.votes import FIRST_ROWS
 from .._utils.arrays import Array, scramble
 from .block import Block
 from .columns import SHARED
-from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows
+from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows, merge
+from .layout import Layout
 from .reader import Reader
 
 SAMPLE_ROWS = 3000  # Up to this many distinct rows, nothing is sampled.
 _FEATURE_ROWS = 30_000  # The same with features, which have more weights to learn...
 _FEATURE_VALUES = 1 << 23  # ...unless they are dense and (rows, features) would pass this.
-_ROWS_PER_COLUMN = 250  # What an output keeps at least, if it has that many.
+_ROWS_PER_COLUMN = 250  # What an output keeps at least, if it has that many...
+_MOST_QUOTAS = 1 << 20  # ...and if that does not add up to more than this.
 _MOST_ROWS = 1 << 17  # What rare outputs may raise the sample to...
 _MOST_LABELING = 1 << 23  # ...unless (rows, classes) would pass this.
-_FIRST_ROWS = 64  # These show what kind of rows the rest are.
-_CHUNK = 1 << 16  # Keys that are worked on at a time.
-MOST_BUCKET_BITS = 20  # A census then takes 8 MB.
+_CHUNK = 1 << 16  # Keys that are worked on at a time, so that they stay in cache.
 
+# With more buckets, fewer rows are read again in vain. That matters where the rows have features
+# or are very many. Otherwise it matters more that the census stays in cache.
+MOST_BUCKET_BITS, _CACHED_BUCKET_BITS, _VERY_MANY_ROWS = 20, 17, 2_000_000
 
-@dataclass(frozen=True, eq=False)
-class Census:
-    """Sums of the rows' weights. Censuses of parts of the data add up."""
-
-    columns: Array
-    buckets: Array  # By the top bits of the key.
-    size: int = SAMPLE_ROWS  # Of the sample that it is taken for.
-
-    def __add__(self, other: Census) -> Census:
-        return Census(self.columns + other.columns, self.buckets + other.buckets, self.size)
-
-    @cached_property
-    def crowded(self) -> bool:
-        """True only if there are too many distinct rows to keep; False may be unsure."""
-        return bool(np.count_nonzero(self.buckets) > self.size)
-
-    @cached_property
-    def rates(self) -> tuple[float, Array]:
-        """The rate of an ordinary row, and the higher rate of each rare column (else 0)."""
-        base = self.size / self.buckets.sum()
-        used = max(int(np.count_nonzero(self.columns)), 1)
-        quota = min(_ROWS_PER_COLUMN, 8 * _MOST_ROWS / used)
-        # A soft output that is never far from 0 gains nothing from more rows.
-        rates = quota / np.where(self.columns > 0, np.maximum(self.columns, 1), np.inf)
-        return base, np.where(rates > base, rates, 0)
-
-
-def sample_size(data: Reader | Rows) -> int:
-    """Up to how many distinct rows of such data nothing is sampled."""
-    if isinstance(data, Rows):
-        width = 0 if data.features is None else data.features.shape[1]
-        sparse = sp.issparse(data.features)
-    else:
-        columns = data.layout.features
-        width, sparse = (columns.width, columns.sparse) if columns else (0, False)
-    if not width:
-        return SAMPLE_ROWS
-    return max(min(_FEATURE_ROWS, _FEATURE_VALUES // (1 if sparse else width)), SAMPLE_ROWS)
-
-
-def take_census(reader: Reader, weights: Array | None, bucket_bits: int) -> tuple[Census, Array]:
-    """The first pass. Also returns the rows' keys, which the second can reuse."""
-    keys = np.empty(reader.n_rows, np.uint64)
-
-    def scan(block: Block, span: slice) -> Array:
-        keys[span] = block.keys()
-        return block.column_sums(None if weights is None else weights[span])
-
-    columns = sum(reader.map(scan), np.zeros(reader.layout.n_columns))
-    buckets = np.zeros(1 << bucket_bits)
-    for span in _chunks(reader.n_rows):
-        np.add.at(buckets, _bucket(keys[span], buckets), 1.0 if weights is None else weights[span])
-    return Census(columns, buckets, sample_size(reader)), keys
-
-
-def gather(reader: Reader, weights: Array | None, census: Census, keys: Array) -> Rows:
-    """The second pass: count the rows that `settle` may keep."""
-    if not census.crowded:
-        return distinct_rows(reader, None, weights, keys=keys)
-    base, rare = census.rates
-
-    def candidates(span: slice, rate: float | Array) -> Array:
-        ceiling = census.buckets.take(_bucket(keys[span], census.buckets))
-        return span.start + np.flatnonzero(_coin(keys[span]) < ceiling * rate)
-
-    def with_rare_outputs(block: Block, span: slice) -> Array:
-        rate = np.full(block.n_rows, base)
-        for rows, columns, values in block.entries():
-            np.maximum.at(rate, rows, values * rare[columns])
-        return candidates(span, rate)
-
-    if rare.any():
-        rows = np.concatenate(list(reader.map(with_rare_outputs)))
-    else:
-        rows = np.concatenate([candidates(span, base) for span in _chunks(reader.n_rows)])
-    return distinct_rows(reader, rows, None if weights is None else weights[rows], keys=keys[rows])
-
-
-def settle(rows: Rows, census: Census, n_classes: int) -> Rows:
-    """The sample, from the merged results of `gather`."""
-    if not census.crowded and len(rows) <= census.size:
-        return rows
-    most = max(min(_most_rows(rows), _MOST_LABELING // n_classes), SAMPLE_ROWS)
-    return _thin(rows, rows.weights * _row_rates(rows, census), most)
+Weighted = tuple[Reader, Array | None]  # Rows, and how many rows each stands for.
 
 
 def sample_rows(reader: Reader, weights: Array | None = None) -> Rows:
-    """The sample of data that are in memory."""
-    if reader.n_rows <= sample_size(reader):
-        return distinct_rows(reader, None, weights)
-    first, n_classes = reader.read(slice(_FIRST_ROWS)), reader.layout.classes.count
-    if first.n_patterns <= reader.n_rows / 4:
-        return sample_of(counted_by_number(reader, weights, first), n_classes)
-    sparse = not first.scores and all(sp.issparse(codes) for codes, _ in first.votes)
-    if sparse and first.features is None and reader.n_rows <= _MOST_ROWS:
-        return sample_of(counted_at_once(reader, weights), n_classes)
-    # A census of 2^17 buckets stays in cache. With more, fewer rows are read again in vain, which
-    # matters where they are wide or very many.
-    bits = reader.n_rows.bit_length() + 1
-    if not reader.layout.features:
-        bits = min(bits, MOST_BUCKET_BITS if reader.n_rows > 2_000_000 else 17)
-    census, keys = take_census(reader, weights, bits)
-    return settle(gather(reader, weights, census, keys), census, n_classes)
+    """The sample of a table in memory. Each way of counting gives the same one."""
+    if reader.n_rows > sample_size(reader.layout):
+        first = reader.read(slice(FIRST_ROWS))
+        if first.repeats_among(reader.n_rows):
+            return sample_of(counted_by_number(reader, weights, first), reader.layout)
+        if first.has_only_sparse_votes and reader.n_rows <= _MOST_ROWS:
+            return sample_of(counted_at_once(reader, weights), reader.layout)
+    return sample_together([(reader, weights)])
 
 
-def sample_of(rows: Rows, n_classes: int) -> Rows:
+def sample_together(tables: Sequence[Weighted]) -> Rows:
+    """The sample of several tables in one layout, as if they were one."""
+    layout, n_rows = tables[0][0].layout, sum(reader.n_rows for reader, _ in tables)
+    if n_rows <= sample_size(layout):
+        return merge([distinct_rows(reader, None, weights) for reader, weights in tables])
+    bits = n_rows.bit_length() + 1
+    if not layout.features:
+        bits = min(bits, MOST_BUCKET_BITS if n_rows > _VERY_MANY_ROWS else _CACHED_BUCKET_BITS)
+    censuses, keys = zip(*(take_census(*table, bits) for table in tables), strict=True)
+    census = reduce(add, censuses)
+    gathered = [gather(*table, census, own) for table, own in zip(tables, keys, strict=True)]
+    return settle(merge(gathered), census, layout.classes.count)
+
+
+def sample_of(rows: Rows, layout: Layout) -> Rows:
     """The sample of rows that are already counted."""
-    return rows if len(rows) <= sample_size(rows) else settle(rows, _census_of(rows), n_classes)
-
-
-def rows_to_hold(batch: Reader, weights: Array | None) -> Rows:
-    """What `partial_fit` keeps of a batch: every distinct row, unless they are too many."""
-    exact = batch.n_rows <= 2 * _most_rows(batch)
-    return distinct_rows(batch, None, weights) if exact else sample_rows(batch, weights)
+    if len(rows) <= sample_size(layout):
+        return rows
+    return settle(rows, Census.of(rows, layout), layout.classes.count)
 
 
 def sample_units(keys: Array, most: float, sizes: Array | None = None) -> Array:
@@ -162,31 +86,120 @@ def sample_units(keys: Array, most: float, sizes: Array | None = None) -> Array:
     return order[: max(int(min(count, len(order))), 1)]
 
 
-def bounded(rows: Rows) -> Rows:
-    """The rows, thinned if they are too many to hold between batches."""
-    most = _most_rows(rows)
-    if len(rows) <= 2 * most:
-        return rows
-    return _thin(rows, rows.weights * _row_rates(rows, _census_of(rows)) * len(rows), most)
+def sample_size(layout: Layout) -> int:
+    """Up to how many distinct rows nothing is sampled."""
+    layout = getattr(layout, "layout", layout)
+    if not layout.features:
+        return SAMPLE_ROWS
+    most = _FEATURE_VALUES // (1 if layout.features.sparse else layout.features.width)
+    return max(min(_FEATURE_ROWS, most), SAMPLE_ROWS)
 
 
-def _most_rows(data: Reader | Rows) -> int:
-    features = data.features if isinstance(data, Rows) else data.layout.features
-    return _MOST_ROWS if features is None else 3 * sample_size(data) // 2
+def _largest_sample(layout: Layout) -> int:
+    """What rare outputs may raise the sample to. Rows with features take much more memory."""
+    return 3 * sample_size(layout) // 2 if layout.features else _MOST_ROWS
 
 
-def _census_of(rows: Rows) -> Census:
-    columns = rows.weights @ rows.matrix
-    columns[SHARED] = 0  # No source's.
-    return Census(columns, np.array([rows.weights.sum()]), sample_size(rows))
+# The two passes
 
 
-def _row_rates(rows: Rows, census: Census) -> float | Array:
+@dataclass(frozen=True, eq=False)
+class Census:
+    """Sums of the rows' weights. Censuses of parts of the data add up."""
+
+    columns: Array
+    buckets: Array  # By the top bits of the key.
+    size: int  # Of the sample that it is taken for...
+    largest: int  # ...and with the rows of rare outputs.
+
+    @classmethod
+    def of(cls, rows: Rows, layout: Layout) -> Census:
+        """Counted rows need no buckets."""
+        columns, total = rows.weights @ rows.matrix, rows.weights.sum(keepdims=True)
+        columns[SHARED] = 0  # No source's.
+        return cls(columns, total, sample_size(layout), _largest_sample(layout))
+
+    def __add__(self, other: Census) -> Census:
+        columns, buckets = self.columns + other.columns, self.buckets + other.buckets
+        return replace(self, columns=columns, buckets=buckets)
+
+    @cached_property
+    def crowded(self) -> bool:
+        """True only if there are too many distinct rows to keep; False may be unsure."""
+        return bool(np.count_nonzero(self.buckets > 0) > self.size)
+
+    @cached_property
+    def rates(self) -> tuple[float, Array]:
+        """The rate of an ordinary row, and the higher rate of each rare column (else 0)."""
+        base = self.size / self.buckets.sum()
+        quota = min(_ROWS_PER_COLUMN, _MOST_QUOTAS / max(np.count_nonzero(self.columns), 1))
+        # A soft output that is never far from 0 gains nothing from more rows.
+        rates = quota / np.where(self.columns > 0, np.maximum(self.columns, 1), np.inf)
+        return base, np.where(rates > base, rates, 0)
+
+    def chances(self, rows: Rows) -> Array:
+        """Each row's weight times its rate, which is the highest among its columns."""
+        base, rare = self.rates
+        if not rare.any():
+            return rows.weights * base
+        entries = rows.matrix.data * rare.take(rows.matrix.indices)
+        return rows.weights * np.maximum.reduceat(entries, rows.matrix.indptr[:-1]).clip(base)
+
+
+def take_census(reader: Reader, weights: Array | None, bucket_bits: int) -> tuple[Census, Array]:
+    """The first pass. Also returns the rows' keys, which the second can reuse."""
+    keys, layout = np.empty(reader.n_rows, np.uint64), reader.layout
+
+    def scan(block: Block, span: slice) -> Array:
+        keys[span] = block.keys()
+        return block.column_sums(None if weights is None else weights[span])
+
+    columns = sum(reader.map(scan), np.zeros(layout.n_columns))
+    buckets = np.zeros(1 << bucket_bits)
+    for span in _chunks(reader.n_rows):
+        np.add.at(buckets, _bucket(keys[span], buckets), 1.0 if weights is None else weights[span])
+    return Census(columns, buckets, sample_size(layout), _largest_sample(layout)), keys
+
+
+def gather(reader: Reader, weights: Array | None, census: Census, keys: Array) -> Rows:
+    """The second pass: count the rows that `settle` may keep."""
+    if not census.crowded:
+        return distinct_rows(reader, None, weights, keys=keys)
     base, rare = census.rates
-    if not rare.any():
-        return base
-    entries = rows.matrix.data * rare[rows.matrix.indices]
-    return np.maximum(np.maximum.reduceat(entries, rows.matrix.indptr[:-1]), base)
+
+    def candidates(span: slice, rate: float | Array) -> Array:
+        ceiling = census.buckets.take(_bucket(keys[span], census.buckets))
+        return span.start + np.flatnonzero(_coin(keys[span]) < ceiling * rate)
+
+    if rare.any():
+        found = list(reader.map(lambda block, span: candidates(span, block.highest(rare, base))))
+    else:  # The keys are enough.
+        found = [candidates(span, base) for span in _chunks(reader.n_rows)]
+    rows = np.concatenate(found)
+    return distinct_rows(reader, rows, None if weights is None else weights[rows], keys=keys[rows])
+
+
+def settle(rows: Rows, census: Census, n_classes: int) -> Rows:
+    """The sample, from the merged results of `gather`."""
+    if not census.crowded and len(rows) <= census.size:
+        return rows
+    most = max(min(census.largest, _MOST_LABELING // n_classes), SAMPLE_ROWS)
+    return _thin(rows, census.chances(rows), most)
+
+
+# Between the batches of `partial_fit`. Up to twice the largest sample, every distinct row is held.
+
+
+def rows_to_hold(batch: Reader, weights: Array | None) -> Rows:
+    exact = batch.n_rows <= 2 * _largest_sample(batch.layout)
+    return distinct_rows(batch, None, weights) if exact else sample_rows(batch, weights)
+
+
+def bounded(rows: Rows, layout: Layout) -> Rows:
+    """The rows, or the largest sample of them."""
+    if len(rows) <= 2 * (most := _largest_sample(layout)):
+        return rows
+    return _thin(rows, Census.of(rows, layout).chances(rows) * len(rows), most)
 
 
 def _thin(rows: Rows, chances: Array, most: int) -> Rows:

@@ -281,8 +281,7 @@ def _sort(name: Hashable, results: Any, place: Any, classes: Classes | None) -> 
     column = pd.Series(results, dtype=None if results else np.int64)
     if has_sets or classes is None:
         return "sets" if has_sets else "votes", column
-    positions = classes.encode(column.to_numpy(), place).astype(np.int64) - 1
-    return "votes", pd.Series(classes.named(positions))
+    return "votes", pd.Series(classes.named(classes.positions(column.to_numpy(), place)))
 
 
 def _is_fraction(result: Any) -> bool:

@@ -117,15 +117,21 @@ class Classes:
         codes = (np.array([*positions, ABSTAIN]) + 1).astype(self.code_type)
         return codes.take(ids).reshape(values.shape)
 
+    def positions(self, values: Any, place: Place) -> Array:
+        """The same as positions, with -1 for an abstention."""
+        return self.encode(values, place).astype(np.int64) - 1
+
     def _encode_numbers(self, values: Array, place: Place) -> Array:
-        fractional = values.dtype.kind == "f"
-        filled = np.fmax(values, ABSTAIN) if fractional else values  # NaN abstains.
-        low = (values < ABSTAIN).any() if fractional else values.size and values.min() < ABSTAIN
-        if not low and filled.max(initial=0) < self.count:
-            whole = filled.astype(f"i{self.code_type.itemsize * (1 + fractional)}")
-            if not fractional or (whole == filled).all():
-                whole += 1
-                return whole.astype(self.code_type) if fractional else whole.view(self.code_type)
+        if values.dtype.kind == "f":
+            filled = np.fmax(values, ABSTAIN)  # NaN abstains.
+            if not (values < ABSTAIN).any() and filled.max(initial=0) < self.count:
+                whole = filled.astype(np.int16)
+                if (whole == filled).all():
+                    return (whole + 1).astype(self.code_type)
+        elif values.min(initial=0) >= ABSTAIN and values.max(initial=0) < self.count:
+            codes = values.astype(self.code_type)  # It has no sign, so -1 + 1 wraps round to 0.
+            codes += 1
+            return codes
         valid = np.isin(values, np.arange(ABSTAIN, self.count)) | (values != values)
         first = int(np.argmin(valid))
         raise self.refusal(values.flat[first], place(first))

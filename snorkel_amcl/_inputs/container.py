@@ -87,7 +87,7 @@ class Sources:
     ) -> None:
         if isinstance(votes, Sources):
             parts = list(votes.parts)
-            features = by_item(features, votes.index) if any(map(is_long, parts)) else features
+            features = by_item(features, votes.index) if votes.is_long else features
             features = votes.features if features is None else features
         else:
             parts = [] if votes is None else [vote_part(votes, "vote", "votes")]
@@ -252,6 +252,16 @@ class Sources:
     def classes(self) -> Classes | None:
         """The classes that the applier or `from_text` was given, if the sources came from one."""
         return next((part.classes for part in self.parts if part.classes), None)
+
+    @property
+    def is_long(self) -> bool:
+        """Whether some of the votes are a long table."""
+        return any(map(is_long, self.parts))
+
+    @property
+    def lines(self) -> Any:
+        """That table's `Lines`, or None."""
+        return next(filter(None, (getattr(part, "lines", None) for part in self.parts)), None)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -3,41 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._utils.arrays import Array, Sparse, dense
+from .._utils.arrays import Array, dense
 from .._utils.optional import is_series
 from .alignment import check_sorted_items, match_rows
 from .classes import ABSTAIN, Classes
-from .container import Sources
 from .tables import as_column, as_floats, by_item
 from .values import as_number, listed
 
-_ENOUGH = 2_000  # Rows whose votes are looked at to tell two readings of the labels apart.
-# Positives that are labeled one by one are a small part of them. A column of -1 and 1 has them all.
-_NEARLY_ALL = 0.75
-_MANY = 250  # Few people label more positives than this, and not one negative.
-_STANDARD_ERRORS = 2.5  # Labels that are no better either way pass this once in 160 times.
+if TYPE_CHECKING:
+    from .._data.reader import Reader
+
+# For the two checks that refuse labels which seem to be meant another way.
 _FEW = 5  # So few labels of a kind show nothing.
-
-
-class Votable(Protocol):
-    """Rows that labels can be matched to: a `Reader`."""
-
-    sources: Sources
-    classes: Classes
-    index: Any
-    n_rows: int
-    argument: str
-
-    def support(self, rows: Array) -> Sparse:
-        """(rows, classes): how many sources speak for each class."""
+_ENOUGH = 20_000  # The most rows whose votes they look at.
+_STANDARD_ERRORS = 2.5  # Labels that are no better either way pass this once in 160 times.
+_NEARLY_ALL = 0.75  # Positives that are labeled one by one are a smaller share of them all.
+_MANY = 250  # Few people label more positives than this, and not one negative.
 
 
 def read_labels(
-    Y: Any, classes: Classes, argument: str, rows: Votable | None = None, *, sample: bool = False
+    Y: Any, classes: Classes, argument: str, rows: Reader | None = None, *, sample: bool = False
 ) -> Array:
     """Class positions, with -1 where there is no label; one for each of `rows`, if given.
 
@@ -49,40 +38,51 @@ def read_labels(
     def place(at: int) -> str:
         return f"{argument} at row {listed([at if index is None else index[at]])}"
 
-    given = labels = classes.encode(values, place).astype(np.int64) - 1
-    covered = None
-    if rows is not None:
-        wanted = rows.index
-        if isinstance(Y, Mapping) and wanted is None:  # The keys are positions.
-            wanted = type(index)(range(rows.n_rows))
-            if len(stray := index[~index.isin(wanted)]):
-                raise ValueError(
-                    f"{argument} has the keys {listed(stray[:3])}, but {rows.argument} has no "
-                    f"index, so they must be positions from 0 to {rows.n_rows - 1}."
-                )
-        labels, index = _by_line(Y, labels, index, rows.sources)
-        if index is not None and wanted is not None and not index.equals(wanted):
-            labels, index = _once_each(labels, index, classes, argument)
-        positions = _positions(len(labels), index, wanted, rows, argument)
-        if positions is not None:
-            covered, by_position = positions >= 0, labels
-            labels = np.append(labels, ABSTAIN)[positions]
-            if is_series(Y) and len(by_position) == len(labels):
-                _check_index(labels, by_position, index, rows, argument)
+    given = classes.positions(values, place)
+    labels, covered = (given, None) if rows is None else _on_rows(given, index, Y, rows, argument)
     if classes.count == 2 and classes.positional and not (given == 0).any():
         votes = None if sample or argument == "Y_dev" else rows
         _check_signs(values[given < 0], labels, covered, votes, argument)
     return labels
 
 
-def labels_of(rows: Votable, Y: Any, argument: str = "Y") -> Array:
+def _on_rows(
+    labels: Array, index: Any, Y: Any, rows: Reader, argument: str
+) -> tuple[Array, Array | None]:
+    """The labels of `Y` in the order of `rows`, and which rows it covers (None if all do)."""
+    wanted, lines = rows.index, rows.sources.lines
+    if isinstance(Y, Mapping) and wanted is None:  # The keys are positions.
+        wanted = type(index)(range(rows.n_rows))
+        if len(stray := index[~index.isin(wanted)]):
+            raise ValueError(
+                f"{argument} has the keys {listed(stray[:3])}, but {rows.argument} has no "
+                f"index, so they must be positions from 0 to {rows.n_rows - 1}."
+            )
+    by_line = lines.rows_of(Y, len(labels), index) if lines and not isinstance(Y, Mapping) else None
+    if by_line is not None:  # A column of the long table: each label is for its line's item.
+        given = np.flatnonzero((by_line >= 0) & (labels >= 0))
+        items = lines.items[by_line[given]]
+        kept = items.isin(wanted)  # Some rows may have been taken since.
+        labels, index = labels[given[kept]], items[kept]
+    if index is not None and wanted is not None and not index.equals(wanted):
+        labels, index = once_each(labels, index, rows.classes, argument)
+    positions = _positions(len(labels), index, wanted, rows, argument)
+    if positions is None:
+        return labels, None
+    matched = np.append(labels, ABSTAIN)[positions]
+    if is_series(Y) and len(matched) == len(labels):
+        _check_index(matched, labels, index, rows, argument)
+    return matched, positions >= 0
+
+
+def labels_of(rows: Reader, Y: Any, argument: str = "Y") -> Array:
     """Each row's class, or -1. `Y` may be None."""
     if Y is None:
         return np.full(rows.n_rows, ABSTAIN)
     return read_labels(Y, rows.classes, argument, rows)
 
 
-def read_weights(sample_weight: Any, rows: Votable) -> Array | None:
+def read_weights(sample_weight: Any, rows: Reader) -> Array | None:
     """How many rows each row stands for."""
     if sample_weight is None:
         return None
@@ -98,10 +98,8 @@ def read_weights(sample_weight: Any, rows: Votable) -> Array | None:
     return weights
 
 
-def read_balance(class_balance: Any, classes: Classes) -> Array | None:
+def read_balance(class_balance: Any, classes: Classes) -> Array:
     """The classes' shares, which sum to 1."""
-    if class_balance is None:
-        return None
     keyed = is_series(class_balance) or isinstance(class_balance, Mapping)
     if keyed:
         items = list(class_balance.items())
@@ -129,7 +127,7 @@ def read_balance(class_balance: Any, classes: Classes) -> Array | None:
     return balance / balance.sum()
 
 
-def _positions(length: int, index: Any, wanted: Any, rows: Votable, argument: str) -> Array | None:
+def _positions(length: int, index: Any, wanted: Any, rows: Reader, argument: str) -> Array | None:
     """Each row's entry in a column, or -1. None if they are in the same order."""
     if index is not None and wanted is not None:
         return match_rows(index, argument, wanted, rows.argument, partial=True)
@@ -142,19 +140,7 @@ def _positions(length: int, index: Any, wanted: Any, rows: Votable, argument: st
     return None
 
 
-def _by_line(Y: Any, labels: Array, index: Any, sources: Sources) -> tuple[Array, Any]:
-    """The labels and their index, which for a column of a long table is each line's item."""
-    for part in sources.parts:
-        lines = None if isinstance(Y, Mapping) else getattr(part, "lines", None)
-        if lines and (rows := lines.rows_of(Y, len(labels), index)) is not None:
-            given = np.flatnonzero((rows >= 0) & (labels >= 0))
-            items = lines.items[rows[given]]
-            kept = items.isin(sources.index)  # Some rows may have been taken since.
-            return labels[given[kept]], items[kept]
-    return labels, index
-
-
-def _once_each(labels: Array, index: Any, classes: Classes, argument: str) -> tuple[Array, Any]:
+def once_each(labels: Array, index: Any, classes: Classes, argument: str) -> tuple[Array, Any]:
     """A label that is repeated for one row counts once, and an empty one gives way."""
     if index.is_unique:
         return labels, index
@@ -171,7 +157,7 @@ def _once_each(labels: Array, index: Any, classes: Classes, argument: str) -> tu
 
 
 def _check_index(
-    by_index: Array, by_position: Array, index: Any, rows: Votable, argument: str
+    by_index: Array, by_position: Array, index: Any, rows: Reader, argument: str
 ) -> None:
     """An index that only counts 0, 1, ... may have been made afresh. The votes can show that."""
     counting = np.arange(rows.n_rows)
@@ -180,6 +166,7 @@ def _check_index(
     changed = np.flatnonzero(by_index != by_position)[:_ENOUGH]
     if len(changed) < _FEW:
         return
+    # A paired test of each row's share of votes for its label by position, less that by index.
     support, every = rows.support(changed), np.arange(len(changed))
     total = support.sum(axis=1)
     now, other = (
@@ -196,7 +183,7 @@ def _check_index(
 
 
 def _check_signs(
-    unlabeled: Any, labels: Array, covered: Array | None, rows: Votable | None, argument: str
+    unlabeled: Any, labels: Array, covered: Array | None, rows: Reader | None, argument: str
 ) -> None:
     """Labels of -1 and 1 alone are either two classes or some positives, with the rest unknown."""
     if min(len(unlabeled), (labels == 1).sum()) < _FEW:
@@ -207,8 +194,9 @@ def _check_signs(
     # Beside empty cells there is no call for -1. Elsewhere the votes may show positives it hides.
     if rows is not None and False not in spellings and (labels == 1).sum() <= _MANY:
         given = np.arange(len(labels)) if covered is None else np.flatnonzero(covered)
-        given = given[:: 1 + len(given) // (10 * _ENOUGH)]
+        given = given[:: 1 + len(given) // _ENOUGH]
         lead, positive = dense(rows.support(given)) @ [-1, 1], labels[given] == 1
+        # If 1 marks every positive, it is on nearly all the rows that most look like positives.
         surest = lead >= np.sort(lead)[-1 - positive.sum() // 2]
         surest &= lead > 0 if lead.max() > 0 else True
         if positive[surest].mean() < _NEARLY_ALL:

@@ -28,7 +28,7 @@ from .tables import (
 from .values import as_list, meaning
 
 # A wide array is read as a sparse one if few of the cells in its first rows are votes.
-_PEEK, _SPARSE_BELOW = 64, 0.125
+FIRST_ROWS, _SPARSE_BELOW = 64, 0.125
 
 
 class Votes(Part):
@@ -39,8 +39,8 @@ class Votes(Part):
 
     def read(self, rows: Selection, classes: Classes, argument: str) -> Matrix:
         block = self.values[rows]
-        place, first = self.place(argument, rows), block[:_PEEK]
-        wide = min(block.shape) >= _PEEK and block.flags.c_contiguous and classes.positional
+        place, first = self.place(argument, rows), block[:FIRST_ROWS]
+        wide = min(block.shape) >= FIRST_ROWS and block.flags.c_contiguous and classes.positional
         if not wide or np.count_nonzero(first != ABSTAIN) > _SPARSE_BELOW * first.size:
             return np.ascontiguousarray(classes.encode(block, place).T)
         at = np.flatnonzero(block != ABSTAIN)
@@ -117,7 +117,7 @@ class CodedVotes(Votes):
             column = self.values[:, [source]]
             column = self.cast[(column.toarray() if sp.issparse(column) else column).ravel()]
             if self.classes and self.classes.names:
-                column = self.classes.named(self.classes.encode(column, str).astype(np.int64) - 1)
+                column = self.classes.named(self.classes.positions(column, str))
             yield None, column
 
     def without(self, abstain: Any) -> Self:

@@ -77,7 +77,7 @@ class Labeler(Estimator[Learned]):
             return work(labeling, L, Y)
         from .._dask.predicting import lazy_prediction
 
-        return lazy_prediction(partial(work, labeling), labeling.layout, L, Y)
+        return lazy_prediction(work, labeling, L, Y)
 
     def predict_proba(self, L: Any, *, Y: Any = None) -> Any:
         """Each row's probability of each class, in the form of `L`: lazily for Dask.
@@ -103,10 +103,12 @@ class Labeler(Estimator[Learned]):
         work = partial(results.labels_of, policy=tie_break_policy)
         if not is_dask(L):
             return self._predicted(partial(work, both=return_probs), L, Y)
-        by_position = tie_break_policy == "random"
-        lazy = self._predicted(
-            results.TiedLabels.of if by_position else partial(work, both=False), L, Y
-        )
+        if tie_break_policy == "random":
+            from .._dask.predicting import lazy_labels_by_position
+
+            lazy = lazy_labels_by_position(self._labeling, self._input(L), Y)
+        else:
+            lazy = self._predicted(partial(work, both=False), L, Y)
         return (lazy, self.predict_proba(L, Y=Y)) if return_probs else lazy
 
     def score(

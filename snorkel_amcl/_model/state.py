@@ -22,7 +22,7 @@ class State:
     fit: Fit
     mu_eps: float
     evidence: Evidence | None = None  # What the fit learned from. A loaded model has none.
-    batches: Batches | None = None  # What `partial_fit` goes on from.
+    batches: Batches | None = None  # What `partial_fit` goes on from, if more than `evidence`.
     checkpoint: bool = False  # Whether `partial_fit` made it.
     saved_baseline: Baseline | None = None  # Of a loaded model, unless its file is from before 0.3.
 

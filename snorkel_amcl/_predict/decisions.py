@@ -45,10 +45,11 @@ def keep_known(probs: Array, known: Array | None) -> Array:
 def probabilities(labeling: Labeling, reader: Reader, known: Array | None = None) -> Array:
     """(rows, classes)."""
     probs = _allocate(reader)
-    table = None
-    if reader.n_rows >= _MANY_ROWS and (
-        every := reader.read(slice(1)).possible_rows(reader.n_rows)
+    table = None  # The probabilities of every possible row, by its number.
+    if reader.n_rows >= _MANY_ROWS and (first := reader.read(slice(1))).repeats_among(
+        reader.n_rows
     ):
+        every = first.numbered(np.arange(first.n_numbers))
         table = np.ascontiguousarray(labeling.probabilities(every))
 
     def work(block: Block, span: slice) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,8 @@ from .._data.reader import Reader
 from .._inputs.classes import ABSTAIN
 from .._inputs.frames import like_input
 from .._inputs.labels import read_labels
-from .._snorkel.ties import break_ties
 from .._utils.arrays import Array
-from .decisions import best_classes, decide, probabilities, reader_for
+from .decisions import decide, probabilities, reader_for
 from .predictor import Labeling
 
 
@@ -41,36 +39,6 @@ class ClassProbabilities(np.ndarray):
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
-
-
-@dataclass(frozen=True, eq=False)
-class TiedLabels:
-    """Labels of part of the data, before "random" breaks their ties by each row's position."""
-
-    labels: Any  # In the input's form.
-    rows: Array
-    tied: Array  # (rows, classes): the classes that each of those rows chooses among.
-    classes: Array  # As `labels` names them.
-
-    @classmethod
-    def of(cls, labeling: Labeling, L: Any, Y: Any, argument: str) -> TiedLabels:
-        labeling, reader, known = read_rows(labeling, L, Y, argument)
-        classes = reader.layout.classes
-        top = best_classes(probabilities(labeling, reader, known), classes.ordinal)
-        labels, rows = labels_like(top.argmax(axis=1), reader), np.flatnonzero(top.sum(axis=1) > 1)
-        plain = isinstance(labels, np.ndarray)
-        names = labels_like(np.arange(classes.count), reader) if plain else classes.labels
-        return cls(labels, rows, top[rows], class_array(list(names)))
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def broken(self, end: int) -> Any:
-        """The labels, if the last is that of row `end` - 1 of the whole data."""
-        labels = self.labels.copy()
-        picks = break_ties(self.tied, end - len(self) + self.rows, "random")
-        getattr(labels, "iloc", labels)[self.rows] = self.classes[picks]
-        return labels
 
 
 def class_array(labels: Sequence[Hashable]) -> Array:

@@ -126,7 +126,7 @@ def test_known_divisions_and_chunks_pair_rows_however_they_are_split():
         same(fitted(votes, Y_train=labels), expected, L)
         assert_array_equal(MODEL.predict(votes, Y=labels).compute(), MODEL.predict(L, Y=y))
     with pytest.raises(ValueError, match="Y_train has 899 rows, but L_train has 900"):
-        fitted(frame, Y_train=GOLD[1:])
+        fitted(da.from_array(L), Y_train=GOLD[1:])
 
 
 def test_rows_whose_order_dask_does_not_promise_are_refused():
@@ -157,12 +157,19 @@ def test_arrays_of_unknown_length_are_paired_once_it_is_known():
     same(found, fitted(L[rows], Y_train=TABLE.y.to_numpy()[rows]), L)
 
 
-def test_positions_in_an_order_that_changes_are_refused():
-    seeds = itertools.count()
+def test_an_array_follows_an_index_that_counts_the_rows_whatever_their_order():
+    seeds, y = itertools.count(), TABLE.y.to_numpy()
     votes = dd.from_pandas(TABLE[VOTES], npartitions=3).map_partitions(
         lambda part: part.sample(frac=1, random_state=next(seeds))
     )
-    with pytest.raises(ValueError, match="another order each time"):
+    for labels in (y, y.tolist(), da.from_array(y, chunks=200)):
+        same(fitted(votes, Y_train=labels), fitted(TABLE[VOTES], Y_train=y))
+
+
+@pytest.mark.parametrize("index", [np.arange(900)[::-1] * 2, np.r_[0, 0, 2:900]])
+def test_an_array_is_refused_beside_any_other_index(index):
+    votes = dd.from_pandas(TABLE[VOTES].set_axis(index), npartitions=3)  # This sorts the rows.
+    with pytest.raises(ValueError, match="columns of one Dask frame"):
         fitted(votes, Y_train=GOLD)
 
 
