@@ -8,6 +8,7 @@ A source has changed only as far as that does not bring its figure back.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -52,12 +53,12 @@ def drift_columns(state: State, rows: Design, reader: Reader) -> dict[str, Any]:
     comparison = _Comparison(state.fit, state.baseline, as_given(rows), crowd)
 
     # A changed source moves the others' agreement, and the apparent mix of classes. So suspects
-    # are set aside, the surest first, and then every source is judged against the rest.
+    # are set aside, the surest quarter at a time, and every source is judged against the rest.
     steady = np.ones(reader.layout.n_sources, bool)
     while True:
         before, now, reweighted = comparison.against(steady)
         scores = _scores(before, now, reweighted, _LEAST_EFFECT / 2).max(axis=0) * steady
-        suspects = np.argsort(-scores, kind="stable")[: -(-np.count_nonzero(scores) // 4)]
+        suspects = np.argsort(-scores, kind="stable")[: math.ceil(np.count_nonzero(scores) / 4)]
         if not len(suspects) or steady.sum() - len(suspects) < 2:
             break
         steady[suspects] = False
@@ -164,7 +165,10 @@ def _scores(before: _Behaviour, now: _Behaviour, reweighted: _Behaviour, least: 
 
 
 def _rebalanced(rows: Design, old_mass: Array) -> Array:
-    """Each row's new share. `old_mass` is each output's old mean, or 0 to leave the output out."""
+    """Shares for the new rows, under which each class gets as many votes as it used to.
+
+    `old_mass` is each output's old mean, or 0 to leave the output out.
+    """
     meaning = rows.cells.layout.meaning[OWN] * (old_mass > 0)[:, None]
     half_a_row = 0.5 / rows.size
     by_output = np.log((rows.mass[OWN] + half_a_row) / (old_mass + half_a_row))
@@ -176,9 +180,10 @@ def _rebalanced(rows: Design, old_mass: Array) -> Array:
 
 
 def _shared_growth(meaning: Sparse, old: Array, growth: Array) -> Array:
-    """For each class, the growth that outputs with two thirds of its old votes all show, or 0.
+    """For each class, the log growth that outputs with two thirds of its old votes all show.
 
-    `meaning` is COO, (outputs, classes). No output vouches for a class on its own.
+    A class that grows lifts all the outputs that name it, and a changed source only its own. So
+    this is the nearer to 0 of the weighted terciles, or 0 if they differ in sign. `meaning` is COO.
     """
     shared = np.zeros(meaning.shape[1])
     used = np.flatnonzero(meaning.data)
@@ -190,7 +195,7 @@ def _shared_growth(meaning: Sparse, old: Array, growth: Array) -> Array:
     running = np.cumsum(shares)  # Each class adds 1.
     low, high = np.searchsorted(running, np.add.outer([1 / 3, 2 / 3], np.arange(len(labels))))
     shared[labels] = np.clip(0, growth[output[low]], growth[output[high]])
-    shared[label[shares > 2 / 3]] = 0
+    shared[label[shares > 2 / 3]] = 0  # No output vouches for a class on its own.
     return shared
 
 

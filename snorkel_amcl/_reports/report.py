@@ -14,10 +14,11 @@ from .._inputs.frames import to_pandas
 from .._inputs.labels import labels_of
 from .._utils.arrays import Array
 from ..audit import Audit
+from ..plots.predictions import draw_calibration
 from ..plots.sources import draw_accuracy
 from .page import Html, Report, bar, folded, picture, tag
 from .rows import Verdicts, top_outputs
-from .sample import read
+from .sample import Sample, read
 from .summary import source_figures
 from .table import LEVEL, indexed_by
 from .wording import counted, shortened
@@ -52,13 +53,14 @@ def report(
     _check_audit(audit, gold, reader)
     if text is not None:
         text = np.asarray(to_pandas(aligned(text, "text", reader.sources, "L")), object)
-    figures = source_figures(model._fitted, predictor, reader, Y, picked)
+    sample = Sample.of(predictor, reader)
+    figures = source_figures(model._fitted, sample, reader, Y, picked)
     labels = Verdicts.of(predictor, reader, labels_of(reader, Y), np.arange(reader.n_rows))
     parts = [
         tag("h1", title),
         tag("p", _overview(reader, labels)),
         *_quality(audit, gold, delta),
-        *_calibration(model, L, Y, labels),
+        *_calibration(labels, sample.telling_labels(reader, Y, picked) >= 0),
         *_classes(reader, labels, audit, gold, delta),
         *_sources(model, L, reader, figures),
         *_rows(reader, labels, text),
@@ -119,13 +121,14 @@ def _quality(audit: Audit | None, gold: Any, delta: float) -> Iterator[Html]:
         yield picture(lambda ax: plots.plot_triage(triage, ax), 3.4, caption)
 
 
-def _calibration(model: Any, L: Any, Y: Any, labels: Verdicts) -> Iterator[Html]:
-    if (labels.label >= 0).sum() >= _LEAST_LABELS:
+def _calibration(labels: Verdicts, telling: Array) -> Iterator[Html]:
+    if telling.sum() >= _LEAST_LABELS:
         caption = (
             "How often the model is right on the rows with known labels, by how sure it is. Labels "
             "that it learned from flatter it."
         )
-        yield picture(lambda ax: plots.plot_calibration(model, L, Y, ax=ax), 3.4, caption)
+        seen = labels.confidence[telling], labels.credit[telling]
+        yield picture(lambda ax: draw_calibration(*seen, 10, ax), 3.4, caption)
 
 
 def _classes(
@@ -223,7 +226,7 @@ def _rows(reader: Reader, labels: Verdicts, text: Array | None) -> Iterator[Html
         label = labels.predicted[row]
         return [
             shortened(row if reader.index is None else reader.index[row]),
-            *([] if text is None else [shortened(text[row], 200)]),
+            *([] if text is None else [_beginning(str(text[row]))]),
             "(undecided)" if label < 0 else shortened(classes[label]),
             f"{labels.confidence[row]:.0%}",
             _listed(votes, _MOST_VOTES, 80),
@@ -254,6 +257,10 @@ def _rows(reader: Reader, labels: Verdicts, text: Array | None) -> Iterator[Html
 def _listed(names: list[Any], most: int = 8, width: int = 30) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(shortened(name, width) for name in names[:most]) + rest
+
+
+def _beginning(text: str, width: int = 200) -> str:
+    return shortened(text if len(text) <= width else f"{text[: width - 3]}...", width)
 
 
 def _up(bound: float) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.block import Block, vote_entries
+from .._data.block import Block
+from .._data.columns import OWN, SHARED
 from .._data.layout import Layout
 from .._data.reader import Reader
 from .._inputs.frames import from_pandas
@@ -20,6 +21,7 @@ from .._predict.predictor import Predictor
 from .._utils.arrays import Array, dense
 from .._utils.checks import MAX_OUTPUT, check_size
 from .._utils.threads import one_blas_thread
+from .matrices import by_row_and_source
 from .sample import read
 from .wording import check_count
 
@@ -56,24 +58,16 @@ def explain(fit: Fit, L: Any) -> Any:
 
 
 def write_shares(predictor: Predictor, block: Block, shares: Array) -> None:
-    """Fill in `shares`, which is (rows, shares, classes), contiguous and all 0."""
+    """Fill in `shares`, which is (rows, shares, classes) and all 0."""
     layout, weights = predictor.layout, predictor.weights
     if predictor.feature_weights:
         shares[:, layout.n_sources] = predictor.feature_scores(block)
     if block.features_only:
         return
-    flat = shares.reshape(-1, layout.classes.count)
-    for codes, starts in block.votes:
-        rows, columns, _ = vote_entries(codes, starts)
-        flat[rows * shares.shape[1] + layout.source[columns]] = dense(weights[columns])
-    for values, columns in block.scores:
-        sources = layout.source[columns]
-        starts = np.flatnonzero(np.diff(sources, prepend=-1))
-        table = values if isinstance(values, np.ndarray) else values.tocsc()
-        for own in map(slice, starts, [*starts[1:], None]):
-            shares[:, sources[own.start]] = dense(table[:, own] @ weights[columns[own]])
-    silent, constant = dense(weights[layout.silent :])
-    shares[:, -1] = np.where(block.voted()[:, None], constant, constant + silent)
+    matrix = block.matrix()
+    rows, sources, outputs = by_row_and_source(matrix[:, OWN], layout.source)
+    shares[rows, sources] = dense(outputs @ weights[OWN])
+    shares[:, -1] = dense(matrix[:, SHARED] @ weights[SHARED])
 
 
 def share_names(layout: Layout) -> list[Hashable]:
@@ -88,7 +82,7 @@ def share_names(layout: Layout) -> list[Hashable]:
 
 def top_outputs(layout: Layout, block: Block) -> dict[int, Hashable]:
     """What each source that speaks says on a block's only row: its likeliest output."""
-    row = block.matrix()[:, : layout.silent]
+    row = block.matrix()[:, OWN]
     said: dict[int, Hashable] = {}
     for column in row.indices[np.argsort(-row.data, kind="stable")]:
         source = int(layout.source[column])

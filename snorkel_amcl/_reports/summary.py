@@ -21,7 +21,6 @@ from .._inputs.labels import labels_of
 from .._inputs.pairs import position_bias
 from .._model.source_tables import by_source, credit
 from .._model.state import State
-from .._predict.predictor import Predictor
 from .._utils.arrays import Array, dense, softmax
 from .._utils.threads import one_blas_thread
 from .drift import drift_columns
@@ -42,7 +41,7 @@ _STANDARD_ERRORS = 4.0  # Among thousands of guessers, none is this far below ch
 
 def summary(state: State, L: Any, Y: Any, picked: Any) -> Any:
     predictor, reader = read(state.fit, L, of_sources=True)
-    columns = source_figures(state, predictor, reader, Y, picked)
+    columns = source_figures(state, Sample.of(predictor, reader), reader, Y, picked)
     names = storable(reader.layout.names, reader)
     columns["near_copies"] = [[names[at] for at in others] for others in columns["near_copies"]]
     return source_frame(names, columns, reader)
@@ -50,11 +49,10 @@ def summary(state: State, L: Any, Y: Any, picked: Any) -> Any:
 
 @one_blas_thread
 def source_figures(
-    state: State, predictor: Predictor, reader: Reader, Y: Any, picked: Any = None
+    state: State, sample: Sample, reader: Reader, Y: Any, picked: Any = None
 ) -> dict[str, Any]:
     """The columns of the summary. Near copies are given by position."""
-    layout, sample = reader.layout, Sample.of(predictor, reader)
-    coverage = _rows_with_output(reader) / reader.n_rows
+    layout, coverage = reader.layout, _rows_with_output(reader) / reader.n_rows
 
     # What the fit learned of a source that has changed is out of date, so a new fit is the judge.
     changed = drift_columns(state, sample.design, reader)["changed"]

@@ -6,10 +6,12 @@ import numbers
 from collections.abc import Hashable
 from typing import Any
 
+_JOINERS = "\u200c\u200d"  # They print nothing, but Persian, Hindi and emoji need them.
+
 
 def shortened(name: Hashable, width: int = 30) -> str:
     """A name on one line. A long one loses its middle, since names often differ only at the end."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
+    text = "".join(c if c.isprintable() or c in _JOINERS else " " for c in str(name))
     if len(text) <= width:
         return text
     head = (width - 3) // 2

@@ -13,6 +13,7 @@ from .._reports.rows import Verdicts, share_names, top_outputs, write_shares
 from .._reports.sample import read
 from .._reports.table import LEVEL
 from .._reports.wording import check_count, counted
+from .._utils.arrays import Array
 from ..label_model import AMCLLabelModel
 from .canvas import BLUE, GREY, ORANGE, Axes, as_percent, axes, called, fit_of, text
 
@@ -31,11 +32,15 @@ def plot_calibration(
     seen = Verdicts.on_labeled(*read(fit_of(model), L), Y)
     if not len(seen.label):
         raise ValueError("Y holds no label, but calibration needs some. Label a random sample.")
-    confidence = seen.confidence.round(9)
+    return draw_calibration(seen.confidence, seen.credit, bins, ax)
+
+
+def draw_calibration(confidence: Array, credit: Array, bins: int, ax: Axes | None) -> Axes:
+    confidence = confidence.round(9)  # Equal probabilities must fall in one group.
     groups = min(bins, max(len(confidence) // 10, 1))
     edges = np.quantile(confidence, np.arange(1, groups) / groups)
     group = np.unique(np.searchsorted(edges, confidence), return_inverse=True)[1]
-    count, said, right = (np.bincount(group, each) for each in (None, confidence, seen.credit))
+    count, said, right = (np.bincount(group, each) for each in (None, confidence, credit))
     lower, upper = (
         betaincinv(right + 0.5, count - right + 0.5, (1 + side * LEVEL) / 2) for side in (-1, 1)
     )

@@ -33,7 +33,7 @@ def plot_accuracy(
     """
     check_count("max_names", max_names)
     predictor, reader = read(fit_of(model), L, of_sources=True)
-    table = source_figures(model._fitted, predictor, reader, Y)
+    table = source_figures(model._fitted, Sample.of(predictor, reader), reader, Y)
     return draw_accuracy(table, reader.layout.names, max_names, ax)
 
 

@@ -54,7 +54,13 @@ def test_it_says_what_the_audit_and_the_model_say(library, by):
 
 
 def test_names_stay_text_and_the_page_needs_no_other_file(tmp_path):
-    names = ["<script>alert(1)</script>", "a & b", r"$\frac$ or $6", "規則", '"><iframe src=x>']
+    names = [
+        "<script>alert(1)</script>",
+        "a & b",
+        r"$\frac$ or $6",
+        "規則\u200c",
+        '"><iframe src=x>',
+    ]
     votes, gold = make_votes(n_classes=2)
     L = pd.DataFrame(votes[:, [0, 0, 1, 2, 3]], [f"<u>{row}" for row in range(400)], names)
     model = fitted(L, settings={"classes": ["<i>", "</div>"]})
@@ -80,6 +86,14 @@ def test_of_many_sources_the_faulty_come_first_and_the_rest_are_folded():
     assert {line[0] for line in lines[:5]} == {"0", "100", "200", "300", "400"}
     assert len(lines) == 500 and len(lines_of(folded, "Source")) == 485
     assert len(report) < 300_000
+
+
+def test_labels_that_were_picked_as_mistakes_show_no_calibration():
+    pytest.importorskip("matplotlib")
+    L, gold = make_votes(1000)
+    model, Y = fitted(L, 3), np.where(np.arange(1000) < 200, gold, -1)
+    assert "by how sure it is" in model.report(L, Y, picked="random")
+    assert "by how sure it is" not in model.report(L, Y, picked="mistakes")
 
 
 def test_rows_with_no_vote_and_no_matplotlib(monkeypatch):
