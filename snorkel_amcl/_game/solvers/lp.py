@@ -145,7 +145,7 @@ def solve_with_cuts(
     if feasible.inside is not None:
         keep(feasible.inside)
     for _ in range(max_iter or _MOST_CUTS):
-        labeling, upper = adversary.reply(player.losses(point))
+        labeling, upper = adversary.reply(player.expand(point)[0])
         keep(labeling)
         following, lower = player.best_reply(np.array(cuts), np.array(baselines), point)
         if bounds.record(point, upper, lower) <= tol * SPARE:
@@ -178,15 +178,15 @@ def solve_by_subgradient(
     bounds = Bounds(point, "subgradient", feasible.least_value)
     replies = np.zeros((len(feasible.design), feasible.design.cells.n_classes))
     for step in range(1, count + 2):
-        labeling, upper = adversary.reply(player.losses(point))
-        moments, lower = player.moments(labeling), -math.inf
+        losses, gradient_on = player.expand(point)
+        (labeling, upper), lower = adversary.reply(losses), -math.inf
         replies += labeling
-        if step.bit_count() <= 2 or step > count:  # Ever more seldom.
+        if step.bit_count() <= 2 or step > count:  # The lower bound is dear, so it comes seldom.
             mean = replies / step  # It is feasible too.
             baselines = [feasible.mean(y, player.baseline) for y in (mean, labeling)]
-            cuts = np.array([player.moments(mean), moments])
+            cuts = np.array([player.moments(y) for y in (mean, labeling)])
             lower = player.best_reply(cuts, np.array(baselines), point)[1]
         if bounds.record(point, upper, lower) <= tol:
             break
-        point = player.project(point - size * (player.smooth(point)[1] - moments))
+        point = player.project(point - size * gradient_on(labeling))
     return bounds.solution()

@@ -28,14 +28,11 @@ class Player(Protocol):
     lipschitz: float  # Of the loss in the parameters.
     diameter: float  # Of the set of parameters; infinite if they are unbounded.
 
-    def losses(self, parameters: Array) -> Array:
-        """(rows, classes): each row's loss, were each class the true one."""
+    def expand(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """The (rows, classes) losses, and a function from a labeling to their mean's gradient."""
 
     def moments(self, labeling: Array) -> Array:
         """All that the loss needs to know of a labeling."""
-
-    def smooth(self, parameters: Array) -> tuple[float, Array]:
-        """The part of the mean loss that no labeling changes, and its gradient."""
 
     def project(self, parameters: Array) -> Array:
         """The nearest parameters that are allowed."""
@@ -47,9 +44,6 @@ class Player(Protocol):
         """
 
     def scaling(self) -> Scaling: ...
-
-    def expand(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
-        """The losses, and a function from a labeling to the gradient of their mean on it."""
 
     def floor(self, moments: Array, near: Array) -> float:
         """A lower bound on the loss on a labeling before its baseline, tight at the best reply."""
@@ -83,9 +77,6 @@ class ConvexPlayer:
         self.gram = opinions.T @ (opinions * self._share[:, None])
         self.start = np.full(len(self.gram), 1 / len(self.gram))
         self.lipschitz = 2 * float(np.sqrt(len(self.gram)))  # Lemma 6.
-
-    def losses(self, parameters: Array) -> Array:
-        return brier_losses((self.opinions @ parameters).reshape(self.shape)) - self.baseline
 
     def moments(self, labeling: Array) -> Array:
         return (2 * labeling.ravel() * self._share) @ self.opinions

@@ -34,7 +34,7 @@ def solve_in_rounds(
     for done in range(max_iter or _MAX_ROUNDS):
         parameters, multipliers, labeling = game.play_round(_STEPS + _MORE_STEPS * done)
         allowed = player.project(parameters)
-        upper = feasible.bound(player.losses(allowed), multipliers)
+        upper = feasible.bound(player.expand(allowed)[0], multipliers)
         mixed, charge = feasible.repair(feasible.measure(labeling), multipliers, tol)
         if mixed:
             labeling = labeling + mixed * (feasible.inside - labeling)

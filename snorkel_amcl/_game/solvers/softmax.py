@@ -67,10 +67,6 @@ class SoftmaxPlayer:
     def logits(self, parameters: Array) -> Array:
         return self.features.times(parameters.reshape(self.shape))
 
-    def losses(self, parameters: Array) -> Array:
-        """The open rows' losses. Each carries the whole of what no labeling changes."""
-        return self.expand(parameters)[0]
-
     def moments(self, labeling: Array) -> Array:
         closed = (0, len(self.share) - len(labeling)), (0, 0)
         return self._mean_products(np.pad(self.freedom * labeling, closed))
@@ -80,6 +76,7 @@ class SoftmaxPlayer:
         return value, self._gradient(parameters, probs)
 
     def expand(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """The open rows' losses each carry the whole of what no labeling changes."""
         logits, residual, value = self._forward(parameters)
 
         def gradient_on(labeling: Array) -> Array:
