@@ -295,7 +295,7 @@ class AMCLLabelModel(GuaranteeMethods, ReportMethods, TorchModule, SavedEstimato
     _saved_as = "AMCLLabelModel"
 
     def _pack(self) -> tuple[Header, Arrays]:
-        return pack_model(self._fitted, self.get_params())
+        return pack_model(self._fitted, vars(self) | self.get_params())
 
     @staticmethod
     def _unpack(header: Header, arrays: Arrays) -> tuple[State, dict[str, Any]]:

@@ -11,6 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from ._data.layout import Layout
+from ._data.reader import Reader
 from ._inputs.classes import ABSTAIN, Classes, abstains
 from ._inputs.container import Sources, as_sources
 from ._inputs.inference import count_words, infer_classes
@@ -21,17 +23,11 @@ from ._predict.results import class_array
 from ._utils.arrays import Array
 from ._utils.checks import is_number
 from ._utils.optional import backend_of, is_frame
-from .errors import warn
 from .label_model import AMCLLabelModel
 
 __all__ = ["LabelModelClassifier"]
 
 _SETTINGS = AMCLLabelModel().get_params().keys() - {"device"}
-_TWO_ORDERS = (
-    "X and y both hold positions in classes, which is not sorted. If an ensemble or "
-    "cross_val_predict made y from names, it counts in sorted order and the votes do not. Sort "
-    "classes, or leave it out and write y as the votes are written."
-)
 
 
 class LabelModelClassifier(ClassifierMixin, BaseEstimator):
@@ -110,22 +106,25 @@ class LabelModelClassifier(ClassifierMixin, BaseEstimator):
         y, sample_weight, picked = (_beside(X, column) for column in (y, sample_weight, picked))
         y = self._labels(y)
         model = AMCLLabelModel(**{name: getattr(self, name) for name in _SETTINGS})
-        numbers, complete = _numbers_in(y), _labels_every_row(y, sources)
-        if numbers and self.cardinality is None and self.classes is None:
-            model.set_params(classes=_numbered_classes(numbers, sources, complete))
+        labels, complete = _distinct(y), _labels_every_row(y, sources)
+        in_numbers = bool(labels) and all(map(is_number, labels))
+        if in_numbers and self.cardinality is None and self.classes is None:
+            model.set_params(classes=_numbered_classes(labels, sources, complete))
         if picked is None and complete:
             picked = {"Y_train": "random"}
-        Y_train, values = _decoded(y, numbers, sources, model) if numbers else (y, None)
+        values = None
+        if in_numbers:
+            y, values = _decoded(y, labels, complete, sources, model)
         model.fit(
             sources,
-            Y_train=Y_train,
+            Y_train=y,
             L_dev=L_dev,
             Y_dev=Y_dev,
             picked=picked,
             class_balance=self.class_balance,
             sample_weight=sample_weight,
         )
-        values = model.classes_ if values is None else values
+        values = _as_written(labels, model._labeling.layout.classes) if values is None else values
         self._order = np.argsort(values)
         self.model_, self.classes_ = model, values[self._order]
         self.n_iter_ = max(len(model._fitted.fit.solution.gaps), 1)
@@ -187,12 +186,17 @@ def _beside(X: Any, column: Any) -> Any:
     return column.array if by_position else column
 
 
-def _numbers_in(y: Any) -> set[float]:
-    """The distinct labels, if they are all numbers."""
-    if y is None:
-        return set()
-    labels = {label for label in set(as_column(y, "y")[0].tolist()) if not abstains(label)}
-    return labels if all(map(is_number, labels)) else set()
+def _distinct(y: Any) -> set[Any]:
+    labels = () if y is None else set(as_column(y, "y")[0].tolist())
+    return {label for label in labels if not abstains(label)}
+
+
+def _as_written(labels: set[Any], classes: Classes) -> Array:
+    """The classes as `y` spells them, if it has each of them. Scorers compare them with `y`."""
+    spelling = {classes.position(label): label for label in labels}
+    if not len(labels) == len(spelling.keys() & range(classes.count)) == classes.count:
+        return class_array(classes.labels)
+    return class_array([spelling[position] for position in range(classes.count)])
 
 
 def _numbered_classes(labels: set[float], sources: Sources, complete: bool) -> list[int] | None:
@@ -216,29 +220,35 @@ def _numbered_classes(labels: set[float], sources: Sources, complete: bool) -> l
 
 
 def _decoded(
-    y: Any, numbers: set[float], sources: Sources, model: AMCLLabelModel
+    y: Any, numbers: set[float], complete: bool, sources: Sources, model: AMCLLabelModel
 ) -> tuple[Any, Array | None]:
     """A `y` of `numbers` as `Y_train`, and the number for each class unless that is its name.
 
-    If the votes are positions, so is `y`. If they are names and `y` holds other numbers, those
-    count the sorted names, as they do when an ensemble or `cross_val_predict` has encoded `y`.
+    Numbers that are no names are positions. An ensemble or `cross_val_predict` counts them among
+    the sorted names, and a person in `classes`. Nothing says which wrote a complete `y`, so it is
+    read in the way that more votes agree with. Results are numbered as `y` is in either case.
     """
     classes = infer_classes(model._given_classes(), sources, {"y": y}, ordinal=model.ordinal)
-    if not classes.names or numbers <= set(classes.names):
+    if not classes.names or _are_names(numbers, classes):
         return y, None
     names = class_array(classes.names)
-    ranks = np.argsort(np.argsort(names))
-    if classes.positional and all(part.numeric for part in sources.parts):
-        if (np.diff(ranks) < 0).any():
-            warn(UserWarning(_TWO_ORDERS))
-        return y, np.arange(classes.count)
-    if max(numbers) != classes.count - 1:  # Nothing says which classes the encoder saw.
+    readings = [np.arange(classes.count)] if classes.positional else []
+    if complete and numbers <= set(range(classes.count)) and max(numbers) == classes.count - 1:
+        readings.append(np.argsort(names))
+    if not readings:
         return y, None
-    labels = np.array([*sorted(classes.names), None], object)[
-        read_labels(y, Classes(classes.count), "y")
-    ]
-    index = as_column(y, "y")[1]
-    return (labels if index is None else pd.Series(labels, index)), ranks
+    reader = Reader(sources, Layout.of(sources, classes), "X")
+    codes = read_labels(y, Classes(classes.count), "y", reader)
+    rows = np.flatnonzero(codes != ABSTAIN)
+    support = reader.support(rows)
+    meant = max(readings, key=lambda own: support[np.arange(len(rows)), own[codes[rows]]].sum())
+    labels = np.array([*names[meant], None], object)[codes]
+    return labels if reader.index is None else pd.Series(labels, reader.index), np.argsort(meant)
+
+
+def _are_names(numbers: set[float], classes: Classes) -> bool:
+    by_value = not classes.positional or numbers <= set(classes.labels)
+    return by_value and all(classes.position(number) is not None for number in numbers)
 
 
 def _labels_every_row(y: Any, sources: Sources) -> bool:

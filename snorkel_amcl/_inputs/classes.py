@@ -78,10 +78,8 @@ class Classes:
         return named or {float(position): position for position in range(self.count)}
 
     @cached_property
-    def _fractions(self) -> dict[float, int]:
-        """Positions by rounded number, if some classes are not whole numbers."""
-        whole = all(number % 1 == 0 for number in self._by_number)
-        return {} if whole else {rounded(number): at for number, at in self._by_number.items()}
+    def _by_rounded(self) -> dict[float, int]:
+        return {rounded(number): at for number, at in self._by_number.items()}
 
     @cached_property
     def positional(self) -> bool:
@@ -99,7 +97,7 @@ class Classes:
             return self._by_number[number]
         found = self.index.find(value) if isinstance(value, Hashable) else None
         if found is None and number is not None:
-            found = self._by_number.get(number, self._fractions.get(rounded(number)))
+            found = self._by_number.get(number, self._by_rounded.get(rounded(number)))
         return ABSTAIN if found is None and abstains(value) else found
 
     def encode(self, values: Any, place: Place) -> Array:
@@ -107,7 +105,8 @@ class Classes:
         if self.positional and values.dtype.kind in "biuf":
             if not isinstance(values, np.ndarray):
                 values = values.to_numpy(np.float32, na_value=np.nan)
-            return self._encode_numbers(values, place)
+            if (codes := self._encode_positions(values)) is not None:
+                return codes
         ids, distinct = factorize(values, place)
         positions = []
         for at, value in enumerate(distinct):
@@ -121,7 +120,8 @@ class Classes:
         """The same as positions, with -1 for an abstention."""
         return self.encode(values, place).astype(np.int64) - 1
 
-    def _encode_numbers(self, values: Array, place: Place) -> Array:
+    def _encode_positions(self, values: Array) -> Array | None:
+        """The quick way, for a plain label matrix. None if any value needs a closer look."""
         if values.dtype.kind == "f":
             filled = np.fmax(values, ABSTAIN)  # NaN abstains.
             if not (values < ABSTAIN).any() and filled.max(initial=0) < self.count:
@@ -132,9 +132,7 @@ class Classes:
             codes = values.astype(self.code_type)  # It has no sign, so -1 + 1 wraps round to 0.
             codes += 1
             return codes
-        valid = np.isin(values, np.arange(ABSTAIN, self.count)) | (values != values)
-        first = int(np.argmin(valid))
-        raise self.refusal(values.flat[first], place(first))
+        return None
 
     @property
     def ratings(self) -> Array:
@@ -165,7 +163,8 @@ class Classes:
         number, found = as_number(value), f"{place} has the value {listed([value])}"
         if isinstance(value, set | frozenset | list | tuple | np.ndarray):
             return not_one_class(value, place)
-        if number is not None and math.isfinite(number) and number % 1 and not self._fractions:
+        whole = not any(name % 1 for name in self._by_number)
+        if whole and number is not None and math.isfinite(number) and number % 1:
             return ValueError(
                 f"{found}, but a class must be a whole number or a name. Pass probabilities as "
                 "Sources(soft=...) or Sources(attributes=...)."

@@ -15,7 +15,7 @@ from .._inputs.alignment import aligned
 from .._inputs.classes import ABSTAIN, Classes, abstains
 from .._inputs.container import Sources, as_sources
 from .._inputs.frames import index_of, take_rows, to_pandas
-from .._inputs.tables import Place, as_floats
+from .._inputs.tables import as_floats
 from .._inputs.values import as_number, listed
 from .._utils.arrays import Array
 from .._utils.optional import backend_of, is_dask, is_frame
@@ -151,7 +151,7 @@ class _AnyClass(Classes):
     def position(self, value: Any) -> int:
         return ABSTAIN if abstains(value) else 0
 
-    def _encode_numbers(self, values: Array, place: Place) -> Array:
+    def _encode_positions(self, values: Array) -> Array:
         return ((values == values) & (values != ABSTAIN)).astype(self.code_type)
 
 

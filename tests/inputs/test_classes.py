@@ -95,16 +95,24 @@ def test_the_number_of_classes_follows_from_integer_votes(form):
 
 def test_labels_fill_a_gap_in_the_votes_but_add_no_class():
     votes = np.where(L == 1, 2, L)
-    with pytest.raises(ValueError, match="increase cardinality"):
+    with pytest.raises(ValueError, match="no vote or label is 1.*set cardinality"):
         fitted(votes)
     assert fitted(votes, Y_dev=[0, 1, 2]).cardinality == 3
     with pytest.raises(ValueError, match="Y_train at row . has the value 2"):
         fitted(L, Y_train=GOLD + 1)
 
 
-def test_a_column_of_row_numbers_makes_no_classes():
-    with pytest.raises(ValueError, match="row numbers"):
-        fitted(pd.DataFrame(L).reset_index())
+@pytest.mark.parametrize("ids", [np.arange(600), np.arange(600) // 20])
+def test_a_column_of_ids_makes_no_classes(ids):
+    with pytest.raises(ValueError, match="column 'id' has far more values"):
+        fitted(pd.DataFrame(L).assign(id=ids))
+    assert fitted(make_votes(600, 3, 30)[0]).cardinality == 30
+
+
+@pytest.mark.parametrize("classes", [[1, 2, 3], [0.0, 1.0, 2.0, 3.0]])
+def test_whole_numbers_match_within_rounding(classes):
+    found = Sources([[(0.1 + 0.2) * 10, 1, np.nan]]).to_numpy(classes)
+    assert found.tolist() == [[classes.index(3), classes.index(1), -1]]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -131,10 +131,38 @@ def test_tools_that_encode_y(votes, gold, classes):
     assert StackingClassifier([("one", model)], cv=2).fit(votes, gold).score(votes, gold) > 0.8
 
 
-def test_positions_in_unsorted_classes_are_warned_of():
-    with pytest.warns(UserWarning, match="not sorted"):
-        model = LabelModelClassifier(classes=UNSORTED).fit(L, GOLD)
-    assert model.score(L, GOLD) > 0.8
+@pytest.mark.parametrize("votes", [L, NAMES[L]])
+def test_numbers_in_y_count_the_classes_as_their_writer_did(votes):
+    model = LabelModelClassifier(classes=UNSORTED)
+    expected = LabelModelClassifier().fit(L, GOLD).predict(L)
+    assert_array_equal(model.fit(votes, GOLD).predict(votes), expected)
+    ensemble = VotingClassifier([("one", model)]).fit(votes, NAMES[GOLD])
+    assert_array_equal(ensemble.predict(votes), NAMES[expected])
+    few = np.where(np.arange(300) < 30, GOLD, -1)
+    assert_array_equal(
+        model.fit(votes, few).predict_proba(votes), fitted(L, Y_train=few).predict_proba(L)
+    )
+
+
+def test_some_numbers_beside_words_need_the_classes():
+    with pytest.raises(ValueError, match="nothing says which of them comes first"):
+        LabelModelClassifier().fit(NAMES[L], np.where(np.arange(300) < 30, GOLD, -1))
+
+
+def test_classes_are_spelled_as_in_y():
+    shouted = np.char.upper(NAMES[GOLD].astype(str))
+    assert LabelModelClassifier().fit(NAMES[L], shouted).classes_.tolist() == ["HIGH", "LOW", "MID"]
+    assert LabelModelClassifier().fit(L.clip(None, 1), GOLD > 0).classes_.dtype == bool
+
+
+def test_a_subclass_of_snorkels_door_may_have_its_own_arguments(tmp_path):
+    class Subclass(AMCLLabelModel):
+        def __init__(self, k=3, **settings):
+            super().__init__(k, **settings)
+
+    model = Subclass(delta=0.2).fit(L)
+    model.save(tmp_path / "model")
+    assert "Subclass" in repr(model) and AMCLLabelModel().load(tmp_path / "model").delta == 0.2
 
 
 def test_subclasses_and_custom_scorers():
