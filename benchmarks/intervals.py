@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import load_sets, measure, show, splits
+from benchmarks.common import measure, show, splits, vote_sets
 from snorkel_amcl import AMCLLabelModel
 
 GAMES = {
@@ -84,7 +84,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=6)
     args = parser.parse_args()
     for part in map(parts.get, args.only):
-        records = {name: part(data, args.seeds) for name, data in load_sets(args.data)}
+        records = {name: part(data, args.seeds) for name, data in vote_sets(args.data).items()}
         table = pd.DataFrame(records).T.rename_axis("set")
         table.loc["mean"] = table.mean()
         show(part.__doc__, table.round(2))

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from snorkel.labeling import PandasLFApplier
 
-from benchmarks.paper_curves import AMCL_CC, accuracy, draw_curves
+from benchmarks.paper_curves import AMCL_CC, accuracy, hard_pairs, measure, vote_task
 from snorkel_amcl import (
     AMCLClassifier,
     AMCLLabelModel,
@@ -57,7 +57,7 @@ def table_1(args):
 
 
 def cifar5(args):
-    """The authors' example, on which their code takes 48 s to get near 0.5723."""
+    """The authors' example, whose value is 0.5723."""
     arrays, records = np.load(args.data / "cifar5.npz"), {}
     L, dev = arrays["L"][100:], {"L_dev": arrays["L"][:100], "Y_dev": arrays["y"][:100]}
     for solver, repeats in (("auto", 9), ("lp", 9), ("subgradient", 1)):
@@ -94,8 +94,8 @@ def _end_accuracies(X, L, gold, n_labels, seed):
     known = np.where(np.arange(len(train)) < n_labels, gold[train], -1)
     labeled, unlabeled = train[:n_labels], train[n_labels:]
 
-    model = AMCLLabelModel(n_classes, verbose=False)
-    model.fit(L[train], Y_train=known)
+    labels = {"Y_train": known, "picked": "random"}
+    model = AMCLLabelModel(n_classes, verbose=False).fit(L[train], **labels)
     probs = np.asarray(model.predict_proba(L[unlabeled]))
     features = X[unlabeled]
     if n_labels:  # Silence is then evidence, so every row is kept, as the classifier keeps them.
@@ -103,9 +103,9 @@ def _end_accuracies(X, L, gold, n_labels, seed):
     else:
         features, probs = filter_unlabeled(features, probs, L[unlabeled])
     fitted = {
-        "AMCL-LR": AMCLClassifier(n_classes, verbose=False).fit(X[train], L[train], Y_train=known),
+        "AMCL-LR": AMCLClassifier(n_classes, verbose=False).fit(X[train], L[train], **labels),
         "AMCL-LR, freedom=1": AMCLClassifier(n_classes, freedom=1, verbose=False).fit(
-            X[train], L[train], Y_train=known
+            X[train], L[train], **labels
         ),
         "LR on the label model": LogisticRegression(max_iter=500).fit(
             *to_training_set(features, probs)
@@ -133,13 +133,15 @@ def scale(args):
 
 def curves(args):
     """Accuracy against the number of labels, in the manner of Figures 1 and 2."""
-    return draw_curves(args.data, args.figures, args.draws).round(3)
+    tasks = {name: vote_task(args.data / f"{name}.npz") for name in ("domainnet", "awa2")}
+    tasks |= hard_pairs(args.data / "attr_awa2.npz")
+    return pd.concat({name: measure(*task, args.draws) for name, task in tasks.items()}).round(3)
 
 
 def timed(call, *args, **kwargs):
-    start = time.perf_counter()
+    start = time.process_time()
     call(*args, **kwargs)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main():
@@ -148,7 +150,6 @@ def main():
     parser.add_argument("data", type=Path, help="the folder of real sets")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--draws", type=int, default=10)
-    parser.add_argument("--figures", type=Path, default=Path(__file__).parents[1] / "docs/figures")
     args = parser.parse_args()
     warnings.simplefilter("ignore", WidenedIntervalsWarning)  # Expected at a radius of 0.
     for name in args.only:

@@ -4,8 +4,6 @@ import itertools
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from PIL import Image
 
 from snorkel_amcl import AMCLClassifier, AMCLLabelModel
 from snorkel_amcl._game.intervals.sampled import hoeffding_radius
@@ -17,18 +15,6 @@ AMCL_CC = {"predictor": "convex", "constraints": "risk", "reference": None}
 RANDOM = {"picked": "random"}
 LABELS = (25, 50, 100, 200)
 N_UNLABELED = 500
-STYLES = {
-    "default model": "k-o",
-    "AMCL-CC, Hoeffding": "C0-s",
-    "AMCL-CC, γ = 0": "C9-s",
-    "AMCL-LR, default": "C3-^",
-    "AMCL-LR, B = 0.1": "C1-^",
-    "best source": "C7:",
-    "majority vote": "C7--",
-    "Dawid-Skene": "C2--.",
-    "ALL": "C4--x",
-    "PGMV": "C5--+",
-}
 
 
 def accuracy(probs, gold):
@@ -40,18 +26,20 @@ def accuracy(probs, gold):
 def methods(n_classes, n_sources, n_labeled, n_unlabeled):
     # The paper runs AMCL-LR with Lemma 1's radius for a loss of at most 0.1.
     radius = 0.1 * hoeffding_radius(n_labeled, n_unlabeled, n_sources, delta=0.1)
-    models = [
-        AMCLLabelModel(n_classes, verbose=False),
-        AMCLLabelModel(n_classes, intervals="hoeffding", verbose=False, **AMCL_CC),
-        AMCLLabelModel(n_classes, intervals=0, verbose=False, **AMCL_CC),
-        AMCLClassifier(n_classes, verbose=False),
-        AMCLClassifier(
-            n_classes, constraints="risk", intervals=radius, reference=None, verbose=False
-        ),
-        *(method(n_classes, verbose=False) for method in (BestSource, MajorityVote, DawidSkene)),
-        *([ALL(), PGMV(verbose=False)] if n_classes == 2 else []),
-    ]
-    return dict(zip(STYLES, models, strict=False))
+    quiet = {"cardinality": n_classes, "verbose": False}
+    published = {"constraints": "risk", "intervals": radius, "reference": None}
+    binary = {"ALL": ALL(**quiet), "PGMV": PGMV(**quiet)} if n_classes == 2 else {}
+    return {
+        "default model": AMCLLabelModel(**quiet),
+        "AMCL-CC, Hoeffding": AMCLLabelModel(intervals="hoeffding", **quiet, **AMCL_CC),
+        "AMCL-CC, γ = 0": AMCLLabelModel(intervals=0, **quiet, **AMCL_CC),
+        "AMCL-LR, default": AMCLClassifier(**quiet),
+        "AMCL-LR, B = 0.1": AMCLClassifier(**quiet, **published),
+        "best source": BestSource(**quiet),
+        "majority vote": MajorityVote(**quiet),
+        "Dawid-Skene": DawidSkene(**quiet),
+        **binary,
+    }
 
 
 def vote_task(path):
@@ -94,33 +82,3 @@ def measure(X, L, gold, draws):
             record[name] = accuracy(model.predict_proba(inputs[0]), gold[rest])
         records.append(record)
     return pd.DataFrame(records).groupby("labels").mean()
-
-
-def plot(tables, path):
-    n_rows = len(tables) // 2
-    figure = Figure((8.5, 3 * n_rows + 0.7), layout="constrained")
-    for axes, (title, table) in zip(figure.subplots(n_rows, 2).flat, tables.items(), strict=True):
-        for name in table:
-            axes.plot(table.index, table[name], STYLES[name], label=name, markersize=4)
-        axes.set(title=title, xscale="log", xlabel="labeled rows", ylabel="accuracy")
-        axes.set_xticks(LABELS, LABELS)
-        axes.minorticks_off()
-    legend = axes.get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=5, frameon=False, fontsize=9)
-    figure.savefig(path, dpi=90)
-    Image.open(path).convert("RGB").quantize(64).save(path, optimize=True)  # A third of the size.
-
-
-def draw_curves(data, folder, draws):
-    """Write the figures, and return their numbers."""
-    figures = {
-        "votes": {name: vote_task(data / f"{name}.npz") for name in ("domainnet", "awa2")},
-        "pairs": hard_pairs(data / "attr_awa2.npz"),
-    }
-    folder.mkdir(parents=True, exist_ok=True)
-    everything = {}
-    for figure, tasks in figures.items():
-        tables = {name: measure(*task, draws) for name, task in tasks.items()}
-        plot(tables, folder / f"paper-{figure}.png")
-        everything |= tables
-    return pd.concat(everything)

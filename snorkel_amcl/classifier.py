@@ -56,7 +56,8 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
     classes_: Array
     coef_: Array
     intercept_: Array
-    _classes: Classes
+    _classes: Classes  # In the order of the votes,
+    _order: Array  # and the position among those of each of `classes_`.
     _columns: FeatureColumns
 
     def decision_function(self, X: Any) -> Array:
@@ -82,7 +83,7 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows whose label is not -1 or missing."""
-        best, gold = self._logits(X).argmax(axis=1), read_labels(y, self._classes, "y")
+        best, gold = self._best(X), read_labels(y, self._classes, "y")
         positions = match_rows(index_of(y), "y", index_of(X), "X", partial=True)
         gold = gold if positions is None else np.append(gold, -1)[positions]
         check_length(len(gold), "y", len(best), "X")
@@ -106,6 +107,11 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
         scores = self.decision_function(X)
         return scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
 
+    def _best(self, X: Any) -> Array:
+        """Each row's most probable class, as the votes number it."""
+        best = self._logits(X).argmax(axis=1)
+        return self._order[best]
+
     def _read(self, X: Any, L_train: Any, **arguments: Any) -> Training:
         return gather_training(
             Classes.given(self.cardinality, self.classes), X, L_train, **arguments
@@ -115,14 +121,18 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
         self, training: Training, classes: Classes, coef: Array, intercept: Array, **fitted: Any
     ) -> Self:
         """Replace the last fit in one step. `coef` is (features, classes)."""
-        columns = training.columns
+        columns, mixed = training.columns, len(set(map(type, classes.labels))) > 1
+        names = np.array(classes.labels, object if mixed else None)
+        # scikit-learn's metrics and ensembles take the columns to be in sorted order.
+        order = np.arange(classes.count) if mixed else np.argsort(names)
+        coef, intercept = coef[:, order], intercept[order]
         if classes.count == 2:
             coef, intercept = np.diff(coef), np.diff(intercept)
-        mixed = len(set(map(type, classes.labels))) > 1
         fitted |= {
             "_classes": classes,
             "_columns": columns,
-            "classes_": np.array(classes.labels, object if mixed else None),
+            "_order": order,
+            "classes_": names[order],
             "coef_": np.ascontiguousarray(coef.T),
             "intercept_": intercept,
             "n_features_in_": len(coef),
@@ -169,7 +179,7 @@ class AMCLClassifier(FeatureClassifier):
     Attributes
     ----------
     classes_, coef_, intercept_, n_features_in_, feature_names_in_, n_iter_
-        As for scikit-learn's `LogisticRegression`.
+        As for scikit-learn's `LogisticRegression`, so the classes are sorted.
     minimax_value_
         The most that the classifier can lose on a feasible labeling, with the ridge's penalty.
         Against the estimate it is the regret: the loss beyond the label model's own.
@@ -294,7 +304,7 @@ class AMCLClassifier(FeatureClassifier):
             return super().score(X, y, sample_weight)
         self._check_fitted()
         features, sources = paired(X, "X", y, "y")
-        best = self._logits(features).argmax(axis=1)
+        best = self._best(features)
         label_model, reader = reader_for(self._label_model, sources)
         weights = read_weights(sample_weight, reader)
         weights = (reader.voted() | self._silence_counts) * (1.0 if weights is None else weights)

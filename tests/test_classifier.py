@@ -15,8 +15,10 @@ from scipy.special import log_softmax, softmax
 from sklearn import exceptions
 from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -251,6 +253,21 @@ def test_named_classes_and_binary_shapes():
     with pytest.raises(ValueError, match="'e'"):
         model.predict(frame.rename(columns={"d": "e"}))
     assert not hasattr(model.fit(X, L), "feature_names_in_")
+
+
+def test_classes_that_are_given_out_of_order_are_sorted():
+    X, L, gold = make_task()
+    words, plain = np.array(["z", "a", "m"]), AMCLClassifier(3).fit(X, L)
+    model = AMCLClassifier(classes=words.tolist()).fit(X, L)
+    assert model.classes_.tolist() == ["a", "m", "z"]
+    assert_array_equal(model.predict(X), words[plain.predict(X)])
+    assert model.score(X, words[gold]) == plain.score(X, gold)
+    assert model.score(X, L) == pytest.approx(plain.score(X, L))
+    loss = log_loss(gold, plain.predict_proba(X))
+    assert log_loss(words[gold], model.predict_proba(X)) == pytest.approx(loss)
+    for voting in ("soft", "hard"):
+        ensemble = VotingClassifier([("only", clone(model))], voting=voting)
+        assert ensemble.fit(X, words[gold]).score(X, words[gold]) > 0.9
 
 
 def test_scikit_learns_tools_take_it():

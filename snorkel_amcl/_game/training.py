@@ -142,12 +142,14 @@ def _shape(y: Any) -> tuple[int, ...]:
 
 
 def one_source(classes: Classes | None, y: Any) -> tuple[Classes | None, Any]:
-    """A flat `y` as a table of votes. By default its classes are its values, in sorted order."""
+    """A flat `y` as a table of votes. As in scikit-learn, the classes are its own values."""
     votes = column_or_1d(y)
+    cast = votes[pd.notna(votes) & (votes != -1)]
     if classes is None:
-        cast = votes[pd.notna(votes) & (votes != -1)]
         check_classification_targets(cast)
         if len(values := np.unique(cast)) < 2:
             raise ValueError("y has one class or none. Give cardinality or classes, or more rows.")
         classes = Classes.given(None, values.tolist())
+    elif cast.dtype.kind in "iu" and not set(cast) <= set(classes.labels):
+        classes = Classes(classes.count)  # They are positions, as an ensemble passes them.
     return classes, y.to_frame() if is_series(y) else votes[:, None]

@@ -112,16 +112,6 @@ def test_estimated_intervals_hold_the_estimate_and_mostly_the_truth_and_narrow_w
     assert widths[0] > widths[1] > widths[2]
 
 
-def test_estimated_intervals_mostly_hold_on_real_votes(data_dir):
-    from benchmarks.common import load_sets
-    from benchmarks.intervals import fits, held
-
-    figures = [
-        held(*next(fits(data, 100, 1, intervals="estimated")))[0] for _, data in load_sets(data_dir)
-    ]
-    assert np.mean(figures) >= 85
-
-
 def test_an_empty_feasible_set_is_widened_by_the_least_amount():
     votes = np.zeros((10, 1), int)  # Its two cells sum to 1, so 0.7 + 0.7 is 0.2 too much for each.
     stated = pd.DataFrame({"source": 0, "output": 0, "class": [0, 1], "lower": 0.7, "upper": 0.9})

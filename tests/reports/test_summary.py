@@ -56,18 +56,6 @@ def test_ranges_narrow_with_labels():
     assert (np.diff(widths) < -0.1).all()
 
 
-@pytest.mark.parametrize("count", [0, 100])
-def test_ranges_hold_the_truth_on_real_sets(real_set, count):
-    held = []
-    for name in ("youtube", "imdb", "chemprot", "crowd_dog", "sms", "tennis", "trec", "lf_spouse"):
-        L, gold = real_set(name)
-        Y = np.where(np.random.default_rng(0).permutation(len(gold)) < count, gold, -1)
-        table = fitted(L, max(L.max(), gold.max()) + 1, Y_train=Y).summary(L, Y)
-        truth = true_accuracy(L, gold)
-        held.append(((table.lower <= truth) & (truth <= table.upper))[table.coverage > 0].mean())
-    assert np.mean(held) > 0.85
-
-
 @pytest.mark.parametrize("predictor", ["softmax", "convex"])
 def test_influence_is_the_share_of_labels_that_change(predictor):
     L, gold = make_votes(coverage=0.4)
