@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._data.columns import OWN
-from .._data.distinct import Rows, distinct_rows, group, label_keys, merge, read_matrix, row_keys
+from .._data.distinct import Rows, distinct_rows, group, label_keys, read_matrix, row_keys
 from .._data.evidence import Evidence, picked_on
 from .._data.layout import Layout
 from .._data.reader import Reader, new_workers
-from .._data.sampling import MOST_BUCKET_BITS, gather, sample_rows, sample_size, settle, take_census
+from .._data.sampling import sample_rows, sample_together
 from .._game.options import Options
 from .._inputs.container import as_sources
 from .._inputs.labels import read_labels, read_weights
@@ -64,15 +63,8 @@ class Tables:
         labeled = np.bincount(self.places, minlength=self.labeled_reader.n_rows)
         if self.labeled_reader is self.reader:
             return sample_rows(self.reader, self.counts + labeled)
-        parts = [(self.reader, None if (self.counts == 1).all() else self.counts)]
-        parts.append((self.labeled_reader, None))
-        if (n_rows := self.reader.n_rows + len(labeled)) <= sample_size(self.reader):
-            return merge([distinct_rows(reader, None, counts) for reader, counts in parts])
-        bits = min(n_rows.bit_length(), MOST_BUCKET_BITS)
-        censuses, keys = zip(*(take_census(*part, bits) for part in parts), strict=True)
-        census = reduce(add, censuses)
-        gathered = [gather(*part, census, own) for part, own in zip(parts, keys, strict=True)]
-        return settle(merge(gathered), census, self.reader.classes.count)
+        counts = None if (self.counts == 1).all() else self.counts
+        return sample_together([(self.reader, counts), (self.labeled_reader, None)])
 
     def evidence(self, rows: Rows, gold: Array, picked: Array) -> Evidence:
         """Unlabeled `rows`, with the labeled ones whose `gold` is not -1."""
