@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from benchmarks.common import best_time, load_sets, measure, show, vote_sets
+from benchmarks.common import best_time, measure, show, vote_sets
 from snorkel_amcl import AMCLLabelModel, Sources, agreement
 
 Rng = np.random.Generator
@@ -67,7 +67,7 @@ def experts(rng: Rng, n_rows: int = 2000) -> Panel:
 
 def panels(folder: Path, seeds: int) -> Iterator[tuple[str, str, Rng, Panel]]:
     """Each with its family, its name, and its rows in a random order."""
-    for name, data in load_sets(folder):
+    for name, data in vote_sets(folder).items():
         for rng in map(np.random.default_rng, range(seeds)):
             rows = rng.permutation(len(data["y"]))[:MOST_ROWS]
             yield "real", name, rng, (data["L"][rows], data["y"][rows], data["n_classes"])

@@ -41,7 +41,7 @@ from ._utils.threads import one_blas_thread
 if TYPE_CHECKING:
     from ._game.theorem8 import RiskTerms
 
-_RIDGE = 0.5
+_RIDGE = 0.5  # The default: a row's logits then have a prior variance of about 2.
 
 
 class NotFittedError(errors.NotFittedError, exceptions.NotFittedError):

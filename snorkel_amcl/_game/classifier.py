@@ -38,7 +38,7 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
         options = replace(options, intervals="estimated")
     distinct, at = _distinct_set(training, options)
     matrix, weights = training.matrix, training.weights.copy()
-    open_weights = training.weights[: len(at)]
+    open_weights = training.weights[: len(at)]  # The rows that are open to the adversary.
     if not len(at):  # Every row is labeled. The adversary gets one that is no part of the loss.
         at, open_weights = np.zeros(1, int), np.ones(1)
         matrix, weights = matrix[np.append(0, np.arange(len(weights)))], np.append(0, weights)
@@ -50,6 +50,8 @@ def fit_rows(training: Training, options: Options, own: Hypotheses) -> tuple[Sol
     inside = None if distinct.inside is None else distinct.inside[at]
     design = replace(distinct.design.take(at), weights=open_weights)
     feasible = replace(distinct, design=design, inside=inside)
+
+    # What the adversary cannot move: the gold labels, and most of the label model's.
     fixed = np.zeros((len(weights), design.cells.n_classes))
     fixed[np.arange(len(at), len(weights)), training.gold] = 1
     estimate = inside if options.regret else None

@@ -126,9 +126,10 @@ def _least_useful_first(refits: _Refits, copies: Copies, cost: Array) -> list[in
     spare = np.flatnonzero(copies.outdone(-cost))
     if refit := refits.refit(spare):
         sample = Sample.of(refit, Reader(_without(reader, spare), refit.layout))
-        positions = [reader.layout.index.find(name) for name in refit.layout.names]
+        positions = np.array([reader.layout.index.find(name) for name in refit.layout.names])
         harm[positions] = influence(sample, Copies.of(sample))[1]
-    return sorted(sorted(reader.positions.tolist()), key=lambda at: _priority(harm[at], cost[at]))
+    sources: list[int] = sorted(reader.positions.tolist())
+    return sorted(sources, key=lambda at: _priority(harm[at], cost[at]))
 
 
 def _priority(harm: float, cost: float) -> tuple[float, float, float]:

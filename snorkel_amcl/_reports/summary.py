@@ -33,7 +33,7 @@ from .table import MODEL_WORTH, Rate, source_frame, storable, summary_columns
 # little. So the model's figure is then worth only this many labels.
 _UNIPOLAR_WORTH = 1.5
 _MOSTLY = 0.75  # A source mostly names one class if this share of its votes do.
-_HARMLESS = 0.005  # The most that the error may be expected to rise without the redundant sources.
+_HARMLESS = 0.01  # The share of the labels that may change if the redundant sources go.
 _SKILLS = np.linspace(0.05, 0.95, 10)
 _LOW_SKILL = 0.2  # Below it, a source of two even classes is right on less than 60% of its votes.
 _STANDARD_ERRORS = 4.0  # Among thousands of guessers, none is this far below chance.
@@ -70,10 +70,11 @@ def source_figures(
     guessing &= ~worse & ~(unipolar & (coverage @ unipolar > coverage.sum() / 2))
 
     copies = Copies.of(sample)
+    influences = influence(sample, copies)[0]
     merit = coverage * np.nan_to_num(np.abs(accuracy.estimate - accuracy.chance))
-    redundant = copies.outdone(merit)
+    redundant = copies.outdone(merit) & (influences <= _HARMLESS)
     if redundant.any():
-        redundant &= _harmless_to_drop(sample, redundant)
+        redundant &= _changed_by_refit(sample, ~redundant) <= _HARMLESS
 
     columns: dict[str, Any] = {"coverage": coverage, "accuracy": accuracy}
     if layout.classes.ordinal:
@@ -82,7 +83,7 @@ def source_figures(
         columns["position_bias"] = np.full(layout.n_sources, np.nan)
         columns["position_bias"][reader.positions] = bias
     columns["labeled"] = _rows_with_output(reader, np.flatnonzero(labels_of(reader, Y) >= 0))
-    columns |= {"influence": influence(sample, copies)[0], "near_copies": copies.lists()}
+    columns |= {"influence": influences, "near_copies": copies.lists()}
     flags = {"worse than chance": worse, "guessing": guessing, "redundant": redundant}
     return summary_columns(columns, flags | {"changed": changed & (coverage > 0)})
 
@@ -93,16 +94,14 @@ def _rows_with_output(reader: Reader, rows: Array | None = None) -> Array:
     return np.bincount(reader.layout.source, total)[OWN].round().astype(np.int64)
 
 
-def _harmless_to_drop(sample: Sample, copies: Array) -> bool:
-    """Whether a fit without these sources gives the same labels, or is no less sure of its own.
+def _changed_by_refit(sample: Sample, kept: Array) -> float:
+    """The share of the labels that differ between fits on all the sources and on the `kept` ones.
 
     Sources that agree by being right are near copies too, and a fit knows them only by their
     agreement. So only a refit can tell whether copies are spare.
     """
-    every, fewer = (rows.refitted().probabilities for rows in (sample, sample.only(~copies)))
-    changed = sample.design.share @ (every.argmax(axis=1) != fewer.argmax(axis=1))
-    doubt = sample.design.share @ (every.max(axis=1) - fewer.max(axis=1))
-    return bool(min(changed, doubt) <= _HARMLESS)
+    every, fewer = (rows.refitted().probabilities for rows in (sample, sample.only(kept)))
+    return float(sample.design.share @ (every.argmax(axis=1) != fewer.argmax(axis=1)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,7 +107,7 @@ def test_without_labels_prompts_that_err_together_fool_neither_ranges_nor_flags(
 
 @pytest.mark.parametrize("count", [0, 100])
 def test_the_better_of_two_near_copies_is_kept(count):
-    votes, gold = make_votes(3000, 6, 2, 1, accuracy=[0.8] * 6)
+    votes, gold = make_votes(3000, 5, 2, 1, accuracy=[0.8] * 5)
     worse = np.where(np.arange(3000) % 40, votes[:, 0], 1 - gold)
     L, Y = np.column_stack([worse, votes]), first(gold, count)
     assert list(fitted(L, Y_train=Y).summary(L, Y).keep[:2]) == [False, True]

@@ -16,6 +16,7 @@ RISK = -1
 ACCURACY = -2
 
 ROUNDING = 1e-12  # A labeling that misses the intervals by no more than this is feasible.
+_DOUBT = 1e-3  # A row that is sure of its class may yet move, so it adds some curvature.
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,7 @@ class FeasibleSet:
 
     def curvature(self, labeling: Array, least: float) -> Array:
         """The diagonal of the duals' Hessians, with `least` added to each class's variance."""
-        by_cell = self.design.measure(labeling * (1.001 - labeling) + least)
+        by_cell = self.design.measure(labeling * (1 - labeling + _DOUBT) + least)
         return (by_cell if self.combine is None else self.combine.power(2) @ by_cell) + 1e-15
 
     def on_cells(self, multipliers: Array) -> Array:

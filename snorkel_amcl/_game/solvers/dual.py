@@ -41,7 +41,7 @@ def solve_dual(feasible: FeasibleSet, tol: float, max_iter: int | None) -> Solut
         return Solution(feasible.on_cells(start), 0.0, 0.0, ())
     known = feasible.least_value
     if inside is not None:
-        known = feasible.design.share @ entropy(inside)
+        known = float(feasible.design.share @ entropy(inside))
         known += feasible.mean(inside, feasible.log_estimate)
     bounds, found = Bounds(feasible.on_cells(start), "dual", known), inside is not None
 

@@ -112,7 +112,10 @@ class SoftmaxPlayer:
         return float(value - self._penalty(near) - slopes @ near - gain)
 
     def best_reply(self, cuts: Array, baselines: Array, start: Array) -> tuple[Array, float]:
-        """Newton's method on the smooth term, with the cuts kept exact in each step."""
+        """Newton's method on the smooth term, with the cuts kept exact in each step.
+
+        As in Levenberg and Marquardt's, damping falls after a good step and rises after a bad one.
+        """
         self.check_newton_size()
 
         def worst(point: Array) -> float:
@@ -133,7 +136,7 @@ class SoftmaxPlayer:
                 point, damping = trial, max(damping / 10, 1e-8)
             else:
                 damping = min(damping * 30, 1e6)
-        if self.restraint:
+        if self.restraint:  # Then there is a bound even if the steps have not settled.
             return point, self.floor(blend @ cuts, point) - blend @ baselines
         return point, float(blend @ losses) if settled else -math.inf
 
