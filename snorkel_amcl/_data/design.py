@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,9 +18,12 @@ from .layout import Layout
 
 FULL_GRID = 1 << 20  # Past this many (column, class) pairs, only the telling ones are cells.
 NARROW = 256  # Up to this many columns, the products of all of them are found at once.
-_MANY_ROWS = 2000
-# The share of entries from which BLAS beats a sparse product, by the bytes in a number.
-_DENSE_ABOVE = {8: 0.2, 4: 0.05}
+_MANY_ROWS = 2000  # From here, single precision saves more time than converting to it takes.
+# The share of entries from which BLAS beats a sparse product: with a few classes' weights, by the
+# bytes in a number, and with the table itself.
+_DENSE_ABOVE, _DENSE_SQUARE_ABOVE = {8: 0.2, 4: 0.05}, 0.025
+_SPARSE_CALL = 4000  # A sparse product takes as long to start as this many entries take.
+_MOST_DENSE = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +42,14 @@ class Cells:
     def of(cls, layout: Layout, rows: Rows, labeled: Rows, *, unused_too: bool = False) -> Cells:
         """The cells on the columns that `rows` or `labeled` use."""
         n_classes = layout.classes.count
-        used = np.full(layout.n_columns, unused_too)
-        used[rows.matrix.indices] = used[labeled.matrix.indices] = used[SHARED] = True
+        used = (np.ones(len(rows)) @ rows.matrix > 0) | unused_too
+        used[labeled.matrix.indices] = used[SHARED] = True
         columns = np.flatnonzero(used)
         # A rating tells of every class near it, so an ordinal scale needs all its cells.
         if len(columns) * n_classes <= FULL_GRID or layout.classes.ordinal:
             check_size(len(columns) * n_classes, MAX_TABLE, "cells", "Use a coarser scale.")
             column, label = np.divmod(np.arange(len(columns) * n_classes), n_classes)
-            small = layout.n_columns * n_classes <= FULL_GRID
-            table = (
-                layout.meaning.toarray()[columns] if small else layout.meaning[columns].toarray()
-            )
-            meaning = table.ravel()
+            meaning = layout.meaning[columns].toarray().ravel()
         else:
             column, label, meaning = _telling_cells(layout, columns, labeled)
         return cls(columns, layout.source[columns], column, label, meaning, n_classes, layout)
@@ -189,10 +189,9 @@ class Design:
     @cached_property
     def operand(self) -> Matrix:
         """`matrix`, dense where products with it are then faster."""
-        entries = self.matrix.shape[0] * self.matrix.shape[1]
-        full = entries * _DENSE_ABOVE[self.matrix.dtype.itemsize] <= self.matrix.nnz + 4000
-        full &= entries <= 1 << 23
-        return self.matrix.toarray() if full else self.matrix
+        size, share = math.prod(self.matrix.shape), _DENSE_ABOVE[self.matrix.dtype.itemsize]
+        faster = size * share <= self.matrix.nnz + _SPARSE_CALL
+        return self.matrix.toarray() if faster and size <= _MOST_DENSE else self.matrix
 
     @cached_property
     def transposed(self) -> Matrix:
@@ -225,7 +224,8 @@ class Design:
         else:
             values = matrix.data * roots.repeat(np.diff(matrix.indptr))
             scaled = sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-            scaled = scaled.toarray() if 40 * matrix.nnz > np.prod(matrix.shape) else scaled
+            if matrix.nnz > _DENSE_SQUARE_ABOVE * math.prod(matrix.shape):
+                scaled = scaled.toarray()
         return dense(scaled.T @ scaled).astype(float)
 
     def spread(self, values: Array) -> Array:

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from .._inputs.classes import Classes
 from .._inputs.container import Sources, given_names, n_orders
 from .._inputs.parts import Kind
-from .._inputs.scores import check_distinct_sources, meaning_of
+from .._inputs.scores import meaning_of
 from .._inputs.values import NameIndex, listed, plain, repeated
 from .._tasks.features.reader import FeatureColumns
 from .._utils.arrays import Array, Sparse, normalise, scramble
@@ -96,7 +96,7 @@ class Layout:
         kinds: list[Kind] = []
         outputs: list[tuple[Hashable, ...] | None] = []
         for part in sources.parts:
-            check_distinct_sources(part)
+            part.check_sources()
             own = None
             if part.kind == "attribute":
                 unnamed = PRESENCE if part.values.ndim == 2 else range(part.n_outputs or 0)

@@ -24,6 +24,7 @@ from .layout import Layout
 Result = TypeVar("Result")
 
 _BLOCK_PROBABILITIES = 1 << 20  # Bounds (rows, classes) in a block.
+_LEAST_ROWS = 256  # Many tables do not make a block shorter than this.
 
 
 class Reader:
@@ -70,7 +71,7 @@ class Reader:
         steps = [part.block_rows(n_classes) for part in parts]
         steps += [] if self._features is None else [self._features.block_rows]
         step = min(_BLOCK_PROBABILITIES // n_classes, *steps)
-        step = max(step // len(steps), min(step, 256), 1)
+        step = max(step // len(steps), min(step, _LEAST_ROWS), 1)  # The tables share the cache.
         total = self.n_rows if rows is None else len(rows)
         spans = [slice(start, start + step) for start in range(0, max(total, 1), step)]
         for result in in_threads(
@@ -124,13 +125,12 @@ def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
 def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Array:
     """For votes, each source's first column. For scores, every column."""
     alike = {"vote", "soft"} if part.kind in ("vote", "soft") else {part.kind}
-    if not alike.issuperset(layout.kinds):
-        for at in positions:
-            if layout.kinds[at] not in alike:
-                raise ValueError(
-                    f"{argument} gives {layout.names[at]!r} as a source of kind '{part.kind}', but "
-                    f"it was fitted as '{layout.kinds[at]}'. Build Sources(...) as for the fit."
-                )
+    for at in () if alike.issuperset(layout.kinds) else positions:
+        if layout.kinds[at] not in alike:
+            raise ValueError(
+                f"{argument} gives {layout.names[at]!r} as a source of kind '{part.kind}', but it "
+                f"was fitted as '{layout.kinds[at]}'. Build Sources(...) as for the fit."
+            )
     if part.n_orders > layout.n_orders == 1:
         raise ValueError(
             f"{argument} has swapped verdicts, but the model was fitted on one order, and has "

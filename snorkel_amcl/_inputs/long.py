@@ -161,6 +161,7 @@ def join_long(earlier: Any, later: Any) -> SparseVotes:
     positions: dict[Any, int] = {np.nan: 0}
     pieces = []
     for part in (earlier, later):
+        # Turn each entry back into lines: none if it abstains, and several if it is shared.
         said = [votes if isinstance(votes, tuple) else (votes,) for votes in part.cast.tolist()]
         ids = [positions.setdefault(v, len(positions)) for votes in said for v in votes if v == v]
         ends = np.cumsum([0, *(sum(v == v for v in votes) for votes in said)])

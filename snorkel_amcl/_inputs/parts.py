@@ -58,6 +58,9 @@ class Part:
         """Check and convert some rows."""
         raise NotImplementedError
 
+    def check_sources(self) -> None:
+        """Before a fit, refuse columns that are plainly not one source each."""
+
     def take(self, rows: Selection) -> Self:
         index = None if self.index is None else self.index[rows]
         return replace(self, values=self.values[rows], index=index)

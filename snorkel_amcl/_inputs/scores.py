@@ -20,10 +20,12 @@ from .tables import Place, as_array, as_floats, factorize, frame_values, read_ta
 from .values import NameIndex, as_number, listed
 
 _ROUNDING = 0.025  # How far from 1 rounded probabilities may sum.
+_FIRST_ROWS = 1000  # These show what kind of table it is.
 
 
 class Scores(Part):
     def block_rows(self, n_classes: int) -> int:
+        # A probability is copied more often than a vote.
         return ARRAY_BLOCK // (4 * self.n_sources * (self.n_outputs or n_classes))
 
 
@@ -69,14 +71,15 @@ class Presence(Scores):
         np.minimum(_filled(present), 1, out=block[..., 1])
         return block.reshape(-1, 2 * self.n_sources)
 
-
-def check_distinct_sources(part: Part) -> None:
-    """Refuse one source's probabilities that came as a table of several sources."""
-    if isinstance(part, Presence) and part.kind == "soft" and part.n_sources > 1:
-        sums = _probabilities(part.values[:1000], part.place("soft", slice(None))).sum(axis=1)
+    def check_sources(self) -> None:
+        """Refuse one source's probabilities that came as a table of several sources."""
+        if self.kind != "soft" or self.n_sources < 2:
+            return
+        first = _probabilities(self.values[:_FIRST_ROWS], self.place("soft", slice(None)))
+        sums = first.sum(axis=1)
         if (spoken := sums[sums > 0]).size > 2 and np.allclose(spoken, 1, atol=_ROUNDING):
             raise ValueError(
-                f"The {part.n_sources} columns of soft sum to 1 on each row, like one source's "
+                f"The {self.n_sources} columns of soft sum to 1 on each row, like one source's "
                 "probabilities, but a table is read as one source in each column. Pass "
                 "soft={'name': table}."
             )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.arrays import Array, Selection, Sparse
+from .._utils.arrays import Array, Selection, Sparse, normalise
 from .classes import ABSTAIN, Classes
 from .parts import ARRAY_BLOCK
 from .tables import Place, factorize, read_cells
@@ -82,9 +82,8 @@ class SharedVotes(SparseVotes):
                 if (position := classes.position(vote)) is None:
                     raise classes.refusal(vote, place(np.argmax(ids == at)))
                 counts[at, position] += position != ABSTAIN
-        shares = sp.csr_array(scaled(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)))[
-            ids
-        ]
+        normalise(counts)
+        shares = sp.csr_array(scaled(counts))[ids]
         first = np.repeat(block.indices * classes.count, np.diff(shares.indptr))
         shape = block.shape[0], self.n_sources * classes.count
         return sp.csr_array(
@@ -176,17 +175,13 @@ def assemble(part: SparseVotes, rows: Array, columns: Array, ids: Array) -> Spar
     # SciPy has added up the entries that share a cell.
     cell = rows.astype(np.int64) * shape[1] + columns
     order = np.argsort(cell, kind="stable")
-    order = order[np.array([meaning(vote) == meaning(vote) for vote in cast], bool)[ids[order]]]
-    opens = np.diff(cell[order], prepend=-1) != 0
+    filled = np.array([meaning(vote) == meaning(vote) for vote in cast])  # NaN is an empty cell.
+    order = order[filled[ids[order]]]
+    opens = np.diff(cell[order], prepend=-1) != 0  # Whether each entry is its cell's first.
     if part.repeats == "share" and not opens.all():
-        shared: dict[tuple[Any, ...], int] = {}
-        starts, said, ids = np.flatnonzero(opens), cast[ids[order]].tolist(), ids.astype(np.int32)
-        stops = np.append(starts[1:], len(order))
-        for start, stop in np.c_[starts, stops][stops - starts > 1].tolist():
-            ids[order[start]] = shared.setdefault(tuple(said[start:stop]), len(cast) + len(shared))
-        cast = np.fromiter([np.nan, *zip(cast[1:].tolist()), *shared], object)
+        ids, cast = _shared(ids, cast, order, np.flatnonzero(opens))
         changed = {"values": table(ids, order[opens]), "kind": "soft", "cast": cast}
-        return SharedVotes(**{**vars(part), **changed})
+        return SharedVotes(**vars(part) | changed)
     if part.repeats not in ("first", "last"):
         same = factorize(np.fromiter(map(meaning, cast), object), str)[0][ids[order]]
         for at in np.flatnonzero(~opens & (same != np.roll(same, 1)))[:1]:
@@ -197,3 +192,13 @@ def assemble(part: SparseVotes, rows: Array, columns: Array, ids: Array) -> Spar
             )
     kept = np.roll(opens, -1) if part.repeats == "last" else opens
     return replace(part, values=table(ids, order[kept]))
+
+
+def _shared(ids: Array, cast: Array, order: Array, starts: Array) -> tuple[Array, Array]:
+    """A `cast` of tuples, and `ids` in which each cell's first entry stands for all its votes."""
+    shared: dict[tuple[Any, ...], int] = {}
+    said, ids = cast[ids[order]].tolist(), ids.astype(np.int32)
+    stops = np.append(starts[1:], len(order))
+    for start, stop in np.c_[starts, stops][stops - starts > 1].tolist():
+        ids[order[start]] = shared.setdefault(tuple(said[start:stop]), len(cast) + len(shared))
+    return ids, np.fromiter([np.nan, *zip(cast[1:].tolist()), *shared], object)

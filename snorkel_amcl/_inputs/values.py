@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-_INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"))
 _TRUTH = {"false": 0.0, "true": 1.0}
 
 
@@ -28,7 +28,7 @@ def plain(value: Any) -> Any:
 def trimmed(value: Any) -> str:
     """The value as text, without stray spaces."""
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    if not text.isascii():
+    if not text.isascii() or "\0" in text:
         text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
     return " ".join(text.split())
 

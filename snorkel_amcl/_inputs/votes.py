@@ -29,13 +29,16 @@ from .values import as_list, meaning
 
 # A wide array is read as a sparse one if few of the cells in its first rows are votes.
 FIRST_ROWS, _SPARSE_BELOW = 64, 0.125
+_LONG_RUN = 1 << 13  # Rows that are worth a call for each source. A wide table gets larger blocks.
+_FEW_VALUES = 256  # It is quicker to look at this many values than to find which a block has.
 
 
 class Votes(Part):
     """A (rows, sources) array of votes in numbers."""
 
     def block_rows(self, n_classes: int) -> int:
-        return max(ARRAY_BLOCK // self.n_sources, min(4 * ARRAY_BLOCK // self.n_sources, 1 << 13))
+        rows = ARRAY_BLOCK // self.n_sources
+        return max(rows, min(4 * rows, _LONG_RUN))
 
     def read(self, rows: Selection, classes: Classes, argument: str) -> Matrix:
         block = self.values[rows]
@@ -54,7 +57,7 @@ class Votes(Part):
     def numbers(self) -> set[float]:
         """The numbers that occur. Rows are read only until every class up to the highest has."""
         top, found = float(np.fmax.reduce(self.values, None, initial=0)), set[float]()
-        start, step = 0, 256
+        start, step = 0, FIRST_ROWS
         while start < len(self.values) and sum(n >= 0 and n % 1 == 0 for n in found) <= top:
             found.update(n for n in np.unique(self.values[start : start + step]).tolist() if n == n)
             start, step = start + step, 2 * step
@@ -94,7 +97,7 @@ class CodedVotes(Votes):
 
     def _codes(self, ids: Array, classes: Classes, place: Place) -> Array:
         """The code of each of `cast`. A value that is no class is an error only if `ids` has it."""
-        if len(self.cast) <= 256:
+        if len(self.cast) <= _FEW_VALUES:
             positions = [classes.position(value) for value in self.cast.tolist()]
             if None not in positions:
                 return (np.array(positions) + 1).astype(classes.code_type)
@@ -146,7 +149,9 @@ def _code_columns(columns: list[Any], place: Callable[..., str]) -> tuple[Array,
             ids, distinct = factorize(column, partial(place, source=source))
         return ids.astype(np.min_scalar_type(-1 - len(distinct))), distinct
 
-    found = list((in_threads if len(columns[0]) > 1 << 15 else map)(code, range(len(columns))))
+    each = in_threads if len(columns[0]) > _LONG_RUN else map
+    found = list(each(code, range(len(columns))))
+    # Each column numbers its own values, with -1 for an empty cell. Give them numbers in common.
     positions: dict[Any, int] = {None: 0}
     tables = [[*(positions.setdefault(v, len(positions)) for v in own), 0] for _, own in found]
     ids = np.empty((len(columns[0]), len(columns)), np.min_scalar_type(len(positions)), order="F")

@@ -40,7 +40,6 @@ class Fit:
     prior: Array
     n_rows: float
     n_labels: float  # Labels that came with their votes.
-    n_seen: Array  # On how many of those each source spoke.
     informed: bool  # Whether labels, a balance or stated intervals had any say.
     regret: bool  # Whether `solution` bounds the regret against the estimate, or the loss.
     estimated: bool  # Whether the intervals are the estimate's, which promise nothing.
@@ -58,9 +57,8 @@ def fit_game(evidence: Evidence, options: Options, *, check_alignment: bool = Tr
     reference = Reference.of(evidence, check_alignment) if needed else None
 
     # 2. The intervals.
-    options = options.with_intervals_chosen(
-        bool(reference and reference.random and not evidence.weighted)
-    )
+    random_labels = bool(reference and reference.random and not evidence.weighted)
+    options = options.with_intervals_chosen(random_labels)
     feasible = feasible_set(evidence, options, reference)
 
     # 3. The game.
@@ -93,7 +91,6 @@ def fit_game(evidence: Evidence, options: Options, *, check_alignment: bool = Tr
         evidence.prior,
         evidence.n_rows,
         n_labels=float(labeled.weights.sum()),
-        n_seen=np.bincount(layout.source, labeled.weights @ labeled.matrix)[OWN],
         informed=bool(knows or options.stated),
         regret=options.regret,
         estimated=options.estimated,

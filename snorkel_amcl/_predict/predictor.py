@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -18,8 +19,14 @@ from .._tasks.pairs import with_mirror_image
 from .._utils.arrays import Array, Matrix, dense, softmax
 from .._utils.threads import one_blas_thread
 
-_GRID = 2.0**-36
-_DENSE_WEIGHTS = 1 << 22
+_GRID = 2.0**-36  # Multiples of this add up with no rounding while they stay below 2^17.
+_DENSE_WEIGHTS = 1 << 22  # Up to this many weights are held as a dense table.
+_FEW_CLASSES = 4  # Up to here, sums are faster a class at a time.
+
+# Dense votes are scored by looking up the summed weights of a group of sources at once.
+_ROWS_PER_ENTRY, _MOST_ENTRIES = 8, 1 << 15  # What keeps a group's table cheap, and in cache.
+_LOOKUPS_PER_VOTE = 4  # A vote in a sparse product takes as long as this many look-ups.
+_FEW_ROWS = 64  # Fewer do not pay for any table.
 
 
 class Labeling(Protocol):
@@ -68,6 +75,7 @@ class Predictor:
         weights, n_classes = sp.csr_array(self.weights), old.classes.count
         starts = old.starts[np.isin(old.kinds, ("vote", "soft"))]
         columns = (starts[:, None] + np.arange(n_classes)).ravel()
+        # By class, the mean weights of the votes for it that the fit saw.
         weighed = np.flatnonzero(abs(weights[columns]).sum(axis=1))
         vote = weighed % n_classes
         shares = 1 / np.bincount(vote)[vote]
@@ -92,8 +100,7 @@ class Predictor:
         if block.features_only:
             return self.feature_scores(block)
         tabulated = isinstance(self.weights, np.ndarray)
-        # With few classes, sums are faster a class at a time.
-        order: Literal["C", "F"] = "F" if self.layout.classes.count <= 4 else "C"
+        order: Literal["C", "F"] = "F" if self.layout.classes.count <= _FEW_CLASSES else "C"
         voted, bases = block.voted().view(np.uint8), self._bases
         scores = bases.T.take(voted, axis=1).T if order == "F" else bases.take(voted, axis=0)
         for codes, starts in block.votes:
@@ -132,13 +139,12 @@ class Predictor:
 
 def _group_size(codes: Matrix, n_classes: int) -> int:
     """How many sources to look up at once, or 0 where a sparse product is faster."""
-    if not isinstance(codes, np.ndarray) or codes.shape[1] < 64:
+    if not isinstance(codes, np.ndarray) or codes.shape[1] < _FEW_ROWS:
         return 0
     n_sources, n_rows = codes.shape
-    group = int(np.log(min(n_rows / 8, 1 << 15)) / np.log(n_classes + 1))
-    if not group or n_sources / group > 1 + 4 * np.count_nonzero(codes) / n_rows:
-        return 0
-    return group
+    group = int(math.log(min(n_rows / _ROWS_PER_ENTRY, _MOST_ENTRIES), n_classes + 1))
+    votes_per_row = np.count_nonzero(codes) / n_rows
+    return group if n_sources <= group * (1 + _LOOKUPS_PER_VOTE * votes_per_row) else 0
 
 
 @lru_cache(maxsize=2)  # The blocks of one input share their tables.

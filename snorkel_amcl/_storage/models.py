@@ -51,11 +51,13 @@ def unpack_model(header: Header, arrays: Arrays) -> tuple[State, dict[str, Any]]
     Classes.given(settings["cardinality"], settings["classes"])
     Options(**{name: settings[name] for name in _GAME})
     fit = unpack_fit(header, arrays)
-    baseline = _unpack_baseline(arrays, len(fit.n_seen)) if "baseline.met" in arrays else None
+    baseline = _unpack_baseline(arrays, fit.predictor.layout.n_sources)
     return State(fit, float(header["mu_eps"]), saved_baseline=baseline), settings
 
 
-def _unpack_baseline(arrays: Arrays, n_sources: int) -> Baseline:
+def _unpack_baseline(arrays: Arrays, n_sources: int) -> Baseline | None:
+    if "baseline.met" not in arrays:  # Formats 1 and 2 had none.
+        return None
     n_rows, n_votes, peers, *sums = (arrays[f"baseline.{each.name}"] for each in fields(Baseline))
     require(len(n_votes) == n_sources and np.isin(peers, range(n_sources)).all(), "baseline")
     tables = (table.reshape(n_sources, len(peers) + 1) for table in sums)
@@ -146,7 +148,6 @@ def pack_fit(fit: Fit) -> tuple[Header, Arrays]:
         "joint": fit.joint,
         "mass": fit.mass,
         "prior": fit.prior,
-        "n_seen": fit.n_seen,
         **({} if fit.balance is None else {"balance": fit.balance}),
     }
     return header, arrays
@@ -156,6 +157,7 @@ def unpack_fit(header: Header, arrays: Arrays) -> Fit:
     predictor = unpack_predictor(header, arrays)
     layout, prior = predictor.layout, arrays["prior"]
     n_classes, columns = layout.classes.count, arrays["cells.columns"]
+    # Each array's range of values, and another that must be as long.
     for name, first, stop, like in [
         ("cells.columns", 0, layout.n_columns, "mass"),
         ("cells.column", 0, len(columns), "joint"),
@@ -168,7 +170,6 @@ def unpack_fit(header: Header, arrays: Arrays) -> Fit:
         within = ((first <= arrays[name]) & (arrays[name] < stop)).all()
         require(within and len(arrays[name]) == len(arrays[like]), name)
     require(len(prior) == len(arrays.get("balance", prior)) == n_classes, "prior")
-    require(len(arrays["n_seen"]) == layout.n_sources, "label counts")
     pairs = arrays["cells.column"], arrays["cells.label"], arrays["cells.meaning"]
     lower, upper = map(float, header["bounds"])
     return Fit(
@@ -181,7 +182,6 @@ def unpack_fit(header: Header, arrays: Arrays) -> Fit:
         prior,
         float(header["n_rows"]),
         float(header["n_labels"]),
-        arrays["n_seen"],
         balance=arrays.get("balance"),
         **{flag: bool(header[flag]) for flag in _FIT_FLAGS},
     )
