@@ -49,7 +49,7 @@ class Cells:
         if len(columns) * n_classes <= FULL_GRID or layout.classes.ordinal:
             check_size(len(columns) * n_classes, MAX_TABLE, "cells", "Use a coarser scale.")
             column, label = np.divmod(np.arange(len(columns) * n_classes), n_classes)
-            meaning = layout.meaning[columns].toarray().ravel()
+            meaning = (layout.meaning if used.all() else layout.meaning[columns]).toarray().ravel()
         else:
             column, label, meaning = _telling_cells(layout, columns, labeled)
         return cls(columns, layout.source[columns], column, label, meaning, n_classes, layout)

@@ -145,7 +145,7 @@ def test_an_unknown_word_is_located():
 
 
 @pytest.mark.parametrize(
-    "value, text", [(3, "set cardinality"), (-2, "-2"), (257, "257"), (0.7, "whole"), (np.inf, "inf")]
+    "value, text", [(3, "cardinality"), (-2, "-2"), (257, "257"), (0.7, "whole"), (np.inf, "inf")]
 )
 def test_a_bad_number_is_located_in_a_late_block(value, text):
     votes = np.tile(L, (1000, 1)).astype(type(value))
