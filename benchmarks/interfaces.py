@@ -1,6 +1,7 @@
 """Time each interface that users call, on a small input and on a large one.
 
 python -m benchmarks.interfaces [WORD ...]    # only the lines that hold one of the words
+python -m benchmarks.interfaces --rows N      # the large input, by default 1,000,000 rows
 python -m benchmarks.interfaces --crowds      # long tables beside Crowd-Kit (install it first)
 """
 
@@ -10,6 +11,7 @@ import sys
 import timeit
 from functools import partial
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,10 +19,17 @@ import scipy.sparse as sp
 
 from benchmarks.common import best_time
 from benchmarks.speed import label, make_votes
-from snorkel_amcl import AMCLLabelModel, Sources
+from snorkel_amcl import (
+    AMCLLabelModel,
+    AMCLMultiLabelModel,
+    AMCLTagger,
+    Cascade,
+    Sources,
+    agreement,
+)
 from snorkel_amcl.sklearn import LabelModelClassifier
 
-SIZES = 2_000, 1_000_000
+SMALL = 2_000
 N_SOURCES, N_CLASSES = 20, 3
 CLASSES = ["cat", "dog", "fox"]
 CROWDS = [  # Items, workers, answers on each item, and classes.
@@ -40,38 +49,42 @@ def fitted(L, settings=None, **arguments):
     return model
 
 
+def both(L, **arguments):
+    return label(AMCLLabelModel, L, N_CLASSES, **arguments)
+
+
+def first_labels(gold, count=300):
+    return np.where(np.arange(len(gold)) < min(count, len(gold) // 2), gold, -1)
+
+
 def jobs(n_rows):
     """Each job's name, a function that makes its input, and a function of that input."""
-    from snorkel.labeling.model import LabelModel
-
     votes, gold = make_votes(n_rows, N_SOURCES, N_CLASSES, 0.3)
-    rng, model = np.random.default_rng(0), fitted(votes)
+    for kind in (forms_of_input, kinds_of_fit, uses_of_a_model):
+        yield from kind(votes, gold, np.random.default_rng(0))
 
-    def both(L, **arguments):
-        return label(AMCLLabelModel, L, N_CLASSES, **arguments)
 
-    def labels(count):
-        return np.where(np.arange(n_rows) < min(count, n_rows // 2), gold, -1)
-
-    def with_labels(Y):
-        return both(votes, Y_train=Y, picked="random")
+def forms_of_input(votes, gold, rng):
+    """fit and predict_proba."""
+    from snorkel.labeling.model import LabelModel
 
     def words():
         return pd.DataFrame(np.array([*CLASSES, None])[votes])
 
-    def answers():
-        forms = ["{}", "{}.", "**{}**", "Answer: {}", '{{"label": "{}"}}']
-        texts = [[form.format(name) for form in forms] for name in CLASSES]
-        return pd.DataFrame(
-            np.array([*texts, [None] * 5], object)[votes, rng.integers(5, size=votes.shape)]
-        )
+    def answers(*forms):
+        texts = [[form.replace("X", name) for form in forms] for name in CLASSES]
+        chosen = rng.integers(len(forms), size=votes.shape)
+        return pd.DataFrame(np.array([*texts, [None] * len(forms)], object)[votes, chosen])
+
+    def read(cells, **options):
+        return both(Sources.from_text(cells, CLASSES, **options))
 
     def samples():
         drawn = np.array([*CLASSES, None], object)[votes[:, :15].reshape(-1, 3, 5)]
         return {f"judge {at}": drawn[:, at].tolist() for at in range(3)}
 
     def soft():
-        noise = rng.dirichlet(np.ones(N_CLASSES), size=(n_rows, 5))
+        noise = rng.dirichlet(np.ones(N_CLASSES), size=(len(gold), 5))
         return 0.3 * np.eye(N_CLASSES)[gold][:, None] + 0.7 * noise
 
     def attributes():
@@ -83,20 +96,13 @@ def jobs(n_rows):
         item, source = np.nonzero(votes >= 0)
         return pd.DataFrame({"item": item, "source": source, "vote": votes[item, source]})
 
-    def tied():
-        return np.where(rng.random((n_rows, 1)) < 0.2, -1, votes)
+    def crowd(table):
+        return both(Sources.from_long(table))
 
-    def few():
-        return labels(300)
+    def sparse(matrix):
+        return both(Sources.from_sparse(matrix, first_class=1))
 
-    def classified(y):
-        return LabelModelClassifier().fit(votes, y).predict_proba(votes)
-
-    def streamed(batches):
-        stream = AMCLLabelModel(N_CLASSES, verbose=False)
-        for batch in batches:
-            stream.partial_fit(batch)
-
+    marked, record = ("X", "X.", "**X**", "Answer: X", '{"label": "X"}'), '{"verdict": "X"}'
     return [
         ("Snorkel, integer matrix", votes.copy, lambda L: label(LabelModel, L, N_CLASSES)),
         ("Integer matrix", votes.copy, both),
@@ -107,47 +113,105 @@ def jobs(n_rows):
         ("Polars frame of integers", lambda: pl.DataFrame(votes), both),
         ("Polars frame of words", lambda: pl.from_pandas(words()), both),
         ("Arrow table of words", lambda: pl.from_pandas(words()).to_arrow(), both),
-        ("`from_text`", answers, lambda frame: both(Sources.from_text(frame, CLASSES))),
-        (
-            "`from_text`, 3 sources of 5 samples",
-            samples,
-            lambda cells: both(Sources.from_text(cells, CLASSES)),
-        ),
+        ("Dask frame", lambda: dd.from_pandas(pd.DataFrame(votes), 4), lambda L: both(L).compute()),
+        ("`from_text`", lambda: answers(*marked), read),
+        ("`from_text`, `key`", lambda: answers(record), partial(read, key="verdict")),
+        ("`from_text`, `pattern`", lambda: answers("It is <X>"), partial(read, pattern="<(.+)>")),
+        ("`from_text`, 3 sources of 5 samples", samples, read),
+        ("`from_pairs`", lambda: np.hsplit(votes, 2), lambda L: both(Sources.from_pairs(*L))),
         ("Soft votes, 5 sources", soft, both),
         ("Soft attributes", attributes, both),
-        (
-            "Sparse matrix",
-            lambda: sp.csr_array(votes + 1),
-            lambda matrix: both(Sources.from_sparse(matrix, first_class=1)),
-        ),
-        ("Long table", long, lambda frame: both(Sources.from_long(frame))),
-        (
-            "Long table in Polars",
-            lambda: pl.from_pandas(long()),
-            lambda f: both(Sources.from_long(f)),
-        ),
+        ("Sparse matrix", lambda: sp.csr_array(votes + 1), sparse),
+        ("Long table", long, crowd),
+        ("Long table in Polars", lambda: pl.from_pandas(long()), crowd),
+    ]
+
+
+def kinds_of_fit(votes, gold, rng):
+    """fit and predict_proba, unless the name has `fit`."""
+    few = partial(first_labels, gold)
+
+    def with_labels(Y, picked="random"):
+        return both(votes, Y_train=Y, picked=picked)
+
+    def features():
+        return Sources(votes, features=rng.normal(gold[:, None], 4, (len(gold), 32)))
+
+    def tags():
+        return np.array(["O", "B-PER", "B-LOC", None], object)[votes[: len(gold) // 10 * 10, :5]]
+
+    def tagged(L):
+        lengths = np.full(len(L) // 10, 10)
+        return AMCLTagger(verbose=False).fit(L, lengths=lengths).predict_proba(L, lengths=lengths)
+
+    def label_sets():
+        return np.where(votes[:, :5, None] < 0, -1, votes[:, :5, None] == np.arange(N_CLASSES))
+
+    def streamed(batches):
+        stream = AMCLLabelModel(N_CLASSES, verbose=False)
+        for batch in batches:
+            stream.partial_fit(batch)
+
+    def run(model, L, *arguments):
+        return model.fit(L, *arguments).predict_proba(L)
+
+    def game(**settings):
+        return lambda Y: fitted(votes, settings, Y_train=Y, picked="random")
+
+    return [
         ("With `class_balance`", lambda: [1, 1, 1], lambda b: both(votes, class_balance=b)),
-        ("With 300 labels", few, with_labels),
-        (
-            "With 30,000 labels (small: 1,000)",
-            lambda: labels(30_000),
-            with_labels,
-        ),
-        ("`LabelModelClassifier`, 300 labels", few, classified),
+        ("With 300 random labels", few, with_labels),
+        ("With 300 undeclared labels", few, partial(with_labels, picked=None)),
+        ("With 30,000 random labels (small: 1,000)", partial(few, 30_000), with_labels),
+        ("With 32 features", features, both),
+        ("Ratings", votes.copy, partial(run, AMCLLabelModel(ordinal=True, verbose=False))),
+        ("Several labels, 5 sources", label_sets, partial(run, AMCLMultiLabelModel(verbose=False))),
+        ("Tags, 5 sources, a row a token", tags, tagged),
+        ("`LabelModelClassifier`, 300 labels", few, partial(run, LabelModelClassifier(), votes)),
         ("`partial_fit`, 10 batches", lambda: np.array_split(votes, 10), streamed),
-        ('`fit`, `solver="lp"`', few, lambda Y: fitted(votes, {"solver": "lp"}, Y_train=Y)),
-        (
-            '`fit`, `predictor="convex"`',
-            few,
-            lambda Y: fitted(votes, {"predictor": "convex"}, Y_train=Y),
-        ),
+        ('`fit`, `solver="lp"`', few, game(solver="lp")),
+        ('`fit`, `predictor="convex"`', few, game(predictor="convex")),
+        ("`Cascade.fit`", votes.copy, Cascade(np.arange(1, N_SOURCES + 1)).fit),
+    ]
+
+
+def uses_of_a_model(votes, gold, rng):
+    model, few = fitted(votes), partial(first_labels, gold)
+
+    def tied():
+        return np.where(rng.random((len(gold), 1)) < 0.2, -1, votes)
+
+    def audited(method, **options):
+        def work(audit):
+            return getattr(audit, method)(gold[audit.rows], **options)
+
+        return f"`Audit.{method}`", lambda: model.audit(votes), work
+
+    def cascade():
+        asked = np.broadcast_to(np.arange(N_SOURCES) < 5, votes.shape)
+        return Cascade().fit(votes[:SMALL]), np.where(asked, votes, -1), asked
+
+    def pairs():
+        L, first = Sources.from_pairs(*np.hsplit(votes, 2)), rng.integers(10, size=len(gold))
+        return fitted(L), L, first, (first + rng.integers(1, 10, len(gold))) % 10
+
+    return [
         ("`predict`, a fifth tied", tied, model.predict),
         ('`predict`, a fifth tied, `"random"`', tied, lambda L: model.predict(L, False, "random")),
-        ("`score`", gold.copy, lambda Y: model.score(votes, Y)),
-        ("`certify`", few, lambda Y: model.certify(votes, Y=Y)),
-        ("`summary`", few, lambda Y: model.summary(votes, Y)),
+        ("`score`", gold.copy, partial(model.score, votes)),
+        ("`audit`", votes.copy, model.audit),
+        audited("certify"),
+        audited("triage", error=0.05),
+        audited("class_report"),
+        ("`certify`", few, lambda Y: model.certify(votes, Y=Y, picked="random")),
+        ("`win_rates`, 10 systems", pairs, lambda given: given[0].win_rates(*given[1:], Y=few())),
+        ("`next_source`", cascade, lambda given: given[0].next_source(*given[1:])),
+        ("`summary`", few, partial(model.summary, votes)),
+        ("`drift`", votes.copy, model.drift),
+        ("`report`", few, partial(model.report, votes)),
+        ("`agreement`", votes.copy, agreement),
         ("`explain`", votes.copy, model.explain),
-        ("`suggest_rows`", few, lambda Y: model.suggest_rows(votes, 10, Y)),
+        ("`suggest_rows`", few, partial(model.suggest_rows, votes, 10)),
     ]
 
 
@@ -204,22 +268,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
     parser.add_argument("--crowds", action="store_true")
+    parser.add_argument("--rows", type=int, default=1_000_000)
     arguments = parser.parse_args()
     if arguments.crowds:
         crowds()
         return
-    words = arguments.words
-    print("| Job | " + " | ".join(f"{size:,} rows" for size in SIZES) + " |\n|---|--:|--:|")
-    for line in zip(*map(jobs, SIZES), strict=True):
+    words, sizes = arguments.words, (SMALL, arguments.rows)
+    print("| Job | " + " | ".join(f"{size:,} rows" for size in sizes) + " |\n|---|--:|--:|")
+    for line in zip(*map(jobs, sizes), strict=True):
         if any(word in line[0][0] for word in words):
             times = []
             for _, make, work in line:
-                data = make()
-                times.append(best_time(lambda w=work, d=data: w(d))[0])
+                times.append(best_time(partial(work, make()), budget=1)[0])
             print(f"| {line[0][0]} | {1e3 * times[0]:,.1f} ms | {times[1]:.2f} s |", flush=True)
-    print()
-    one_row()
-    cold_start()
+    if words == [""]:
+        print()
+        one_row()
+        cold_start()
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import errno
 import hashlib
 import json
@@ -71,6 +72,19 @@ def read_file(path: FilePath, model: str, build: Callable[[Header, Arrays], Mode
 def require(holds: Any, what: str) -> None:
     if not holds:
         raise ValueError(f"its {what} cannot be right")
+
+
+def pack_fields(prefix: str, part: Any) -> Arrays:
+    """The arrays and numbers among a dataclass's fields, each named "prefix.field"."""
+    values = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
+    kept = np.ndarray | np.generic | float | bool
+    return {f"{prefix}.{name}": np.asarray(x) for name, x in values.items() if isinstance(x, kept)}
+
+
+def unpack_fields(prefix: str, arrays: Arrays, **shapes: tuple[int, ...]) -> dict[str, Any]:
+    """Those of the named fields that were saved, in their shapes. The shape () gives a number."""
+    saved = {name: arrays.get(f"{prefix}.{name}") for name in shapes}
+    return {name: x.reshape(shapes[name])[()] for name, x in saved.items() if x is not None}
 
 
 def pack_table(name: str, table: Matrix) -> Arrays:

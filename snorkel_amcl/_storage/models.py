@@ -22,22 +22,21 @@ from .._predict.predictor import Predictor
 from .._reports.baseline import Baseline
 from .._tasks.features.reader import FeatureColumns
 from .._tasks.features.weights import FeatureWeights
-from .files import Arrays, Header, pack_table, require, unpack_table
+from .files import Arrays, Header, pack_fields, pack_table, require, unpack_fields, unpack_table
 
 _GAME = [field.name for field in fields(Options)]
 # Not `verbose` or `device`: those are the reader's.
 _SETTINGS = ["cardinality", "classes", "ordinal", *_GAME]
 _CLASS_FLAGS = ["ordinal", "ordered", "inferred"]
 _FIT_FLAGS = ["informed", "regret", "estimated"]
+_CELLS = ["columns", "column", "label", "meaning"]
 _INTERVALS = [field.name for field in fields(Intervals)]
 
 
 def pack_model(state: State, settings: Mapping[str, Any]) -> tuple[Header, Arrays]:
     header, arrays = pack_fit(state.fit)
     if state.baseline:
-        arrays |= {
-            f"baseline.{name}": np.ravel(sums) for name, sums in vars(state.baseline).items()
-        }
+        arrays |= pack_fields("baseline", state.baseline)
     header |= {"settings": {name: settings[name] for name in _SETTINGS}, "mu_eps": state.mu_eps}
     return header, arrays
 
@@ -108,8 +107,7 @@ def pack_predictor(predictor: Predictor) -> tuple[Header, Arrays]:
     header, arrays = pack_layout(predictor.layout)
     arrays |= pack_table("weights", predictor.weights)
     if weights := predictor.feature_weights:
-        arrays |= {"features.with_votes": weights.with_votes, "features.alone": weights.alone}
-        arrays |= {} if weights.limits is None else {"features.limits": weights.limits}
+        arrays |= pack_fields("features", weights)
     return header | {"link": predictor.link}, arrays
 
 
@@ -118,18 +116,14 @@ def unpack_predictor(header: Header, arrays: Arrays) -> Predictor:
     layout, feature_weights = unpack_layout(header, arrays), None
     if layout.features:
         shape = layout.features.width + 1, layout.classes.count
-        with_votes, alone = (
-            arrays[f"features.{n}"].reshape(shape) for n in ("with_votes", "alone")
-        )
-        if (limits := arrays.get("features.limits")) is not None:
-            limits = limits.reshape(-1, layout.features.width)
-        feature_weights = FeatureWeights(with_votes, alone, limits)
+        shapes = {"with_votes": shape, "alone": shape, "limits": (-1, layout.features.width)}
+        feature_weights = FeatureWeights(**unpack_fields("features", arrays, **shapes))
     weights = unpack_table("weights", arrays, layout.meaning.shape)
     return Predictor.of(layout, weights, header["link"], feature_weights)
 
 
 def pack_fit(fit: Fit) -> tuple[Header, Arrays]:
-    solution, cells = fit.solution, fit.cells
+    solution = fit.solution
     header, arrays = pack_predictor(fit.predictor)
     header |= {
         "bounds": [solution.lower, solution.upper],
@@ -138,13 +132,10 @@ def pack_fit(fit: Fit) -> tuple[Header, Arrays]:
         **{flag: getattr(fit, flag) for flag in _FIT_FLAGS},
     }
     arrays |= {
-        **{f"intervals.{name}": getattr(fit.intervals, name) for name in _INTERVALS},
+        **pack_fields("intervals", fit.intervals),
+        **{f"cells.{name}": getattr(fit.cells, name) for name in _CELLS},
         "mixture": solution.parameters,
         "gaps": np.array(solution.gaps, float),
-        "cells.columns": cells.columns,
-        "cells.column": cells.column,
-        "cells.label": cells.label,
-        "cells.meaning": cells.meaning,
         "joint": fit.joint,
         "mass": fit.mass,
         "prior": fit.prior,
