@@ -42,7 +42,7 @@ class Cells:
     def of(cls, layout: Layout, rows: Rows, labeled: Rows, *, unused_too: bool = False) -> Cells:
         """The cells on the columns that `rows` or `labeled` use."""
         n_classes = layout.classes.count
-        used = (np.ones(len(rows)) @ rows.matrix > 0) | unused_too
+        used = (np.ones(rows.matrix.shape[0]) @ rows.matrix > 0) | unused_too
         used[labeled.matrix.indices] = used[SHARED] = True
         columns = np.flatnonzero(used)
         # A rating tells of every class near it, so an ordinal scale needs all its cells.
