@@ -279,7 +279,7 @@ def main():
         if any(word in line[0][0] for word in words):
             times = []
             for _, make, work in line:
-                times.append(best_time(partial(work, make()), budget=1)[0])
+                times.append(best_time(partial(work, make()))[0])
             print(f"| {line[0][0]} | {1e3 * times[0]:,.1f} ms | {times[1]:.2f} s |", flush=True)
     if words == [""]:
         print()

@@ -3,14 +3,15 @@
 Dask keeps no order of rows through a merge or a shuffle, so two tables are paired in only three
 ways, each of which rests on what Dask documents:
 
-- Dask frames go through one `map_partitions` call, which pairs their partitions. Within a pair,
-  rows are matched by index.
+- Dask frames that come from one frame, or whose divisions are known, go through one
+  `map_partitions` call, which pairs their partitions. Within a pair, rows are matched by index.
 - Beside a Dask frame, a table in memory is looked up by that frame's index.
 - Dask arrays of known chunk sizes are cut at the same positions.
 """
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -93,27 +94,29 @@ class Partitions:
         given = dict(own or {argument: L})
         given |= {key: _keyed(x) for key, x in beside.items() if x is not None and key not in words}
         first = next(key for key in given if is_dask(given[key]))
-        self.leader = whole_rows(given.pop(first), first)
-        self.tables = {first: self.leader}
-        looked_up, numbered, same_index = [], [], []
+        leader = given.pop(first)
+        tables, looked_up, numbered = {first: leader}, [], []
         for key, table in given.items():
-            if is_array(self.leader):
-                check_length(
-                    _known_length(table, key), key, _known_length(self.leader, first), first
-                )
-            elif is_dask(table):
-                table = _with_same_partitions(table, key, self.leader, first)
-                if not (table.known_divisions and self.leader.known_divisions):
-                    same_index.append(key)
-            elif index_of(table) is not None and table.index.is_unique:
-                _check_index(table.index, key, self.leader)
+            if is_array(leader):
+                check_length(_known_length(table, key), key, _known_length(leader, first), first)
+            elif is_array(table):
+                _check_numbered(table, key, leader, first)
+                table = whole_rows(table, key).to_dask_dataframe()
+            elif not is_dask(table) and index_of(table) is not None and table.index.is_unique:
+                _check_index(table.index, key, leader)
                 looked_up.append(key)
-            else:
-                _check_numbered(table, key, self.leader, first)
+            elif not is_dask(table):
+                _check_numbered(table, key, leader, first)
                 numbered.append(key)
-            self.tables[key] = whole_rows(table, key)
+            tables[key] = table
+        frames = {key: table for key, table in tables.items() if _is_frame(table)}
+        known = all(frame.known_divisions for frame in frames.values())
+        if len(frames) > 1:
+            tables |= _with_same_divisions(frames) if known else _of_one_frame(frames)
+        self.tables = {key: whole_rows(table, key) for key, table in tables.items()}
+        self.leader, same_index = self.tables[first], [] if known else [*frames][1:]
         self._recipe = _Recipe(
-            argument, [*self.tables], [*own], settings, words, looked_up, numbered, same_index
+            argument, [*tables], [*own], settings, words, looked_up, numbered, same_index
         )
 
     def empty(self, width: int | None) -> Piece:
@@ -176,27 +179,34 @@ def _with_all_columns(frame: Any) -> Any:
     return frame.rename(columns={}) if frame.ndim == 2 else frame
 
 
-def _with_same_partitions(frame: Any, key: str, leader: Any, first: str) -> Any:
-    if is_array(frame):
-        import dask.dataframe as dd
+def _with_same_divisions(frames: dict[str, Any]) -> dict[str, Any]:
+    """Frames of known divisions, split where the first is."""
+    if len({frame.divisions for frame in frames.values()}) == 1:
+        return frames
+    # The divisions of `set_index` are estimated anew when a frame is optimised, so do that first.
+    frames = {key: frame.optimize() for key, frame in frames.items()}
+    first, *others = frames
+    divisions = frames[first].divisions
+    for key in others:
+        if frames[key].divisions[0] < divisions[0] or frames[key].divisions[-1] > divisions[-1]:
+            raise ValueError(f"The index of {key} reaches past that of {first}. {_ONE_FRAME}")
+        frames[key] = frames[key].repartition(divisions=divisions, force=True)
+    return frames
 
-        _check_numbered(frame, key, leader, first)
-        frame = dd.from_dask_array(whole_rows(frame, key))
-    if frame.known_divisions and leader.known_divisions:
-        if frame.divisions == leader.divisions:
-            return frame
-        if (
-            leader.divisions[0] <= frame.divisions[0]
-            and frame.divisions[-1] <= leader.divisions[-1]
-        ):
-            return frame.repartition(divisions=leader.divisions, force=True)
-        raise ValueError(f"The index of {key} reaches past that of {first}. {_ONE_FRAME}")
-    if frame.npartitions != leader.npartitions:
+
+def _of_one_frame(frames: dict[str, Any]) -> dict[str, Any]:
+    """The frames, if Dask would put them side by side with no warning about their rows."""
+    import dask.dataframe as dd
+
+    try:
+        with warnings.catch_warnings(action="error", category=UserWarning):
+            dd.concat(list(frames.values()), axis=1).to_delayed(optimize_graph=False)
+    except (UserWarning, ValueError) as error:
         raise ValueError(
-            f"{key} has {frame.npartitions} partitions and {first} has {leader.npartitions}, and "
-            f"Dask does not know which rows each holds. {_ONE_FRAME}"
-        )
-    return frame
+            f"Dask does not know that {' and '.join(frames)} have their rows in the same order. "
+            f"{_ONE_FRAME} If you persist them, persist that frame."
+        ) from error
+    return frames
 
 
 def _known_length(table: Any, name: str) -> int:

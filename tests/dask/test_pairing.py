@@ -129,6 +129,12 @@ def test_known_divisions_and_chunks_pair_rows_however_they_are_split():
         fitted(da.from_array(L), Y_train=GOLD[1:])
 
 
+def test_frames_that_were_indexed_apart_are_matched_by_index():
+    votes = STEPS["merge"](dd.from_pandas(TABLE, npartitions=4)).set_index("id")[VOTES]
+    labels = dd.from_pandas(LABELS.sample(frac=1, random_state=0), 2, sort=False).set_index("id").y
+    same(fitted(votes, Y_train=labels), fitted(TABLE[VOTES], Y_train=TABLE.y))
+
+
 def test_rows_whose_order_dask_does_not_promise_are_refused():
     frame = dd.from_pandas(TABLE, npartitions=4)
     merged = STEPS["merge"](frame)
@@ -139,6 +145,7 @@ def test_rows_whose_order_dask_does_not_promise_are_refused():
         (merged[VOTES], GOLD),
         (merged[VOTES], merged.y.values),
         (merged[VOTES], merged.y.repartition(npartitions=2)),
+        (merged[VOTES].persist(), merged.y),
         (da.from_array(L), merged.y),
         (frame.shuffle("id")[VOTES], frame.shuffle("x0").y),
     ]:

@@ -35,6 +35,13 @@ def test_grouping_matches_numpy(n_keys, n_distinct):
     assert_array_equal(keys[first][inverse], keys)
 
 
+def test_keys_that_differ_only_in_their_last_bits_are_grouped():
+    keys = np.array([5, 2, 5, 3, 2, 5, 0], np.uint64)
+    first, inverse = group(keys)
+    assert keys[first].tolist() == [0, 2, 3, 5]
+    assert_array_equal(keys[first][inverse], keys)
+
+
 @pytest.mark.parametrize("columns", [range(6), [*range(6)] * 2])
 def test_few_distinct_rows_are_counted_exactly(columns):
     rows = sample(LARGE[:, columns])
@@ -62,6 +69,14 @@ def test_a_rare_source_is_kept_whole():
     rare[::5000] = 1
     rows = sample(np.column_stack([LARGE, rare]))
     assert rows.weights[as_votes(rows)[:, -1] == 1].sum() == 12
+
+
+@pytest.mark.parametrize("n_classes", [3, 20])
+def test_rare_outputs_are_sampled_alike_in_every_form(n_classes):
+    votes = make_votes(20_000, 12, n_classes, np.geomspace(0.002, 0.9, 12))[0]
+    stored = Sources.from_sparse(sp.csr_array(votes + 1), first_class=1)
+    dense, sparse = (fitted(L, n_classes).predict_proba(votes[:500]) for L in (votes, stored))
+    assert_array_equal(dense, sparse)
 
 
 def test_order_form_and_grouping_do_not_change_a_sampled_fit():

@@ -7,7 +7,6 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from snorkel_amcl import AMCLLabelModel, SourceApplier, Sources
-from snorkel_amcl._inputs.inference import infer_classes
 from tests.synthetic import fitted, make_votes, one_hot
 
 L, GOLD = make_votes(600, 5, 2)
@@ -69,7 +68,7 @@ def test_a_rare_class_is_a_class(seed):
     rng = np.random.default_rng(seed)
     gold = rng.choice(3, 3000, p=[0.6, 0.38, 0.02])[:, None]
     votes = np.where(rng.random((3000, 5)) < 0.75, gold, (gold + rng.integers(1, 3, (3000, 5))) % 3)
-    assert infer_classes(None, Sources(worded(*"xyz", votes=votes)), {}).count == 3
+    assert fitted(worded(*"xyz", votes=votes)).cardinality == 3
 
 
 @pytest.mark.parametrize(
@@ -121,7 +120,7 @@ def test_fractions_match_within_rounding(scale, dtype):
     steps = np.arange(44).reshape(-1, 2) % 11
     ratings = ((steps * 0.1) if scale is None else scale.round(1)[steps]).astype(dtype)
     ratings[:11] = ratings[:11].round(1)
-    classes = infer_classes(None, Sources(ratings), {}, ordinal=True).labels
+    classes = fitted(ratings, settings={"ordinal": True}).classes_
     found = Sources(ratings).to_numpy(classes if scale is None else scale)
     assert (found == steps).all()
     with pytest.raises(ValueError, match="0.35, which is none of the classes"):
@@ -183,8 +182,7 @@ def test_an_index_that_was_reset():
     ],
 )
 def test_ratings_whose_order_is_plain(votes, expected):
-    classes = infer_classes(None, Sources(votes), {}, ordinal=True)
-    assert classes.labels == expected and classes.ordinal
+    assert fitted(votes, settings={"ordinal": True}).classes_.tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from snorkel_amcl import AMCLLabelModel, Sources
-from snorkel_amcl._inputs.long import join_long
 from tests.synthetic import fitted, make_votes
 
 L, GOLD = make_votes(150, 5, 2)
@@ -54,11 +53,12 @@ def test_several_answers_share_a_vote():
 
 
 @pytest.mark.parametrize("repeats", ["first", "last", "share"])
-def test_joined_tables_are_one_table(repeats):
+def test_repeats_are_settled_across_batches(repeats):
     table, settings = with_changes(2), {"repeats": repeats, "abstain": ["skip"]}
-    pieces = [Sources.from_long(t, **settings).parts[0] for t in (table[:300], table[300:])]
-    whole, joined = Sources.from_long(table, **settings), Sources.of_parts([join_long(*pieces)])
-    assert joined.names == whole.names and joined.to_frame().equals(whole.to_frame())
+    model, whole = AMCLLabelModel(), Sources.from_long(table, **settings)
+    for batch in (table[:300], table[300:]):
+        model.partial_fit(Sources.from_long(batch, **settings))
+    assert_allclose(model.predict_proba(whole).sort_index(), probs(whole), atol=1e-6)
 
 
 def test_an_item_of_several_columns():

@@ -52,7 +52,7 @@ FORMS = {
     "string": WORDS.astype("string[pyarrow]"),
     "categories": WORDS.astype(pd.CategoricalDtype(["spam", "unused", "ham"])),
     "untidy": WORDS.assign(
-        b=worded(" Ham", "SPAM\xa0", " ").b, c=worded("HAM", "spam", "Abstain").c
+        b=worded(" Ham\0", "SPAM\xa0", " ").b, c=worded("HAM", "spam", "Abstain").c
     ),
     "one-hot": one_hot(L, 2),
     "second class": Sources(soft=FLOATS),
