@@ -5,7 +5,7 @@
     python -m benchmarks.tags quality FOLDER   Span F1 and calibration on real sets
 
 A set is an .npz file with `L` (tokens, sources), `y`, `lengths`, `tags` and `text`. The gates were
-fitted on cuts of those sets. `python -m tools.tag_gates FOLDER --leave-out` leaves each one out.
+fitted on cuts of those sets. `python -m tools.fit_tags FOLDER --left-out` leaves each one out.
 """
 
 import argparse

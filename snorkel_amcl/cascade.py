@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._cascade import storage
 from ._cascade.inputs import checked_costs, columns_of, read_asked, read_costs
 from ._cascade.stages import Stages, fit_stages, stage_by_stage
 from ._cascade.stopping import Curve, fit_curve, margins_of
 from ._data.block import Block
+from ._data.columns import OWN
 from ._data.reader import Reader
 from ._data.sampling import sample_units
 from ._inputs.classes import Classes
@@ -20,7 +20,8 @@ from ._inputs.container import as_sources
 from ._inputs.frames import like_input
 from ._model.estimator import SavedEstimator
 from ._predict.results import labels_like, probs_like
-from ._storage.files import Arrays, Header
+from ._storage.files import Arrays, Header, pack_fields, require, unpack_fields
+from ._storage.models import pack_predictor, unpack_predictor
 from ._utils.arrays import Array
 from ._utils.checks import MAX_TABLE, check_size, is_number
 from ._utils.threads import one_blas_thread
@@ -206,7 +207,9 @@ class Cascade(SavedEstimator[_Fit]):
             yield from reader.map(partial(work, stage, rows), rows)
 
     def _pack(self) -> tuple[Header, Arrays]:
-        header, arrays = storage.pack(*self._fitted)
+        stages, curve = self._fitted
+        header, arrays = pack_predictor(stages.model)
+        arrays |= pack_fields("stages", stages) | pack_fields("curve", curve)
         settings = self.get_params()
         if hasattr(self.costs, "items"):
             settings["costs"] = dict(self.costs.items())
@@ -214,7 +217,16 @@ class Cascade(SavedEstimator[_Fit]):
 
     @staticmethod
     def _unpack(header: Header, arrays: Arrays) -> tuple[_Fit, dict[str, Any]]:
-        return _Fit(*storage.unpack(header, arrays)), Cascade(**header["settings"]).get_params()
+        model, order = unpack_predictor(header, arrays), arrays["stages.order"]
+        n_stages, n_rules = model.layout.n_sources, len(arrays["curve.cost"])
+        table = n_stages, model.layout.classes.count
+        require(sorted(order) == list(range(n_stages)), "order of sources")
+        shapes = {"weights": (n_stages, *model.weights[OWN].shape), "feature_scales": (n_stages,)}
+        stages = unpack_fields("stages", arrays, **shapes, intercepts=table, usual=table)
+        shapes = {"thresholds": (n_rules, n_stages), "cost": (n_rules,), "extra_error": (n_rules,)}
+        curve = Curve(**unpack_fields("curve", arrays, **shapes, full_error=()))
+        settings = Cascade(**header["settings"]).get_params()
+        return _Fit(Stages(model, order, **stages), curve), settings
 
     def __repr__(self) -> str:
         if self._state is None:

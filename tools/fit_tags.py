@@ -1,24 +1,28 @@
-"""Fit the tagger's gates, on simulated panels and on cuts of real sets.
+"""Fit the tagger's gates and its spreads, on simulated panels and on cuts of real sets.
 
-    python -m tools.tag_gates FOLDER               Write the package's gates
-    python -m tools.tag_gates FOLDER --leave-out   Score each set with gates that have not seen it
+    python -m tools.fit_tags FOLDER              Write the package's files
+    python -m tools.fit_tags FOLDER --left-out   Score each set with a fit that has not seen it
 
 docs/benchmarks.md says how the sets in FOLDER are laid out.
 """
 
-import argparse
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import torch
 
+from benchmarks.common import show, splits
 from snorkel_amcl import Sources
+from snorkel_amcl._inputs.picked import Picked
+from snorkel_amcl._tasks.tags.gold import SPREADS_FILE
 from snorkel_amcl._tasks.tags.label_free import VoteModel, missed_terms
+from snorkel_amcl._tasks.tags.model import SequenceEstimate
 from snorkel_amcl._tasks.tags.reader import TagInput, layout_of
 from snorkel_amcl._tasks.tags.runs import is_inside, kind_of, spans_of
 from snorkel_amcl._tasks.tags.stack import GATES, Stack
 from snorkel_amcl._tasks.tags.votes import Conventions, Votes
-from tools import tag_panels
+from tools import tag_panels, tuning
 from tools.gate import Example, class_loss, fit_gate
 
 PANELS = 150  # Of each simulated family.
@@ -27,6 +31,17 @@ NEW_SHARE = 0.35  # Of the panels are scored on other sentences than the models 
 WINDOWS, WIDTH = 10, 48  # An example's voted tokens are packed into windows, for the chain.
 SHARPNESS = 5.0  # Scores times this make a smooth stand-in for the best path.
 CAUTION = 4.0  # How much extra it costs to fall behind majority vote on an example.
+SPREAD_CUTS = 10  # Of each real set. Simulated words are too easy to learn to fit spreads on.
+LOG_LOSS = 0.2  # Its weight beside span F1, in the spreads' loss.
+START = {
+    "softening": 0.25,
+    "head start": 1.0,
+    "scale": 0.5,
+    "neighbour": 0.6,
+    "entity": 0.5,
+    "prefix": 0.5,
+    "type": 0.8,
+}
 
 
 def sentences_of(data):
@@ -207,27 +222,74 @@ def fit_gates(examples):
     }
 
 
-def score(data, gates):
-    sentences = sentences_of(data)
-    model = VoteModel.fit(sentences, gates)
-    return tag_panels.span_f1(model.path(model.read(sentences)), data["y"])
+class Case:
+    """A panel with gold tags on some random sentences. The others are scored."""
+
+    def __init__(self, data, model, labeled):
+        sentences = replace(sentences_of(data), gold=data["y"])
+        known = np.isin(np.arange(len(data["lengths"])), labeled)
+        self.model, self.labeled, self.rest = model, sentences.take(known), sentences.take(~known)
+        self.majority = self.f1(tag_panels.majority_vote(data)[~known[sentences.sentence]])
+        self.baseline = max(self.majority, self.f1(SequenceEstimate(model).path(self.rest)))
+
+    def f1(self, path):
+        return tag_panels.span_f1(path, self.rest.gold)
+
+    def estimate(self, spreads):
+        if not len(self.labeled):
+            return SequenceEstimate(self.model)
+        picked = np.full(len(self.labeled.lengths), Picked.RANDOM)
+        return SequenceEstimate.corrected(self.model, self.labeled, picked, spreads)
+
+    def loss(self, spreads):
+        """The log loss, span F1, and how far that is over a point behind what needs no labels."""
+        estimate, gold = self.estimate(spreads), self.rest.gold
+        f1, right = (
+            self.f1(estimate.path(self.rest)),
+            estimate.probs(self.rest)[range(len(gold)), gold],
+        )
+        log_loss = -np.log(right + 1e-3).sum() / (np.count_nonzero(gold) + 1)
+        return LOG_LOSS * log_loss + (CAUTION * max(self.baseline - f1 - 1, 0) - f1) / 100
+
+
+def fit_spreads(panels, gates):
+    rng, cases = np.random.default_rng(0), []
+    for data in panels:
+        order = rng.permutation(len(data["lengths"]))
+        n_labels = min(rng.choice([5, 20, 20, 100]), len(order) // 2)
+        cases.append(Case(data, VoteModel.fit(sentences_of(data), gates), order[:n_labels]))
+    return tuning.tune(lambda own: np.mean([case.loss(own) for case in cases]), START, [1.6])
+
+
+def left_out_scores(data, gates, spreads):
+    model, scores = VoteModel.fit(sentences_of(data), gates), {}
+    for n_labels in (0, 20, 100):
+        cases = [Case(data, model, some) for some, _ in splits(len(data["lengths"]), n_labels, 3)]
+        scores.setdefault("majority vote", cases[0].majority)
+        found = [case.f1(case.estimate(spreads).path(case.rest)) for case in cases]
+        scores[f"{n_labels} gold sentences"] = np.mean(found)
+    return scores
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--leave-out", action="store_true")
-    arguments = parser.parse_args()
-    sets, rng = dict(tag_panels.real_sets(arguments.folder)), np.random.default_rng(0)
+    args, rng = tuning.parser_of(__doc__).parse_args(), np.random.default_rng(0)
+    sets = dict(tag_panels.real_sets(args.folder))
     examples = [(name, examples_of(data, rng)) for name, data in panels(sets, rng)]
-    if not arguments.leave_out:
-        for name, gate in fit_gates([each for _, each in examples]).items():
-            gate.save(GATES[name])
+    some = [(name, tag_panels.cut(sets[name], rng, 15_000)) for name in list(sets) * SPREAD_CUTS]
+
+    def fit(without):
+        gates = fit_gates([each for name, each in examples if name not in without])
+        return gates, fit_spreads([each for name, each in some if name not in without], gates)
+
+    if args.left_out:
+        table = pd.DataFrame({name: left_out_scores(sets[name], *fit([name])) for name in sets}).T
+        table.loc["mean"] = table.mean()
+        show("Span F1, with each set left out of the fit", table.round(1))
         return
-    for name, data in sets.items():
-        gates = fit_gates([each for source, each in examples if source != name])
-        majority = tag_panels.span_f1(tag_panels.majority_vote(data), data["y"])
-        print(f"{name}: span F1 {score(data, gates):.1f}, and {majority:.1f} for majority vote")
+    gates, spreads = fit([])
+    for name, gate in gates.items():
+        gate.save(GATES[name])
+    tuning.save(spreads, SPREADS_FILE)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Simulated sources of entity tags, in ordinary situations, on made-up or on real sentences.
 
 A corpus is a dict with `text` (the words), `y` (each token's tag), `lengths` and `n_types`. A panel
-adds `L`, of (tokens, sources), and `rules`, which says whether O is a vote in its majority vote.
+adds `L`, of (tokens, sources), and `rules`, which says that O is no vote in its majority vote.
 Tag 0 is O, and type k has the tags 2k - 1 and 2k.
 """
 

@@ -22,7 +22,7 @@ from .._utils.arrays import Array, Sparse, dense, softmax, softmax_with_normalis
 # Standard deviations of the Gaussian priors: wide for a number that scales a whole source, and
 # narrow for a single weight, of which there are many.
 _SCALE_SPREAD, _WEIGHT_SPREAD = 2.0, 0.3
-_STEPS = 40
+_STEPS = 40  # Of the optimiser, for each stage.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,7 @@ class Stages:
     weights: Array  # (stages, the sources' columns, classes)
     intercepts: Array  # (stages, classes)
     feature_scales: Array  # How much the label model's scores from features count.
-    usual: (
-        Array  # (sources, classes): the mean of what each source adds to the label model's scores.
-    )
+    usual: Array  # (sources, classes): what each source adds to the model's scores, on average.
 
     def probabilities(self, block: Block, stage: int, asked: Array) -> Array:
         """(rows, classes), for rows at one stage. `asked` is (rows, sources)."""

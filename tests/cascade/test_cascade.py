@@ -206,7 +206,7 @@ def test_it_must_be_fitted_first():
 
 def test_the_plot_shows_the_curve(cascade):
     figure = pytest.importorskip("matplotlib.figure")
-    from snorkel_amcl.plots.cascade import plot_cascade
+    from snorkel_amcl.plots import plot_cascade
 
     ax = plot_cascade(cascade, figure.Figure().subplots())
     assert_allclose(ax.lines[0].get_xdata(), cascade.curve_["cost_share"])

@@ -223,7 +223,7 @@ TEXTS = {"texts": ["to Rome"]}
         ({"a": [[(0, 1, "LOC")]]}, {}, "how long every sentence is"),
         ({"a": [[(3, 7, "LOC")]]}, {"lengths": [2]}, "If it counts characters"),
         ({"a": [[(1, 1, "LOC")]]}, {"lengths": [2]}, "past its start"),
-        ({"a": [[(0, 1)]]}, {"lengths": [2]}, r"a span is \(start, end, type\)"),
+        ({"a": [[(0, 1, "LOC", 0.9)]]}, {"lengths": [2]}, r"a span is \(start, end, type\)"),
         ({"a": [[], "[(0, 1, 'LOC')]"]}, {"lengths": [2, 2]}, "parse them first"),
         ({"a": [[]]}, {"lengths": [2, 2]}, "has 1 sentences, but there are 2"),
         ({"a": {7: []}}, {"lengths": [2, 2]}, "has the sentence 7"),
@@ -243,7 +243,7 @@ def test_bad_input_is_named(L, keywords, message):
         (["O", "B-PER", "b-per"], "repeats"),
         (["O"], "No tag names an entity type"),
         ("O B-PER", "must be a list"),
-        (None, "list the tags that they stand for"),
+        (None, "list the tags"),
     ],
 )
 def test_bad_tags_are_named(tags, message):

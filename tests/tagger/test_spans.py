@@ -131,6 +131,16 @@ def test_a_faulty_record_is_named(record, message):
         agreed([[], [record]], ["", TEXT])
 
 
+def test_a_span_that_ends_its_text_with_an_emoji():
+    model, L = agreed([[{"start": 0, "end": 5, "text": "Ada🎉", "labels": ["PER"]}]], ["Ada🎉"])
+    assert model.predict_spans(L) == [[(0, 4, "PER")]]
+
+
+def test_spans_with_no_type():
+    model, L = agreed([[(3, 12)]], [TEXT])
+    assert model.predict_spans(L) == [[(3, 12, "ENTITY")]]
+
+
 def test_a_span_in_characters_is_not_read_as_one_in_tokens():
     tokens, span = [["Al", "met", "Bo"]], {"start": 0, "end": 2, "label": "PER", "text": "Al"}
     with pytest.raises(ValueError, match="If it counts characters"):

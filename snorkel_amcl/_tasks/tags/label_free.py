@@ -52,6 +52,7 @@ class VoteModel:
     novelty: Array  # By source: 1 / r for one of r near copies.
     silence: Array  # By source: what its O says of a token that is in no span.
     missed: Array  # The weights of `missed_terms`.
+    # Only files of format 2 have other values than these.
     missed_type: float = 1.0  # The weight of such a token's word on its type.
     most_missed: float = -0.5  # The most log odds of an entity that no source finds.
     obeys_votes: bool = True  # Whether unanimous spans, and vetoes that are not outvoted, stand.
@@ -79,8 +80,8 @@ class VoteModel:
 
     def terms(self, votes: Votes) -> Terms:
         """For all the tokens."""
-        voted, tokens = votes.voted, np.arange(len(votes.voted))
-        word_odds, word_logits = self.lexicon.evidence(votes, tokens)
+        voted = votes.voted
+        word_odds, word_logits = self.lexicon.evidence(votes, np.arange(len(voted)))
         odds = missed_terms(votes.sentences, self.silence, word_odds) @ self.missed
         odds = np.minimum(odds, self.most_missed)
         odds[voted] = self.weights.odds(votes, word_odds[voted])
@@ -92,19 +93,19 @@ class VoteModel:
         """The best legal tags. Only voted tokens can be in an entity, so the rest are skipped."""
         sentences, tokens = votes.sentences, np.flatnonzero(votes.voted)
         word_odds, word_logits = self.lexicon.evidence(votes, tokens)
-        odds, logits = (
-            self.weights.odds(votes, word_odds),
-            self.weights.type_logits(votes, word_logits),
-        )
-        bounds = self.weights.bounds(votes)[tokens]
-        scores = Terms(votes.voted[tokens], odds, _log_probs(logits), bounds).scores()
+        odds = self.weights.odds(votes, word_odds)
+        types = _log_probs(self.weights.type_logits(votes, word_logits))
+        scores = Terms(
+            votes.voted[tokens], odds, types, self.weights.bounds(votes)[tokens]
+        ).scores()
         first = sentences.first | ~np.roll(votes.voted, 1)
         if self.obeys_votes:
-            scores[votes.vetoed(np.ones(sentences.n_sources)) >= votes.count, 0] += _CERTAIN
+            vetoes = votes.vetoed(np.ones(sentences.n_sources))
+            scores[(vetoes > 0) & (vetoes >= votes.in_spans(self.novelty).round()), 0] += _CERTAIN
             spans = votes.unanimous()
             token, _, tag = spans.tags()
             scores[np.searchsorted(tokens, token), tag] += _CERTAIN
-            first[spans.stop % len(first)] = True
+            first[spans.stop % len(first)] = True  # So that nothing goes on with them.
         path = np.zeros(len(sentences), np.intp)
         path[tokens] = Chain(first[tokens], sentences.n_tags).best_path(scores)
         return path

@@ -10,7 +10,7 @@ from ..._utils.arrays import Array
 from ..._utils.progress import tick
 from ..._utils.threads import one_blas_thread
 from .chain import Chain
-from .gold import Correction, fit_correction
+from .gold import SPREADS, Correction, fit_correction
 from .label_free import VoteModel
 from .sentences import Sentences
 from .undeclared import check_gold, resolved
@@ -24,8 +24,8 @@ class SequenceEstimate:
     correction: Correction | None = None
     # In nats, for each token of a span that was found without labels. Span F1 gains from keeping a
     # span at less than even odds, and a few labels should not undo good ones.
-    head_start: float = 1.0
-    temperature: float = 1.0  # Only files of format 2 have another.
+    head_start: float = 0.0
+    temperature: float = 1.0  # The best weights are surer than the mean over their posterior.
 
     @classmethod
     @one_blas_thread
@@ -37,7 +37,14 @@ class SequenceEstimate:
         picked = resolved(votes, sentences)
         if check:
             check_gold(votes, sentences, picked)
-        return cls(votes, fit_correction(votes, sentences.take(labeled), picked[labeled]))
+        return cls.corrected(votes, sentences.take(labeled), picked[labeled], SPREADS)
+
+    @classmethod
+    def corrected(
+        cls, votes: VoteModel, labeled: Sentences, picked: Array, spreads: dict[str, float]
+    ) -> SequenceEstimate:
+        correction = fit_correction(votes, labeled, picked, spreads)
+        return cls(votes, correction, spreads["head start"], 1 + spreads["softening"])
 
     @property
     def uses_words(self) -> bool:

@@ -136,8 +136,8 @@ class TagInput:
 
     def _read_table(self, reader: Reader, scheme: Scheme) -> tuple[list[Runs], Matrix | None]:
         runs, features = [], []
-        per_token = min(part.block_rows(scheme.count) for part in self.sources.parts)
-        for _, rows in block_slices(self.text.lengths, max(2 * per_token, 1)):
+        size = min(part.block_rows(scheme.count) for part in self.sources.parts)
+        for _, rows in block_slices(self.text.lengths, max(size, 1)):
             block = reader.read(rows)
             for codes, starts in block.votes:
                 token, column, _ = vote_entries(codes, starts)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._inputs.values import listed
+from .scheme import UNTYPED
 from .text import Span, is_list
 
 _NO_SPANS = "relation", "choices", "textarea", "rating"  # Label Studio lists them among its spans.
@@ -47,7 +48,7 @@ def _fields(record: Any, characters: bool) -> tuple[Any, ...]:
         bounds = (record.start_char, record.end_char) if characters else (record.start, record.end)
         return *bounds, record.label_, getattr(record, "text", None)
     values = tuple(record) if isinstance(record, (tuple, list, np.ndarray)) else ()
-    return values if len(values) == 3 else (None, None, None)
+    return (*values, UNTYPED)[:3] if len(values) in (2, 3) else (None, None, None)
 
 
 def _dict_fields(record: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -69,7 +70,10 @@ def _checked(
     content: Sequence[Any], start: Any, end: Any, label: Any, text: Any = None, word: Any = None
 ) -> Span:
     if not (_is_whole(start) and _is_whole(end) and isinstance(label, str) and label.strip()):
-        raise ValueError("but a span is (start, end, type): two whole numbers and one type's name.")
+        raise ValueError(
+            "but a span is (start, end, type), or a dict with start, end and label. Give whole "
+            "numbers and one type's name."
+        )
     start, end = int(start), int(end)
     if not 0 <= start < end:
         raise ValueError("but its end must be past its start: one past the last.")
@@ -77,7 +81,7 @@ def _checked(
     hint = "" if characters else " If it counts characters, pass Spans(..., texts=...)."
     if (text or word) and not isinstance(content, range):
         found = "".join(content[start:end])
-        if isinstance(content, str) and not _matches(found, text, word):
+        if isinstance(content, str) and (end > len(content) or not _matches(found, text, word)):
             start, end = (_from_utf16(offset, content) for offset in (start, end))
         if not _matches("".join(content[start:end]), text, word):
             raise ValueError(
@@ -97,8 +101,8 @@ def _is_whole(value: Any) -> bool:
 
 def _from_utf16(offset: int, text: str) -> int:
     """From an offset that counts an emoji twice, as JavaScript does."""
-    units = text.encode("utf-16-le", "surrogatepass")
-    return len(units[: 2 * offset].decode("utf-16-le", "surrogatepass"))
+    before = text.encode("utf-16-le", "surrogatepass")[: 2 * offset]
+    return offset - sum(letter > "\uffff" for letter in before.decode("utf-16-le", "ignore"))
 
 
 def _matches(found: str, text: Any, word: Any) -> bool:

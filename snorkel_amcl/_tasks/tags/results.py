@@ -23,7 +23,7 @@ def tags_like(path: Array, reading: Reading) -> Any:
 
 def tags_in_form(path: Array, scheme: Scheme, reading: Reading) -> Any:
     """For a path on the reported tokens. The scheme may have more types than the reading's."""
-    positions, cells, text = scheme.positions[path], reading.given.cells, reading.reported
+    positions, cells, text = scheme.by_tag[path], reading.given.cells, reading.reported
     if not cells:
         reader = copy.copy(reading.reader)
         reader.classes = scheme
@@ -42,9 +42,9 @@ def tag_probs_like(probs: Array, reading: Reading) -> Any:
         token = text.tokens_within(reading.text.bounds)[0]
         first_piece = np.searchsorted(token, np.arange(text.edges[-1]))
         probs = probs[np.lexsort((probs[:, 0], token))[first_piece]]
-    if not np.array_equal(scheme.positions, range(scheme.count)):
+    if not np.array_equal(scheme.by_tag, range(scheme.count)):
         probs, ours = np.zeros((len(probs), scheme.count)), probs
-        probs[:, scheme.positions] = ours
+        probs[:, scheme.by_tag] = ours
     return text.split(probs) if reading.given.cells else probs_like(probs, reading.reader)
 
 
@@ -74,7 +74,7 @@ def to_spacy(path: Array, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
 
 def to_huggingface(path: Array, reading: Reading) -> list[dict[str, Any]]:
     path, text = _reported(path, reading), reading.reported
-    columns = _words(text, "to_huggingface"), reading.scheme.positions[path].tolist()
+    columns = _words(text, "to_huggingface"), reading.scheme.by_tag[path].tolist()
     pairs = zip(*map(text.split, columns), strict=True)
     return [{"tokens": words, "ner_tags": tags} for words, tags in pairs]
 

@@ -39,17 +39,17 @@ class Scheme(Classes):
         types = _types(parsed)
         if not types:
             raise ValueError(
-                "No tag names an entity type. If the votes are positions, list the tags that they "
-                "stand for: AMCLTagger(tags=['O', 'B-PER', 'I-PER'])."
+                "No tag names an entity type. If the votes are positions, or no source has found a "
+                "span, list the tags: AMCLTagger(tags=['O', 'B-PER', 'I-PER'])."
             )
-        if len(types) > 1 and any(map(_is_untyped, names)):
+        untyped = any(map(_is_untyped, names))
+        if len(types) > 1 and untyped:
             raise ValueError(
                 f"The tags {listed(filter(_is_untyped, names))} have no type, but others have. "
                 "Give each a type, as in 'B-PER'."
             )
         check_size(len(types), MAX_TYPES, "entity types", "Fit a tagger for each group of types.")
         needed = [("O", ""), *((prefix, label) for label in types for prefix in "BI")]
-        untyped = any(map(_is_untyped, names))
         names += [_name(*tag, untyped) for tag in needed if (tag[0], folded(tag[1])) not in have]
         return cls(len(names), tuple(names))
 
@@ -70,12 +70,8 @@ class Scheme(Classes):
 
     def with_tags(self, words: Iterable[Any]) -> Scheme:
         """If the tags were inferred, the same followed by the tags among `words` that they lack."""
-        new = {
-            _meaning(w): trimmed(w)
-            for w in words
-            if isinstance(w, str) and self.position(w) is None
-        }
-        new.pop(None, None)
+        lacking = (word for word in words if isinstance(word, str) and self.position(word) is None)
+        new = {_meaning(word): trimmed(word) for word in lacking if _meaning(word)}
         if not new or not self.inferred:
             return self
         return replace(self.of([*self.labels, *new.values()]), inferred=True)
@@ -118,7 +114,7 @@ class Scheme(Classes):
         return np.array([prefix in prefixes for prefix, _ in self._parsed])
 
     @cached_property
-    def positions(self) -> Array:
+    def by_tag(self) -> Array:
         """Where each of the package's tags is among the user's."""
         plain = np.flatnonzero(self._marked("OBI"))
         return plain[np.argsort((2 * self.kinds - self._marked("B"))[plain])]

@@ -2,7 +2,7 @@
 
 Whether a token is in an entity and which type it has are modelled apart. One model of all the tags,
 such as a hidden Markov model, finds a use for its rare states: they come to mean "only this source
-speaks here". `tools/tag_gates.py` fits the gates.
+speaks here". `tools/fit_tags.py` fits the gates.
 """
 
 from __future__ import annotations
@@ -19,10 +19,9 @@ from ..._estimate.em import run_em
 from ..._estimate.gate import Gate, load_gate
 from ..._utils.arrays import Array, softmax
 from ..._utils.checks import MAX_TABLE, check_size
-from .runs import Runs, is_inside
-from .sentences import WORD
+from .runs import is_inside
 from .votes import Votes, Weights
-from .words import Lexicon, find, fit_lexicon
+from .words import Lexicon, fit_lexicon
 
 GATES = {
     name: Path(__file__).with_name(f"gate_{name}.json") for name in ("spans", "types", "missed")
@@ -31,8 +30,8 @@ GATES = {
 _PRECISION = 0.9  # The prior chance that a token in a source's span is in an entity of that type.
 _PRIOR_TOKENS = 5.0  # What a prior is worth beside a source's own tokens.
 _COPY_POWER = 4  # Two sources count as copies by this power of the cosine between their spans.
-_EM_STEPS = 8
-_MOST_TOKENS = 20_000  # Of more voted tokens, a sample of the words shows how sources repeat.
+_EM_STEPS, _EM_TOLERANCE = 8, 3e-3  # More steps would drift from the votes.
+_MANY_TOKENS = 2000  # Past this many voted tokens, the gates treat all sizes alike.
 _VOTE = 3.0  # The log odds of a plain vote, before a gate scales them.
 
 
@@ -45,15 +44,12 @@ class Stack:
         check_size(size, MAX_TABLE, "weights (sources x tags x tags)", remedy)
         self.sentences, self.every = sentences, np.ones(sentences.n_sources)
         self.share = np.full(len(votes.count), 1 / max(len(votes.count), 1))  # Of a voted token.
-        self.viewers = votes.count + votes.as_outside(self.every)
+        self.viewers = votes.count + votes.as_outside(self.every)  # How many sources saw it.
         self.n_marked = sentences.n_tokens(sentences.spans)
-        self.usage = self.n_marked / max(self.n_marked.sum(), 1)
         self.n_outside = sentences.n_tokens(sentences.outside)
-        self.novelty, self.agreement = self._compare_spans()
-        self.recall, self.repeatability = self._recall(), self._repeatability()
+        self.novelty = self._novelty()
         self.dawid_skene, self.entity = self._dawid_skene(self.every)
         self.without_copies, self.entity_without_copies = self._dawid_skene(self.novelty)
-        self.type_vote = self._type_vote(self.novelty)
         self.confusions, self.types = self._confusions()
 
     def blend(self, gates: Mapping[str, Gate] | None = None) -> tuple[Weights, Array]:
@@ -72,7 +68,7 @@ class Stack:
         # Votes that err partly together add up as the square root of their number.
         vote = _VOTE / np.sqrt(max(self.share @ self.viewers, 1))
         distinct = self.novelty / np.sqrt(max(self.share @ self.votes.in_spans(self.novelty), 1))
-        careful, fitted = distinct * self.agreement, self.without_copies
+        fitted = self.without_copies
         models = [
             Weights(plurality=vote, outside=vote),  # Majority vote.
             Weights(base=_VOTE),  # Any source's span stands, as for rules.
@@ -80,28 +76,23 @@ class Stack:
             fitted,
             Weights(base=fitted.base + fitted.span, span=distinct),  # The same without the O tags.
         ]
+        # The gate scales each term, so a number here is only the unit that its fit starts from.
         terms = [
             Weights(base=1.0),
             Weights(plurality=vote, span=-vote),  # Sources that disagree on the type.
-            *(Weights(base=4 * (x - self.usage @ x)) for x in (self.repeatability, self.agreement)),
-            Weights(outside=2 * distinct * self.recall),
             Weights(word=0.5),
             Weights(veto=3 * _VOTE),
             Weights(split=2.0),
             Weights(opening=1.0),
-            Weights(cut=fitted.outside),
-            *(
-                Weights(**{name: 2 * w})
-                for name in ("edge", "join", "cut")
-                for w in (distinct, careful)
-            ),
+            Weights(cut=fitted.outside),  # The bounds of a source that seldom misses a token.
+            *(Weights(**{name: 4 * distinct}) for name in ("edge", "join", "cut")),
         ]
         return models, terms
 
     @cached_property
     def type_models(self) -> tuple[list[Weights], list[Weights]]:
         """The same for the entities' types."""
-        models = [self._type_vote(self.every), self.type_vote, self.confusions]
+        models = [self._type_vote(self.every), self._type_vote(self.novelty), self.confusions]
         return models, [Weights(word_type=1.0), Weights(type_bias=self.confusions.type_bias)]
 
     @cached_property
@@ -114,6 +105,7 @@ class Stack:
 
     @cached_property
     def lexicon(self) -> Lexicon:
+        """Words are counted halfway between Dawid-Skene's verdict and taking every span."""
         entity = (1 + self.entity_without_copies) / 2 * (self.votes.vetoed(self.every) == 0)
         inside = np.bincount(self.votes.row, is_inside(self.votes.tag), len(entity)) > 0
         kinds = np.column_stack([1 - entity, entity[:, None] * self.types])
@@ -121,55 +113,42 @@ class Stack:
 
     @cached_property
     def figures(self) -> Array:
+        """What the gates read. Means are over the voted tokens, or over the sources by usage."""
         votes, sentences, share = self.votes, self.sentences, self.share
-        n_spans, n_voted, usage = len(sentences.spans.start), len(share), self.usage
-        seen = (self.n_marked + self.n_outside) / len(sentences)
+        n_spans, n_voted = len(sentences.spans.start), len(share)
+        usage = self.n_marked / max(self.n_marked.sum(), 1)
         by_type = (share @ votes.types).reshape(len(usage), -1)
-        return np.array(
-            [
-                np.log(min(n_voted, 2000) + 1),
-                np.log((n_voted + 1) / len(sentences)),
-                np.log((self.n_marked.sum() + 1) / (n_spans + 1)),  # A span's length.
-                np.log(sentences.n_types),
-                usage @ (seen < 1),  # Workers skip sentences.
-                np.sum(votes.edges) / max(2 * n_spans, 1),
-                np.log1p(share @ self.viewers),
-                np.log1p(share @ votes.in_spans(self.novelty)),
-                share @ (votes.count / self.viewers),
-                share @ (votes.count == 1),
-                usage @ self.novelty,
-                usage @ self.agreement,
-                usage @ self.recall,
-                by_type.max(axis=1).sum() / (by_type.sum() + 1e-9),  # Rules give one type.
-                share @ self.types.max(axis=1),
-                share @ self.entity,
-                share @ self.entity_without_copies,
-                *self._overlaps(usage),
-                self.lexicon.slopes is not None,
-                sentences.forms is not None,
-                usage @ self.repeatability,
-                *np.quantile(self.recall[self.n_marked > 0] if n_spans else 0, [0.25, 0.75]),
-            ],
-            float,
-        )
+        figures = {
+            "voted tokens": np.log1p(min(n_voted, _MANY_TOKENS)),
+            "their share": np.log((n_voted + 1) / len(sentences)),
+            "span length": np.log((self.n_marked.sum() + 1) / (n_spans + 1)),
+            "types": np.log(sentences.n_types),
+            "sources that skip, as workers do": usage
+            @ (self.n_marked + self.n_outside < len(sentences)),
+            "sources with one type, as rules have": by_type.max(axis=1).sum()
+            / (by_type.sum() or 1),
+            "sure edges": np.sum(votes.edges) / max(2 * n_spans, 1),
+            "viewers": np.log1p(share @ self.viewers),
+            "distinct supporters": np.log1p(share @ votes.in_spans(self.novelty)),
+            "supporters among viewers": share @ (votes.count / self.viewers),
+            "lone votes": share @ (votes.count == 1),
+            "novelty": usage @ self.novelty,
+            "sureness of types": share @ self.types.max(axis=1),
+            "entities by Dawid-Skene": share @ self.entity,
+            "the same without copies": share @ self.entity_without_copies,
+            "has features": self.lexicon.slopes is not None,
+            "has words": sentences.forms is not None,
+        }
+        return np.array(list(figures.values()), float)
 
-    def _compare_spans(self) -> tuple[Array, Array]:
-        """By source: 1 / r for one of r near copies, and how often overlapping spans are equal."""
+    def _novelty(self) -> Array:
+        """By source: 1 / r for one of r near copies. Spans are compared without their types."""
         sentences, spans = self.sentences, self.sentences.spans
         places = self.votes.span_keys() // (sentences.n_types + 1)
         distinct, which = np.unique(places, return_inverse=True)
         entries = sentences.by_source(spans)[spans.source] ** -0.5, (which, spans.source)
         table = sp.csr_array(entries, shape=(len(distinct), sentences.n_sources))
-        novelty = 1 / np.maximum((table.T @ table).power(_COPY_POWER).sum(axis=1), 1)
-
-        own, marked = novelty[spans.source], np.zeros(len(sentences))
-        marked[self.votes.voted] = self.votes.in_spans(novelty)
-        equal = sentences.by_source(spans, np.bincount(which, own)[which] - own)
-        overlapping = sentences.by_source(
-            spans, spans.sums(marked) / (spans.stop - spans.start) - own
-        )
-        typical = (equal.sum() + _PRECISION) / (overlapping.sum() + 1)
-        return novelty, (equal + _PRIOR_TOKENS * typical) / (overlapping + _PRIOR_TOKENS)
+        return 1 / np.maximum((table.T @ table).power(_COPY_POWER).sum(axis=1), 1)
 
     def _dawid_skene(self, power: Array) -> tuple[Weights, Array]:
         """Dawid-Skene for "in an entity or not", with each source's likelihood to a `power`.
@@ -179,6 +158,7 @@ class Stack:
         votes = self.votes
 
         def maximise(entity: Array) -> Weights:
+            """A span says its precision's log odds beyond the base rate. An O never supports."""
             base = logit((entity.sum() + 1) / (len(self.sentences) + 2))
             right, missed = votes.hits(entity), votes.misses(entity)
             precision = (right + _PRIOR_TOKENS * _PRECISION) / (self.n_marked + _PRIOR_TOKENS)
@@ -188,11 +168,11 @@ class Stack:
             outside = np.maximum(np.log1p(-false_alarms) - np.log1p(-recall), 0)
             return Weights(power * base, power * (logit(precision) - base), power * outside)
 
-        support = votes.in_spans(power)
-        start = expit(2 * (support - 1))
-        return self._em(start, maximise, lambda model: expit(model.odds(votes)), _EM_STEPS)
+        start = expit(2 * (votes.in_spans(power) - 1))  # A lone source's span has even odds.
+        return self._em(start, maximise, lambda model: expit(model.odds(votes)))
 
     def _type_vote(self, power: Array) -> Weights:
+        """A vote on the types, in which every source has the prior's precision."""
         n_types = self.sentences.n_types
         strength = np.log1p(n_types * _PRECISION / (1 - _PRECISION))
         return Weights(confusion=strength * power[:, None, None] * np.eye(n_types))
@@ -213,58 +193,11 @@ class Stack:
         def expect(model: Weights) -> Array:
             return softmax(model.type_logits(votes))
 
-        return self._em(expect(self.type_vote), maximise, expect, _EM_STEPS // 2)
+        return self._em(expect(self._type_vote(self.novelty)), maximise, expect)
 
     def _em(
-        self,
-        start: Array,
-        maximise: Callable[[Array], Weights],
-        expect: Callable[[Weights], Array],
-        steps: int,
+        self, start: Array, maximise: Callable[[Array], Weights], expect: Callable[[Weights], Array]
     ) -> tuple[Weights, Array]:
-        return run_em(start, maximise, expect, share=self.share, max_steps=steps, tolerance=3e-3)
-
-    def _overlaps(self, usage: Array) -> tuple[float, float]:
-        """Of the shares of a source's tokens that each other one marks: the most, and the spread.
-
-        Workers overlap evenly. Dictionaries lie within each other, or apart.
-        """
-        shared = (self.votes.marks.T @ self.votes.marks).tocoo()
-        shares = shared.data / (self.n_marked[shared.row] + 1) * (shared.row != shared.col)
-        n_others, most = max(np.count_nonzero(self.n_marked) - 1, 1), np.zeros(len(usage))
-        np.maximum.at(most, shared.row, shares)
-        mean, square = (
-            np.bincount(shared.row, x, len(usage)) / n_others for x in (shares, shares**2)
+        return run_em(
+            start, maximise, expect, share=self.share, max_steps=_EM_STEPS, tolerance=_EM_TOLERANCE
         )
-        return usage @ most, usage @ np.sqrt(np.maximum(square - mean**2, 0))
-
-    def _recall(self) -> Array:
-        """By source: the share that it finds of what the others mark."""
-        votes, support = self.votes, self.votes.in_spans(self.novelty)
-        found, missed = votes.hits(support) - self.novelty * self.n_marked, votes.misses(support)
-        return (found + 0.5) / (found + missed + 1)
-
-    def _repeatability(self) -> Array:
-        """By source: the chance that it marks a word again, as a dictionary always does.
-
-        Only voted tokens count, and only pairs of them that the source has both seen.
-        """
-        votes, forms = self.votes, self.sentences.forms
-        if forms is None:
-            return 0 * self.every
-        size, words = self.sentences.n_sources, forms[:, WORD]
-        chosen = votes.voted & (words % (1 + len(self.share) // _MOST_TOKENS) == 0)
-
-        def word_and_source(runs: Runs) -> Array:
-            runs = runs.among(chosen)
-            token, run = runs.tokens()
-            return words[chosen][token] * size + runs.source[run]
-
-        marked, times = np.unique(word_and_source(self.sentences.spans), return_counts=True)
-        passed = find(marked, word_and_source(self.sentences.outside))
-        passed = np.bincount(passed, minlength=len(marked) + 1)
-        others = times - 1 + passed[:-1]
-        again = times * (times - 1) / np.maximum(others, 1)
-        again, pairs = (np.bincount(marked % size, x, size) for x in (again, times * (others > 0)))
-        typical = (again.sum() + 1) / (pairs.sum() + 2)
-        return (again + _PRIOR_TOKENS * typical) / (pairs + _PRIOR_TOKENS)

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from ..._data.layout import Layout
-from ..._storage.files import Arrays, Header, pack_table, require, unpack_table
+from ..._storage.files import (
+    Arrays,
+    Header,
+    pack_fields,
+    pack_table,
+    require,
+    unpack_fields,
+    unpack_table,
+)
 from ..._storage.models import pack_layout, unpack_layout
 from ..._utils.arrays import Array
 from .gold import Correction
@@ -33,9 +41,7 @@ def pack_tagger(layout: Layout, estimate: SequenceEstimate) -> tuple[Header, Arr
         "correction": estimate.correction,
     }
     for prefix, part in parts.items():
-        for name, value in vars(part).items() if part else ():
-            if isinstance(value, np.ndarray | np.generic | float | bool):
-                arrays[f"{prefix}.{name}"] = np.asarray(value)
+        arrays |= pack_fields(prefix, part) if part else {}
     return header, arrays
 
 
@@ -48,53 +54,27 @@ def unpack_tagger(header: Header, arrays: Arrays) -> tuple[Layout, SequenceEstim
     n_rows, n_types = layout.n_sources + 1, len(scheme.types)
     n_tags, width = 2 * n_types + 1, layout.features.width if layout.features else 0
 
-    def part(prefix: str, **shapes: tuple[int, ...]) -> dict[str, Any]:
-        """Those of a part's fields that were saved. The shape () gives a number."""
-        saved = {name: arrays.get(f"{prefix}.{name}") for name in shapes}
-        return {name: x.reshape(shapes[name])[()] for name, x in saved.items() if x is not None}
-
     keys = arrays["lexicon.keys"]
     counts = unpack_table("lexicon.counts", arrays, (len(keys) + 1, n_tags))
-    tables = part(
-        "lexicon",
-        prior=(n_types + 1,),
-        own_count=(),
-        slopes=(width + 1, n_types + 1),
-        limits=(-1, width),
-    )
+    shapes: dict[str, Any] = {"prior": (n_types + 1,), "slopes": (width + 1, n_types + 1)}
+    tables = unpack_fields("lexicon", arrays, **shapes, own_count=(), limits=(-1, width))
     lexicon = Lexicon(keys=keys, counts=counts, **tables)
     require((lexicon.prior > 0).all() and (counts.data >= 0).all(), "counts of words")
 
-    shapes: dict[str, Any] = dict.fromkeys(BY_SOURCE, (n_rows,))
+    shapes = {field.name: (n_rows,) if field.name in BY_SOURCE else () for field in fields(Weights)}
     shapes |= {"confusion": (n_rows, n_types, n_types), "type_bias": (n_types,)}
-    weights = Weights(
-        **part("weights", **shapes, plurality=(), word=(), word_type=(), split=(), opening=())
-    )
-    votes = VoteModel(
-        weights,
-        lexicon,
-        Conventions(
-            *(
-                arrays[f"conventions.{name}"].reshape(n_rows) > 0
-                for name in ("rules", "stop_lists", "patchy")
-            )
-        ),
-        **part("votes", novelty=(n_rows,), silence=(n_rows,), missed=(3,)),
-        **part("votes", missed_type=(), most_missed=(), obeys_votes=()),
-    )
-    correction = None
+    weights = Weights(**unpack_fields("weights", arrays, **shapes))
+    masks = (arrays[f"conventions.{f.name}"].reshape(n_rows) > 0 for f in fields(Conventions))
+    shapes = {"novelty": (n_rows,), "silence": (n_rows,), "missed": (3,)}
+    rest = unpack_fields("votes", arrays, **shapes, missed_type=(), most_missed=(), obeys_votes=())
+    votes, correction = VoteModel(weights, lexicon, Conventions(*masks), **rest), None
+
     if (keys := arrays.get("correction.keys")) is not None:
-        correction = Correction(
-            keys,
-            **part("correction", weights=(len(keys), 3 * n_tags), scales=(Terms.COUNT,)),
-            **part(
-                "correction", slopes=(width + 1, n_tags), limits=(-1, width), moves=(n_tags, n_tags)
-            ),
-        )
-    estimate = SequenceEstimate(
-        votes, correction, **part("estimate", head_start=(), temperature=())
-    )
-    return replace(layout, classes=scheme), estimate
+        shapes = {"weights": (len(keys), 3 * n_tags), "scales": (Terms.COUNT,), "least_usage": ()}
+        shapes |= {"slopes": (width + 1, n_tags), "limits": (-1, width), "moves": (n_tags, n_tags)}
+        correction = Correction(keys, **unpack_fields("correction", arrays, **shapes))
+    decoding = unpack_fields("estimate", arrays, head_start=(), temperature=())
+    return replace(layout, classes=scheme), SequenceEstimate(votes, correction, **decoding)
 
 
 def _from_format_2(header: Header, arrays: Arrays) -> Arrays:
@@ -123,6 +103,7 @@ def _from_format_2(header: Header, arrays: Arrays) -> Arrays:
         "votes.missed_type": 0.75,
         "votes.most_missed": -2.0,
         "votes.obeys_votes": False,
+        "correction.least_usage": 0.0,
         "estimate.head_start": 1.0,
         "estimate.temperature": 4 / 3,
     }

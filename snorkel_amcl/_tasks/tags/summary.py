@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ def summary(estimate: SequenceEstimate, reading: Reading) -> Any:
     runs, spans, gold = sentences.runs, sentences.spans, sentences.gold
     # A fit agrees with the labels that it saw, so those are compared with the label-free estimate.
     if (gold >= 0).any():
-        estimate = replace(estimate, correction=None)
+        estimate = SequenceEstimate(model)
     probs = estimate.probs(reading.sentences)
 
     chance, labeled = span_probs(spans, probs, sentences.first), gold[spans.start] >= 0

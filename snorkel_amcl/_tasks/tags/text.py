@@ -185,7 +185,8 @@ class Text:
         if self.texts is None or not bounds:
             return self
         (starts, ends), places = self.bounds.T, np.unique(np.concatenate(bounds))
-        places = places[np.append(0, ends)[np.searchsorted(starts, places)] > places]
+        end_of_token_before = np.append(0, ends)[np.searchsorted(starts, places)]
+        places = places[end_of_token_before > places]  # The others lie between tokens.
         if not len(places):
             return self
         pieces = np.sort([np.append(starts, places), np.append(ends, places)]).T

@@ -14,7 +14,8 @@ from .runs import spans_of
 from .sentences import Sentences
 
 _EXCESS = 3.0  # Sources may be wrong this many times as often in sentences that have no entity.
-_LEVEL = 1e-3
+_LEAST_SHARE = 0.25  # Of the spans that were found. Fewer in blank sentences do little harm.
+_LEVEL = 1e-3  # The share of true gold samples that are refused, at most.
 
 
 def resolved(model: VoteModel, sentences: Sentences) -> Array:
@@ -57,7 +58,7 @@ def _check_blanks(model: VoteModel, labeled: Sentences) -> None:
     crowded = in_blanks * (1 - share) >= _EXCESS * (len(false) - in_blanks) * share
     # If all the sentences are blank, the spans are taken to be as likely right as wrong.
     surprise = bdtrc(in_blanks - 1, len(false), 0.5 if blank.all() else share)
-    if crowded and in_blanks > len(found.start) / 4 and surprise < _LEVEL:
+    if crowded and in_blanks > _LEAST_SHARE * len(found.start) and surprise < _LEVEL:
         raise ValueError(
             f"The sources find {in_blanks:,} spans in sentences whose gold tags have no entity. An "
             "empty list or a row of O says that a sentence was labeled and has none: write None "

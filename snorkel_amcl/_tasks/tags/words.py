@@ -36,8 +36,8 @@ class Lexicon:
     counts: Sparse  # (keys + 1, tags): how their tokens are tagged. The last row is empty.
     slopes: Array | None = None  # (features + 1, kinds), with the intercept last.
     limits: Array | None = None  # For wild values of the features.
-    # The fit counted its own voted tokens. So that a new one is not held against its word, that
-    # counts as having been in an entity at least this often.
+    # The fit counted each of its own voted tokens, and could not count a new one. So the word of a
+    # voted token is taken to have been in an entity at least this often. It is 0 in format 2.
     own_count: float = 1.0
 
     @cached_property
