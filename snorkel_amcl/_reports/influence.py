@@ -27,9 +27,9 @@ class Copies:
     copy: Array
 
     @classmethod
-    def of(cls, sample: Sample) -> Copies:
+    def of(cls, sample: Sample, least: float = _NEAR_COPY) -> Copies:
         design = sample.design
-        pairs = correlated_pairs(design, _NEAR_COPY)
+        pairs = correlated_pairs(design, least)
         n_rows = np.bincount(design.cells.source, design.weights @ design.matrix).round()
         at = np.flatnonzero(np.minimum(n_rows[pairs.first], n_rows[pairs.second]) >= _LEAST_ROWS)
         order = at[np.lexsort([pairs.second[at], -pairs.correlation[at].round(9), pairs.first[at]])]

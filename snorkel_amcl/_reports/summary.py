@@ -33,7 +33,8 @@ from .table import MODEL_WORTH, Rate, source_frame, storable, summary_columns
 # little. So the model's figure is then worth only this many labels.
 _UNIPOLAR_WORTH = 1.5
 _MOSTLY = 0.75  # A source mostly names one class if this share of its votes do.
-_HARMLESS = 0.01  # The share of the labels that may change if the redundant sources go.
+_HARMLESS = 0.01  # The share of the labels that may change if near copies go.
+_EXACT_COPY = 0.9999  # A correlation of 1, but for rounding.
 _SKILLS = np.linspace(0.05, 0.95, 10)
 _LOW_SKILL = 0.2  # Below it, a source of two even classes is right on less than 60% of its votes.
 _STANDARD_ERRORS = 4.0  # Among thousands of guessers, none is this far below chance.
@@ -72,9 +73,10 @@ def source_figures(
     copies = Copies.of(sample)
     influences = influence(sample, copies)[0]
     merit = coverage * np.nan_to_num(np.abs(accuracy.estimate - accuracy.chance))
-    redundant = copies.outdone(merit) & (influences <= _HARMLESS)
-    if redundant.any():
-        redundant &= _changed_by_refit(sample, ~redundant) <= _HARMLESS
+    redundant = Copies.of(sample, _EXACT_COPY).outdone(merit)
+    spare = redundant | copies.outdone(merit) & (influences <= _HARMLESS)
+    if (spare != redundant).any() and _changed_by_refit(sample, ~redundant, ~spare) <= _HARMLESS:
+        redundant = spare
 
     columns: dict[str, Any] = {"coverage": coverage, "accuracy": accuracy}
     if layout.classes.ordinal:
@@ -94,14 +96,14 @@ def _rows_with_output(reader: Reader, rows: Array | None = None) -> Array:
     return np.bincount(reader.layout.source, total)[OWN].round().astype(np.int64)
 
 
-def _changed_by_refit(sample: Sample, kept: Array) -> float:
-    """The share of the labels that differ between fits on all the sources and on the `kept` ones.
+def _changed_by_refit(sample: Sample, first: Array, second: Array) -> float:
+    """The share of the labels that differ between fits on two choices of the sources.
 
     Sources that agree by being right are near copies too, and a fit knows them only by their
-    agreement. So only a refit can tell whether copies are spare.
+    agreement. So only a refit can tell whether near copies are spare.
     """
-    every, fewer = (rows.refitted().probabilities for rows in (sample, sample.only(kept)))
-    return float(sample.design.share @ (every.argmax(axis=1) != fewer.argmax(axis=1)))
+    one, other = (sample.only(kept).refitted().probabilities for kept in (first, second))
+    return float(sample.design.share @ (one.argmax(axis=1) != other.argmax(axis=1)))
 
 
 @dataclass(frozen=True, eq=False)
