@@ -116,9 +116,10 @@ class Items:
         if len(items) <= MOST_ITEMS and self.rate == 1:
             return self
         coins = pd.util.hash_pandas_object(items).to_numpy() / 2.0**64
-        coins[items.isin(self.gold.index)] = 0
-        surplus = np.count_nonzero(coins) - MOST_ITEMS
-        rate = min(np.partition(coins, -surplus)[-surplus], self.rate) if surplus > 0 else self.rate
+        coins[items.isin(self.gold.index)] = 0  # Labeled items are always kept.
+        unlabeled, rate = coins[coins > 0], self.rate
+        if len(unlabeled) > MOST_ITEMS:
+            rate = min(np.partition(unlabeled, MOST_ITEMS)[MOST_ITEMS], rate)
         sources = self.sources[coins < rate]
         weights = None if self.weights is None else self.weights.reindex(sources.index).dropna()
         return Items(sources, self.gold, weights, rate)
@@ -142,8 +143,8 @@ def _with_batch(
 
     seen = reader.index.append(earlier.sources.index) if earlier else reader.index
     weights = read_weights(sample_weight, reader)
-    without_table: dict[str, Any] = {"lines": None}  # The user's table has other columns too.
-    part = replace(reader.sources.parts[0], **without_table)
+    votes: Any = reader.sources.parts[0]
+    part = replace(votes, lines=None)  # The user's table has other columns, which we do not keep.
     items = Items(
         Sources.of_parts([part], reader.sources.features),
         _read_gold(reader, by_item(Y, reader.index), picked, seen),

@@ -124,6 +124,7 @@ def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
 
 def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Array:
     """For votes, each source's first column. For scores, every column."""
+    # A source that was fitted with hard votes may give soft ones, and the other way round.
     alike = {"vote", "soft"} if part.kind in ("vote", "soft") else {part.kind}
     for at in () if alike.issuperset(layout.kinds) else positions:
         if layout.kinds[at] not in alike:
@@ -146,10 +147,8 @@ def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Arr
             f"it must have {layout.sizes[at]}, for {listed(layout.outputs(at))}. Check its shape "
             "and the model's cardinality; an applier fills in missing classes if it is told them."
         )
-    unnamed = part.n_outputs and all(
-        as_number(n) is not None for n in unprefixed(part.outputs or [])
-    )
-    if part.kind == "soft" and layout.classes.inferred and unnamed:
+    in_words = any(as_number(name) is None for name in unprefixed(part.outputs or []))
+    if part.kind == "soft" and part.n_outputs and layout.classes.inferred and not in_words:
         raise layout.classes.no_order(f"The soft votes in {argument} have no class names")
     order: Any = np.arange(size)
     if part.outputs is not None:
@@ -166,5 +165,6 @@ def _output_order(part: Part, source: int, layout: Layout, argument: str) -> lis
     worded = all(as_number(name) is None for name in given)
     if worded and known == list(range(len(known))):
         return list(range(len(known)))
+    # Headers such as "0" and "1" are positions too, as Polars and CSV files write them.
     counting = [as_number(name) for name in given] == list(range(len(given)))
     return index.order(range(len(given)) if counting else given, place, "outputs")

@@ -88,7 +88,6 @@ def sample_units(keys: Array, most: float, sizes: Array | None = None) -> Array:
 
 def sample_size(layout: Layout) -> int:
     """Up to how many distinct rows nothing is sampled."""
-    layout = getattr(layout, "layout", layout)
     if not layout.features:
         return SAMPLE_ROWS
     most = _FEATURE_VALUES // (1 if layout.features.sparse else layout.features.width)

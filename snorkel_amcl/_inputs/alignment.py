@@ -59,12 +59,13 @@ def match_sources(
     as a long table, may lack some.
     """
     given = tuple(range(count) if names is None else names)
-    if (named or names is not None) and given != tuple(fitted):
-        # Names that are the numbers 0, 1, ... in any order stand for an array's columns.
-        numbered = set(fitted if names is None else given) <= set(range(len(fitted)))
-        if (named and names is not None) or numbered or partial:
-            found = NameIndex(fitted).match(given, argument, "columns", complete=not partial)
-            return np.array(found, np.intp)
+    # Names that are the numbers 0, 1, ... in any order stand for the other side's positions.
+    own_names = given if names is not None else fitted if named else ()
+    numbered = bool(own_names) and set(own_names) <= set(range(len(fitted)))
+    by_name = (named and names is not None) or numbered or (partial and bool(own_names))
+    if by_name and given != tuple(fitted):
+        found = NameIndex(fitted).match(given, argument, "columns", complete=not partial)
+        return np.array(found, np.intp)
     if count != len(fitted):
         raise ValueError(
             f"{argument} has {count} sources (columns), but the model was fitted on "

@@ -57,9 +57,7 @@ class SourceApplier:
         *,
         classes: Sequence[Hashable] | None = None,
     ) -> None:
-        pairs = (
-            sources.items() if isinstance(sources, Mapping) else [(_name(s), s) for s in sources]
-        )
+        pairs = sources.items() if isinstance(sources, Mapping) else list(map(_named, sources))
         if twice := repeated(name for name, _ in pairs):
             raise ValueError(
                 f"Several sources are named {listed(twice)}. Pass a mapping from names to sources."
@@ -180,9 +178,9 @@ def _points(data: Any) -> Iterable[Any]:
     return table.to_list()
 
 
-def _name(source: Any) -> Hashable:
-    source = source[0] if isinstance(source, tuple) else source
-    return getattr(source, "name", None) or getattr(source, "__name__", type(source).__name__)
+def _named(source: Any) -> tuple[Hashable, Any]:
+    own = source[0] if isinstance(source, tuple) else source
+    return getattr(own, "name", None) or getattr(own, "__name__", type(own).__name__), source
 
 
 def _run_classifier(name: Hashable, model: Any, columns: Any, data: Any) -> Any:
@@ -211,16 +209,16 @@ def _collect(
     """
     kinds: dict[str, dict[Hashable, Any]] = {}
     for name, results in outputs.items():
-        kind, table = _sort(name, results, partial(_place, name, index), classes)
+        kind, table = _as_argument(name, results, partial(_place, name, index), classes)
         kinds.setdefault(kind, {})[name] = table
     if classes is None:
         classes = _sorted_classes([r for r in outputs.values() if not is_frame(r)])
-    parts = [replace(part, index=index, backend=backend) for part in Sources(**kinds).parts]
-    told = [
-        p if classes and classes.inferred and p.kind != "soft" else replace(p, classes=classes)
-        for p in parts
-    ]
-    return Sources.of_parts(told)
+    parts = []
+    for part in Sources(**kinds).parts:
+        # Classes that we sorted describe only the probabilities that they came from.
+        own = None if classes and classes.inferred and part.kind != "soft" else classes
+        parts.append(replace(part, index=index, backend=backend, classes=own))
+    return Sources.of_parts(parts)
 
 
 def _vote_frame(sources: Sources, classes: Classes | None) -> Any:
@@ -264,19 +262,19 @@ def _place(name: Hashable, index: Any, row: int) -> str:
     return f"The source {name!r} at row {listed([row if index is None else index[row]])}"
 
 
-def _sort(name: Hashable, results: Any, place: Any, classes: Classes | None) -> tuple[str, Any]:
+def _as_argument(
+    name: Hashable, results: Any, place: Any, classes: Classes | None
+) -> tuple[str, Any]:
+    """The argument of `Sources` that one source's results belong in, and their table."""
     if is_frame(results):
         return _from_classifier(name, results, classes)
     types = set(map(type, results))
-    has_sets = any(issubclass(kind, _SETS) for kind in types)
-    fractional = any(issubclass(kind, float | np.floating) for kind in types) and any(
-        map(_is_fraction, results)
-    )
-    if (
-        fractional
-        or any(issubclass(kind, _KEYED + _LISTED) for kind in types)
-        or (has_sets and classes)
-    ):
+
+    def has(wanted: Any) -> bool:
+        return any(issubclass(kind, wanted) for kind in types)
+
+    has_sets, fractional = has(_SETS), has(float | np.floating) and any(map(_is_fraction, results))
+    if fractional or has(_KEYED + _LISTED) or (has_sets and classes):
         return "soft", _distributions(results, place, classes or _classes_in(results))
     column = pd.Series(results, dtype=None if results else np.int64)
     if has_sets or classes is None:

@@ -66,6 +66,7 @@ class Sources:
     unparsed: Counter[Any]  # The answers that `from_text` could not read.
 
     def __new__(cls, *given: Any, **named: Any) -> Any:
+        # With a Dask collection among them, the arguments are kept, to read a partition at a time.
         arguments = dict(zip(("votes", "soft", "attributes", "signatures"), given, strict=False))
         arguments |= named
         tables = {name: arguments[name] for name in _TABLES if arguments.get(name) is not None}

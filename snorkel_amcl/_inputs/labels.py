@@ -103,11 +103,7 @@ def read_balance(class_balance: Any, classes: Classes) -> Array:
     keyed = is_series(class_balance) or isinstance(class_balance, Mapping)
     if keyed:
         items = list(class_balance.items())
-        positions = [classes.position(name) for name, _ in items]
-        names = [
-            name if at is None or at == ABSTAIN else classes.labels[at]
-            for (name, _), at in zip(items, positions, strict=True)
-        ]
+        names = [_class_name(key, classes) for key, _ in items]
         order = np.argsort(classes.index.match(names, "class_balance", "classes"))
         class_balance = [items[at][1] for at in order]
     balance = as_floats(class_balance, "class_balance")
@@ -123,8 +119,14 @@ def read_balance(class_balance: Any, classes: Classes) -> Array:
         )
     if classes.inferred and not keyed and np.ptp(balance):
         raise classes.no_order("class_balance is a list and not a mapping from the classes")
-    balance /= balance.max()
+    balance /= balance.max()  # So that the sum cannot overflow.
     return balance / balance.sum()
+
+
+def _class_name(key: Any, classes: Classes) -> Any:
+    """The name of the class that a key stands for, as a vote would. Else the key."""
+    position = classes.position(key)
+    return key if position is None or position == ABSTAIN else classes.labels[position]
 
 
 def _positions(length: int, index: Any, wanted: Any, rows: Reader, argument: str) -> Array | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import reduce
@@ -61,19 +62,22 @@ def read_lines(
     named, said = columns[: len(keys + workers)], columns[len(keys + workers) :]
     numbered = [_numbered(column, str.strip) for column in named[: len(keys)]]
     numbered += [_numbered(column, trimmed) for column in named[len(keys) :]]
-    silent = set() if abstain is None else set(map(meaning, as_list(abstain)))
     for column, (ids, _) in zip(named, numbered, strict=True):
-        for own in said if ids.min(initial=0) < 0 else ():
-            for line, value in own[ids < 0].items():
-                if not abstains(value) and meaning(value) not in silent:
-                    raise ValueError(
-                        f"Row {listed([line])} has a vote but no {column.name!r}. Fill it in, or "
-                        "drop the row."
-                    )
+        if (blank := ids < 0).any():
+            _check_no_votes([own[blank] for own in said], column.name, abstain)
     rows, items = reduce(_paired, numbered[: len(keys)])
     if source is None:
         return Lines(table, rows, items, np.zeros_like(rows), None), said
     return Lines(table, rows, items, numbered[-1][0], numbered[-1][1].tolist()), said
+
+
+def _check_no_votes(columns: list[Any], lacking: Hashable, abstain: Any) -> None:
+    silent = set() if abstain is None else set(map(meaning, as_list(abstain)))
+    for line, value in itertools.chain.from_iterable(column.items() for column in columns):
+        if not abstains(value) and meaning(value) not in silent:
+            raise ValueError(
+                f"Row {listed([line])} has a vote but no {lacking!r}. Fill it in, or drop the row."
+            )
 
 
 def from_long(

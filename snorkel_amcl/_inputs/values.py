@@ -126,18 +126,13 @@ class NameIndex:
     ) -> list[int]:
         """Each name's position. None may be unknown and, if `complete`, none left out."""
         found = [self.find(name) for name in names]
-        if None not in found and len(set(found)) == len(found) >= complete * len(self._exact):
-            return found  # type: ignore[return-value]
-        positions = [position for position in found if position is not None]
+        positions = [at for at in found if at is not None]
         present, twice = set(positions), set(repeated(positions))
+        given, needed = list(zip(names, found, strict=True)), self._exact if complete else {}
         faults = {
-            f"lacks the {what}": [n for n, at in self._exact.items() if at not in present]
-            if complete
-            else [],
-            f"has the unknown {what}": [
-                n for n, at in zip(names, found, strict=True) if at is None
-            ],
-            f"repeats the {what}": [n for n, at in zip(names, found, strict=True) if at in twice],
+            f"lacks the {what}": [name for name, at in needed.items() if at not in present],
+            f"has the unknown {what}": [name for name, at in given if at is None],
+            f"repeats the {what}": [name for name, at in given if at in twice],
         }
         if said := [f"{fault} {listed(which)}" for fault, which in faults.items() if which]:
             raise ValueError(

@@ -56,8 +56,13 @@ def conditional_probs(fit: Fit, floor: float) -> Array:
 
     table, source = np.zeros(shape), cells.source[OWN]
     table[source, cells.columns[OWN] - layout.starts[source]] = by_column[OWN]
-    least = (np.arange(shape[1]) < layout.sizes[:, None])[:, :, None] * min(floor, 1 / shape[1])
+    own = np.arange(shape[1]) < layout.sizes[:, None]  # A source may have fewer outputs.
+    table = _with_floor(table, own[:, :, None] * min(floor, 1 / shape[1]))
+    return np.concatenate([np.maximum(1 - table.sum(axis=1, keepdims=True), 0), table], axis=1)
+
+
+def _with_floor(table: Array, least: Array) -> Array:
+    """Raise each output to `least`, and shrink what is above that if the sum would pass 1."""
     above = np.clip(table, least, 1 - least) - least
     room = 1 - least.sum(axis=1, keepdims=True)
-    table = least + above * np.minimum(room / np.maximum(above.sum(1, keepdims=True), 1e-300), 1)
-    return np.concatenate([np.maximum(1 - table.sum(axis=1, keepdims=True), 0), table], axis=1)
+    return least + above * np.minimum(room / np.maximum(above.sum(1, keepdims=True), 1e-300), 1)

@@ -79,6 +79,7 @@ def decide(
         if probs is not None:
             probs[span] = own
         top = best_classes(own, reader.layout.classes.ordinal)
+        # The sum of the best classes' positions is the label, unless there is a tie.
         labels[span] = np.einsum("rc,c->r", top, np.arange(top.shape[1], dtype=np.int32))
         tied = np.flatnonzero(top.sum(axis=1, dtype=np.uint16) > 1)
         return span.start + tied, top[:0] if policy == "abstain" else top[tied]

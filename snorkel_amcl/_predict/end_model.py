@@ -95,9 +95,11 @@ def training_set(
 def _silence_is_informative(probs: Array, silent: Array, prior: Array) -> bool:
     """Whether the rows with no vote, which all get one answer, show a class that the rest lack."""
     answer = probs[silent.argmax()]
-    own, others = answer.max(), probs[~silent, answer.argmax()]
-    rest = others.mean() if len(others) else 0.0
-    return np.abs(answer - prior).max() > TIE and own * (1 - rest) > _TELLING * rest * (1 - own)
+    if np.abs(answer - prior).max() <= TIE:  # Silence was no evidence to this fit.
+        return False
+    # Compare the odds of their likeliest class with its odds on the other rows.
+    own, rest = answer.max(), 0.0 if silent.all() else probs[~silent, answer.argmax()].mean()
+    return own * (1 - rest) > _TELLING * rest * (1 - own)
 
 
 def _drop_silent_rows(

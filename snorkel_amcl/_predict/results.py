@@ -110,6 +110,7 @@ def labels_like(labels: Array, reader: Reader) -> Any:
 
 
 def _shaped(probs: Array, reader: Reader) -> Any:
+    """`probs_like`, in which an array remembers classes that are not 0, 1, 2, ..."""
     shaped, classes = probs_like(probs, reader), reader.layout.classes
     if shaped is probs and classes.names:
         names = labels_like(np.arange(classes.count), reader).tolist()
