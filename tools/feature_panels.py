@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
+
+from tools.tuning import Problem, log_uniform
 
 FAMILIES = [
     "voters",
@@ -26,18 +27,9 @@ FAMILIES = [
 ]
 
 
-@dataclass(frozen=True)
-class Problem:
-    votes: np.ndarray
-    features: Any
-    gold: np.ndarray
-    n_classes: int
-    ordinal: bool = False
-
-
 def simulate(family: str, rng: np.random.Generator) -> Problem:
     """Each class has a few topics. A row's features are its class's and its topic's, plus noise."""
-    n_rows, rare = _log_uniform(rng, 150, 3000), "rare" in family
+    n_rows, rare = log_uniform(rng, 150, 3000), "rare" in family
     n_classes = rng.choice([2, 2, 2, 3] if rare or "cue" in family else [2, 2, 2, 3, 4, 6, 10])
     n_classes = 5 if family == "ratings" else int(n_classes)
     shares = rng.dirichlet(np.full(n_classes, rng.choice([3, 10, 100])))
@@ -47,7 +39,7 @@ def simulate(family: str, rng: np.random.Generator) -> Problem:
     n_topics = rng.integers(1, 6)
     topic = gold * n_topics + rng.integers(n_topics, size=n_rows)
 
-    width = _log_uniform(rng, 4, 120)
+    width = log_uniform(rng, 4, 120)
     strength = rng.uniform(0.1, 0.8) if family == "weak features" else rng.uniform(0.7, 2.8)
     strength *= rng.choice([0.3, 1]) if "overstate" in family else 1
     centres = rng.normal(size=(n_classes, width))
@@ -87,7 +79,7 @@ def simulate(family: str, rng: np.random.Generator) -> Problem:
         features = copies + rng.uniform(0, 0.6) * rng.normal(size=copies.shape)
     if family == "word counts":
         features = _words(features, votes, rng)
-    return Problem(votes, features, gold, n_classes, family == "ratings")
+    return Problem(votes, gold, n_classes, features, ordinal=family == "ratings")
 
 
 def cut(problem: Problem, rng: np.random.Generator) -> Problem:
@@ -100,22 +92,18 @@ def cut(problem: Problem, rng: np.random.Generator) -> Problem:
     renamed[classes] = np.arange(size)
     gold, chance = renamed[problem.gold], np.where(rng.random(size) < 0.12, 0.25, 1)
     rows = np.flatnonzero((gold >= 0) & (rng.random(len(gold)) < chance[gold]))
-    rows = rng.permutation(rows)[: _log_uniform(rng, 400, 4000)]
+    rows = rng.permutation(rows)[: log_uniform(rng, 400, 4000)]
     votes = renamed[problem.votes[rows]]
     votes = votes[:, rng.random(votes.shape[1]) < rng.uniform(0.6, 1.4)]
     features = problem.features[rows]
     if not sp.issparse(features) and rng.random() < 0.2:
-        features = features[:, rng.permutation(features.shape[1])[: _log_uniform(rng, 10, 100)]]
+        features = features[:, rng.permutation(features.shape[1])[: log_uniform(rng, 10, 100)]]
     return replace(problem, votes=votes, features=features, gold=gold[rows], n_classes=int(size))
-
-
-def _log_uniform(rng: np.random.Generator, low: float, high: float) -> int:
-    return round(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def _voters(signal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each names the class that looks best through its own noise and bias, or abstains."""
-    n_voters, (n_rows, n_classes) = _log_uniform(rng, 2, 12), signal.shape
+    n_voters, (n_rows, n_classes) = log_uniform(rng, 2, 12), signal.shape
     seen = rng.uniform(0.8, 2.8) * signal + rng.uniform(0, 0.8) * rng.normal(size=signal.shape)
     noise = rng.lognormal(0, 0.3, (n_voters, 1)) * rng.normal(size=(n_rows, n_voters, n_classes))
     votes = (seen[:, None] + noise + rng.normal(0, 0.3, (n_voters, n_classes))).argmax(axis=2)
@@ -164,8 +152,8 @@ def _rules(family: str, truth, topic, features, rng: np.random.Generator) -> np.
 
 def _words(features: np.ndarray, votes: np.ndarray, rng: np.random.Generator) -> sp.csr_array:
     """Counts of words that follow Zipf's law and the features, beside the rules' own keywords."""
-    n_words, width = _log_uniform(rng, 200, 1000), features.shape[1]
+    n_words, width = log_uniform(rng, 200, 1000), features.shape[1]
     meanings = rng.normal(size=(width, n_words)) * rng.uniform(0.7, 2) / np.sqrt(width)
     rates = softmax(features @ meanings - np.log(np.arange(n_words) + 10), axis=1)
-    counts = rng.poisson(_log_uniform(rng, 8, 60) * rates)
+    counts = rng.poisson(log_uniform(rng, 8, 60) * rates)
     return sp.csr_array(np.hstack([counts, votes >= 0]), dtype=np.float32)

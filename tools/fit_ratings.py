@@ -1,21 +1,16 @@
 """Fit the gate for ratings, and the spreads of the prior under which gold labels correct it.
 
-    python -m tools.fit_ratings FOLDER [--left-out]
-
-FOLDER holds the real sets. With --left-out nothing is written. The gate is then fitted without
-each study in turn, and that study's distances are printed. The spreads are fitted on them all.
+python -m tools.fit_ratings FOLDER [--left-out]
 """
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
-from benchmarks.common import load_sets, show
+from benchmarks.common import load_sets
 from snorkel_amcl._data.design import Design
 from snorkel_amcl._estimate.gate import Gate
 from snorkel_amcl._tasks.ratings.gold import SPREADS, SPREADS_FILE, shift_for_labels
@@ -23,18 +18,32 @@ from snorkel_amcl._tasks.ratings.model import RatingEstimate
 from snorkel_amcl._tasks.ratings.raters import Raters
 from snorkel_amcl._tasks.ratings.stack import GATE, Stack
 from snorkel_amcl._utils.arrays import softmax
+from tools import tuning
 from tools.gate import Example, fit_gate
-from tools.rating_panels import FAMILIES, Ratings, cut, simulate
-from tools.tuning import Coefficients, read, save, split, tune
+from tools.rating_panels import FAMILIES, cut, rounded_mean, simulate
+from tools.tuning import Coefficients, Problem
 
-PANELS_PER_FAMILY, CUTS_PER_STUDY = 160, 70
+PANELS_PER_FAMILY, CUTS_PER_STUDY = 150, 60
 LABELS = 1, 3, 5, 10, 25, 25, 100
-CAUTION = 3.0  # How much extra it costs to be behind the mean rating, or behind no labels.
+# How much extra it costs to be behind the mean rating, and for labels to do harm.
+CAUTION, CAUTION_WITH_LABELS = 4.0, 2.0
+
+
+def real_sets(folder: Path) -> dict[str, Problem]:
+    def study(name: str) -> str:
+        return "llm_hanna" if name.startswith("llm_hanna") else name
+
+    return {
+        name: Problem(data["L"], data["y"], data["n_classes"], ordinal=True, study=study(name))
+        for name, data in load_sets(folder)
+    }
 
 
 class Case:
-    def __init__(self, ratings: Ratings) -> None:
-        rows, self.labeled = read(ratings.votes, ratings.gold, ratings.n_steps, ordinal=True)
+    """A problem with its models fitted."""
+
+    def __init__(self, problem: Problem) -> None:
+        rows, self.labeled = tuning.read(problem.votes, problem)
         self.stack = Stack.of(Raters(rows))
 
     def examples(self, rng: np.random.Generator) -> list[Example]:
@@ -48,16 +57,13 @@ class Case:
         truth = np.eye(len(self.stack.raters.steps[::stride]))[nearest] * labeled.weights[:, None]
         found = []
         for stack in stacks:
-            logits = np.array([labeled.spread(each)[:, ::stride] for each in stack.with_terms])
-            found.append(
-                Example.of(
-                    list(stack.figures.values()), stack.margins, logits, truth, rng, units=256
-                )
-            )
+            logits = np.array([labeled.spread(each)[:, ::stride] for each in stack.models])
+            figures = list(stack.figures().values())
+            found.append(Example.of(figures, stack.margins, logits, truth, rng, units=200))
         return found
 
     def estimate(self, gate: Gate) -> RatingEstimate:
-        weights = self.stack.coefficients(gate) @ self.stack.with_terms
+        weights = self.stack.coefficients(gate) @ self.stack.models
         return RatingEstimate(self.stack, gate, None, None, weights)
 
 
@@ -66,7 +72,7 @@ def unit(n_steps: int) -> float:
     return max(1, ((n_steps - 1) / 4) ** 0.8)
 
 
-def distance_loss(logits, baseline, target) -> torch.Tensor:
+def loss(logits, baseline, target) -> torch.Tensor:
     """The ranked probability and Brier scores, the distance, and distance beyond the baseline's."""
     weight, probs = target.sum(1, keepdim=True), logits.softmax(1)
     at_most = target.cumsum(1)
@@ -83,6 +89,10 @@ def distance_loss(logits, baseline, target) -> torch.Tensor:
     return (ranked + ours + CAUTION * behind) / unit(logits.shape[1]) + brier
 
 
+def fit(examples: list[Example]) -> Gate:
+    return fit_gate(examples, loss, hidden=16, steps=1200, ridge=2e-4)
+
+
 def scores(estimate: RatingEstimate, rows: Design) -> np.ndarray:
     """The median's mean distance from the labels, and the ranked probability score."""
     below, at_most = softmax(estimate.logits(rows)).cumsum(axis=1), rows.gold().cumsum(axis=1)
@@ -91,17 +101,16 @@ def scores(estimate: RatingEstimate, rows: Design) -> np.ndarray:
     )
 
 
-def fit_spreads(cases: list[Case], gate: Gate) -> Coefficients:
-    rng, trials = np.random.default_rng(0), []
-    for case in cases:
-        if case.labeled.weights.sum() >= 200 and len(case.stack.raters.steps) <= 21:
-            estimate, (sample, rest) = (
-                case.estimate(gate),
-                split(case.labeled, rng.choice(LABELS), rng),
-            )
+def fit_spreads(problems: list[Problem], gate: Gate, rng: np.random.Generator) -> Coefficients:
+    trials = []
+    for problem in problems:
+        if len(problem.gold) >= 200 and problem.n_classes <= 21:
+            case = Case(problem)
+            sample, rest = tuning.split(case.labeled, rng.choice(LABELS), rng)
+            estimate = case.estimate(gate)
             trials.append((estimate, sample, rest, scores(estimate, rest)))
 
-    def loss(spreads: Coefficients) -> float:
+    def change(spreads: Coefficients) -> float:
         changes = np.array(
             [
                 (scores(estimate.learn(sample, spreads), rest) - before)
@@ -109,59 +118,37 @@ def fit_spreads(cases: list[Case], gate: Gate) -> Coefficients:
                 for estimate, sample, rest, before in trials
             ]
         )
-        return np.mean(changes.sum(axis=1) + CAUTION * np.maximum(changes[:, 0], 0))
+        return np.mean(changes.sum(axis=1) + CAUTION_WITH_LABELS * np.maximum(changes[:, 0], 0))
 
-    return tune(loss, SPREADS)
+    return tuning.tune(change, SPREADS, factors=[1.5])
 
 
-def distances(ratings: Ratings, gate: Gate, spreads: Coefficients, draws: int) -> dict[str, float]:
+def distances(problem: Problem, gate: Gate, draws: int = 10) -> dict[str, float]:
     """Of the rounded mean, and of the estimate with some numbers of labels."""
-    case, rng = Case(ratings), np.random.default_rng(0)
+    case, rng = Case(problem), np.random.default_rng(0)
     estimate = case.estimate(gate)
-    found = {"rounded mean": np.abs(ratings.rounded_mean() - ratings.gold).mean()}
+    found = {"rounded mean": np.abs(rounded_mean(problem.votes) - problem.gold).mean()}
     found["0 labels"] = scores(estimate, case.labeled)[0]
     for count in (5, 25, 100):
-        halves = [
-            split(case.labeled, min(count, len(ratings.gold) // 2), rng) for _ in range(draws)
-        ]
-        each = [scores(estimate.learn(sample, spreads), rest)[0] for sample, rest in halves]
+        halves = [tuning.split(case.labeled, count, rng) for _ in range(draws)]
+        each = [scores(estimate.learn(sample), rest)[0] for sample, rest in halves]
         found[f"{count} labels"] = np.mean(each)
     return found
 
 
-def study_of(name: str) -> str:
-    return "llm_hanna" if name.startswith("llm_hanna") else name
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--left-out", action="store_true")
-    args, rng = parser.parse_args(), np.random.default_rng(0)
-
-    real = {name: Ratings(d["L"], d["y"], d["n_classes"]) for name, d in load_sets(args.data)}
-    cases = {"": [Case(simulate(name, rng)) for name in FAMILIES * PANELS_PER_FAMILY]}
-    for study in sorted(set(map(study_of, real))):
-        own = [ratings for name, ratings in real.items() if study_of(name) == study]
-        cases[study] = [Case(cut(own[at % len(own)], rng)) for at in range(CUTS_PER_STUDY)]
-    examples = {
-        study: [each for case in own for each in case.examples(rng)] for study, own in cases.items()
-    }
-
-    def gate_without(left_out: str | None) -> Gate:
-        kept = [each for study, own in examples.items() if study != left_out for each in own]
-        return fit_gate(kept, distance_loss, hidden=16, steps=1200, ridge=5e-4)
-
-    gate = gate_without(None)
-    cuts = [case for study, own in cases.items() if study for case in own[:35]]
-    spreads = fit_spreads(cases[""][: 24 * len(FAMILIES)] + cuts, gate)
+    args, rng = tuning.parser_of(__doc__).parse_args(), np.random.default_rng(0)
+    real = real_sets(args.folder)
+    problems = [simulate(family, rng) for family in FAMILIES * PANELS_PER_FAMILY]
+    problems += tuning.cuts(real.values(), cut, CUTS_PER_STUDY, rng)
+    examples = [(each.study, example) for each in problems for example in Case(each).examples(rng)]
     if args.left_out:
-        gates = {study: gate_without(study) for study in cases if study}
-        table = {n: distances(real[n], gates[study_of(n)], spreads, 10) for n in real}
-        show("Each study left out of the fit", pd.DataFrame(table).T.round(3))
-    else:
-        gate.save(GATE)
-        save(spreads, SPREADS_FILE)
+        tuning.show_left_out("Mean distance", real, examples, fit, distances, digits=3)
+        return
+    gate = fit([example for _, example in examples])
+    gate.save(GATE)
+    some = [each for at, each in enumerate(problems) if at % (2 if each.study else 5) == 0]
+    tuning.save(fit_spreads(some, gate, rng), SPREADS_FILE)
 
 
 if __name__ == "__main__":

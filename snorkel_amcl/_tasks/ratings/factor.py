@@ -17,6 +17,7 @@ from .raters import PRIOR_RATINGS, Raters
 
 _ROUNDING = 1 / 12  # The variance that rounding to a step adds. No noise is taken to be less.
 _SAME_SCALE = 1.6  # A rater is on the panel's scale within this factor of the median slope.
+_LEAST_CHANCE = 1e-9  # It keeps logarithms finite.
 _MAX_STEPS = 20
 
 
@@ -35,21 +36,22 @@ class Factor:
         ones = np.ones(len(raters))
         factor = cls(raters, 0 * ones, ones, ones)
         squares = raters.mean(factor.squared_misses(factor.levels()[:, 0]) / raters.n_ratings)
-        freedom = 1 - raters.counts.sum() / raters.n_ratings.sum()  # Bessel's correction.
+        freedom = 1 - raters.counts.sum() / raters.n_ratings.sum()
+        # Bessel's correction is capped, since rows with one rating leave no degree of freedom.
         return replace(factor, noise=ones * (squares / max(freedom, 0.1) + _ROUNDING))
 
     def fitted(self) -> Factor:
         """Alternate between the levels and the raters, from this model."""
         raters = self.raters
         share = raters.counts / raters.counts.sum()
-        tolerance = 0.1 * np.sqrt(self.noise.mean() / raters.counts.sum())
+        standard_error = np.sqrt(self.noise.mean() / raters.counts.sum())
         return run_em(
             self.levels(),
             lambda levels: _regress_raters(raters, *levels.T),
             Factor.levels,
             share=share,
             max_steps=_MAX_STEPS,
-            tolerance=tolerance,
+            tolerance=standard_error / 10,
         )[0]
 
     def levels(self) -> Array:
@@ -88,7 +90,7 @@ class Factor:
         score = self.intercept[rater] + self.slope[rater] * levels
         edges = np.r_[-np.inf, raters.steps[1:] - 0.5, np.inf][:, None]
         lower, upper = edges[raters.rating], edges[raters.rating + 1]
-        return expit((upper - score) / scale) - expit((lower - score) / scale)
+        return expit((upper - score) / scale) - expit((lower - score) / scale) + _LEAST_CHANCE
 
 
 def _regress_raters(raters: Raters, level: Array, deviation: Array) -> Factor:
@@ -97,6 +99,7 @@ def _regress_raters(raters: Raters, level: Array, deviation: Array) -> Factor:
     moments = np.array([counts * level, counts * level**2, counts * deviation**2])
     centre, square, doubt = moments @ raters.spoke / size
     mean, product = np.array([counts, moments[0]]) @ raters.rated / size
+    # The made-up ratings lie on the line of slope 1, and vary as the levels do.
     prior = PRIOR_RATINGS * (np.cov(level, aweights=counts, ddof=0) + _ROUNDING) / size
     slope = (product - mean * centre + prior) / (square - centre**2 + prior)
     leniency = (mean - centre) * size / (size + PRIOR_RATINGS)
@@ -113,6 +116,7 @@ def _on_the_common_scale(factor: Factor) -> Factor:
     A rater who guesses, or who rates out of 10 where the others rate out of 100, has no say.
     """
     slope, say = factor.slope, factor.raters.novelty * factor.raters.n_ratings
+    # Just above a half, so that the larger scale wins a tie.
     median = np.quantile(slope, 0.51, weights=say, method="inverted_cdf")
     if median <= 0:
         return factor

@@ -21,6 +21,8 @@ SPREADS_FILE = Path(__file__).with_name("spreads.json")
 SPREADS: dict[str, float] = json.loads(SPREADS_FILE.read_text(encoding="utf-8"))
 
 _STRAY = 0.02  # The share of gold labels that have nothing to do with the ratings.
+_USUAL_LABELS = 50  # The number of labels at which the spreads hold as they are.
+_LEAST_VARIANCE = 0.01  # On a scale from -1 to 1. It limits the tilt where the raters all agree.
 
 
 def shift_for_labels(labeled: Design, weights: Array, spreads: dict[str, float]) -> int:
@@ -35,7 +37,7 @@ def shift_for_labels(labeled: Design, weights: Array, spreads: dict[str, float])
     medians = _medians(softmax(labeled.spread(weights)))
     shifts, implied = _shifts(top)
     misses = np.array([counts @ np.abs(medians - each[labeled.labels]) for each in implied])
-    log_likelihood = -counts.sum() * np.log(misses + top / 4)
+    log_likelihood = -counts.sum() * np.log(misses + top / 4)  # With one made-up miss.
     log_slab = np.log(spreads["odds of a shift"]) - (shifts / (top * spreads["shift"])) ** 2 / 2
     return int(shifts[np.argmax(log_likelihood + log_slab * (shifts != 0))])
 
@@ -57,16 +59,14 @@ def corrected(
     stack: Stack, coefficients: Array, labeled: Design, spreads: dict[str, float]
 ) -> Array:
     """The blend's weights, corrected as a whole, by class and by rater."""
-    raters, steps, blend = stack.raters, stack.raters.steps, coefficients @ stack.with_terms
-    logits = labeled.spread(blend)
-    probs, place = softmax(logits), np.linspace(-1, 1, len(steps))
-    # A tilt moves the mean in proportion to the variance, so it is divided by that.
-    variance = labeled.share @ (probs @ place**2 - (probs @ place) ** 2) + 0.01
-    sharpness = coefficients[: len(stack.models)].sum()
+    raters, steps, blend = stack.raters, stack.raters.steps, coefficients @ stack.models
+    probs, place = softmax(raters.rows.spread(blend)), np.linspace(-1, 1, len(steps))
+    # A tilt moves a row's mean in proportion to its variance, so it is divided by the usual one.
+    variance = raters.rows.share @ (probs @ place**2 - (probs @ place) ** 2) + _LEAST_VARIANCE
     whole = np.array(
         [
             spreads["scale"] * blend,
-            *(spreads["model"] * (sharpness * stack.models - blend)),
+            *(spreads["model"] * (coefficients.sum() * stack.models - blend)),
             raters.weights(0.0, spreads["tilt"] * place / variance),
             raters.weights(0.0, spreads["bend"] * place**2 / variance),
         ]
@@ -78,11 +78,11 @@ def corrected(
     basis = sp.hstack([spreads["rater"] * by_rater, spreads["class"] * by_class], format="csc")
 
     # A heavy-tailed prior acts like a normal one that widens as the labels mount.
-    width = (labeled.weights.sum() / 50) ** spreads["growth"]
+    width = (labeled.weights.sum() / _USUAL_LABELS) ** spreads["growth"]
     whole, basis = width * whole, width * basis
     directions = Tables(np.array([labeled.spread(each) for each in whole])), OnCells(labeled, basis)
-    medians = np.eye(len(steps))[_medians(probs)]
-    likelihood = _with_stray_labels(labeled)
+    logits, likelihood = labeled.spread(blend), _with_stray_labels(labeled)
+    medians = np.eye(len(steps))[_medians(softmax(logits))]
     of_whole, of_basis = correct(likelihood, logits, directions, labeled.picked, [medians])
     return blend + of_whole @ whole + basis @ of_basis
 

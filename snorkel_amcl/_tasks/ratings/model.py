@@ -25,8 +25,8 @@ def fit_ordinal(rows: Design, balance: Array | None = None) -> Estimate:
     stack, gate = Stack.of(raters), load_gate(GATE)
     if balance is not None:
         stack = stack.shifted(shift_for_balance(stack, balance))
-    votes = fit_votes(rows, balance) if raters.share < 1 - 1e-9 else None
-    weights = _joined(raters, stack.coefficients(gate) @ stack.with_terms, votes, balance)
+    votes = None if np.isclose(raters.share, 1) else fit_votes(rows, balance)
+    weights = _joined(raters, stack.coefficients(gate) @ stack.models, votes, balance)
     return RatingEstimate(stack, gate, votes, balance, weights)
 
 

@@ -17,7 +17,7 @@ from ..._utils.arrays import Array, softmax
 from .raters import PRIOR_RATINGS, Raters
 
 _CLASS_ROWS = 5.0  # Made-up rows of each class, in the estimate of the classes' shares.
-_LEAST_CHANCE = 1e-4
+_LEAST_CHANCE = 1e-4  # So that no single rating rules a class out.
 _MAX_STEPS = 15
 _MOST_WORK = 200  # Steps of EM times steps of the scale. A fine scale gains little from tables.
 
@@ -64,8 +64,8 @@ class Tables:
         return float(np.average(np.log((2 + between / whole) / 3), weights=raters.counts))
 
 
-def fit_mixture(raters: Raters, exact: Array, near: Array, start: Array) -> tuple[Tables, Array]:
-    """The tables and the (3, raters) shares of the ways.
+def fit_mixture(raters: Raters, exact: Array, near: Array, start: Array) -> tuple[Tables, float]:
+    """The tables, and the share of the ratings that were given by knowing the step.
 
     `exact` and `near` are the chances under the first two ways, and `start` is a posterior.
     """
@@ -82,7 +82,8 @@ def fit_mixture(raters: Raters, exact: Array, near: Array, start: Array) -> tupl
         ways[:] = (used + PRIOR_RATINGS * usual) / (raters.n_ratings + PRIOR_RATINGS)
         return mixture()
 
-    return _fit(raters, start, chances), ways
+    tables = _fit(raters, start, chances)
+    return tables, raters.mean(ways[0])
 
 
 def _fit(raters: Raters, start: Array, chances: Callable[[Array], Array]) -> Tables:
@@ -100,5 +101,5 @@ def _fit(raters: Raters, start: Array, chances: Callable[[Array], Array]) -> Tab
         Tables.posterior,
         share=raters.counts / size,
         max_steps=int(np.clip(_MOST_WORK // len(raters.steps), 1, _MAX_STEPS)),
-        tolerance=0.2 / np.sqrt(size),
+        tolerance=0.2 / np.sqrt(size),  # A fraction of the sampling error.
     )[0]
