@@ -39,6 +39,7 @@ from .table import source_frame
 _ONE_BY_ONE = 30  # Of more sources, the least useful go in batches, with one refit for each batch.
 _BATCH = 0.2  # The share of the remaining sources in such a batch.
 _SINGLY = 3000  # This many, over the number of sources, get a refit without them alone.
+_CAUTION = 0.2  # How far the order leans from the estimate to the worst case.
 _NOISE = 0.005  # Refits' errors differ by this much anyway, so below it the cost decides.
 # The model's opinion of the rows whose label changes is worth this many labels on those rows. The
 # estimate's own error is flat from 10 to 50.
@@ -51,6 +52,11 @@ class _Change(NamedTuple):
     estimate: float
     lower: float = np.nan  # These two hold whatever the unlabeled rows' classes are.
     upper: float = np.nan
+
+    @property
+    def cautious(self) -> float:
+        """Nearer to the worst case, since the least of many noisy estimates is too low."""
+        return self.estimate + _CAUTION * (self.upper - self.estimate)
 
 
 @one_blas_thread
@@ -105,7 +111,7 @@ def _one_by_one(
             gone = [*gone, source]
             yield source, change
         else:
-            harm = change.estimate - refits.change(gone).estimate
+            harm = change.cautious - refits.change(gone).cautious
             heapq.heappush(queue, (_priority(harm, cost[source]), len(gone), source))
 
 
