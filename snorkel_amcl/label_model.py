@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from ._data.batches import Batches
-from ._data.evidence import Evidence, FitData, has_long_table
+from ._data.evidence import Evidence, FitData
 from ._game.intervals.frames import to_frame
 from ._game.options import Options
 from ._guarantees.methods import GuaranteeMethods
+from ._inputs.container import has_long_table
 from ._model import source_tables
 from ._model.estimator import SavedEstimator
 from ._model.fitting import fit_game

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.container import Sources
+from .._inputs.container import Sources, has_long_table, lines_of
 from .._inputs.frames import index_of
 from .._inputs.labels import once_each, read_labels, read_weights
 from .._inputs.long import join_long
@@ -22,7 +22,7 @@ from .._tasks.features.reader import Features
 from .._tasks.features.weights import stack_features
 from .._utils.arrays import Array
 from .distinct import Rows
-from .evidence import Evidence, FitData, has_long_table, picked_on, set_apart
+from .evidence import Evidence, FitData, picked_on, set_apart
 from .layout import Layout
 from .reader import Reader
 from .sampling import bounded, rows_to_hold, sample_of
@@ -175,7 +175,7 @@ def _items_named_by(Y: Any, reader: Reader) -> Any:
     """The items that labels name. None if they go by position, or by the long table's lines."""
     if Y is None or (index := as_column(Y, "The labels")[1]) is None:
         return None
-    lines = None if index_of(Y) is None else reader.sources.lines
+    lines = None if index_of(Y) is None else lines_of(reader.sources)
     return None if lines and lines.rows_of(Y, len(index), index) is not None else index
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,9 +38,10 @@ class Rows:
         """Unlabeled rows whose weights are exact."""
         return cls(keys, matrix, counts, np.zeros(len(keys)), np.full(len(keys), -1), features)
 
-    @classmethod
-    def none(cls, n_columns: int) -> Rows:
-        return cls.counted(np.zeros(0, np.uint64), sp.csr_array((0, n_columns)), np.zeros(0))
+    @staticmethod
+    @lru_cache(maxsize=1)
+    def none(n_columns: int) -> Rows:
+        return Rows.counted(np.zeros(0, np.uint64), sp.csr_array((0, n_columns)), np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.classes import Classes
-from .._inputs.container import Sources, as_sources
+from .._inputs.container import Sources, as_sources, has_long_table, lines_of
 from .._inputs.inference import infer_classes
 from .._inputs.labels import read_balance, read_labels, read_weights
 from .._inputs.picked import WORDS, Picked, read_picked, split_picked
@@ -190,10 +190,6 @@ def gather_evidence(
     return data.evidence(data.layout(classes, scale, ordinal))
 
 
-def has_long_table(table: Any) -> bool:
-    return isinstance(table, Sources) and table.is_long
-
-
 def split_labeled(
     reader: Reader, Y: Any, picked: Any, sample_weight: Any, argument: str = "Y_train"
 ) -> tuple[Rows, Array | None]:
@@ -212,7 +208,7 @@ def split_labeled(
 
 def picked_on(reader: Reader, picked: Any, Y: Any) -> Array:
     """Each row's `Picked` code."""
-    return read_picked(picked, reader.n_rows, reader.index, Y=Y, lines=reader.sources.lines)
+    return read_picked(picked, reader.n_rows, reader.index, Y=Y, lines=lines_of(reader.sources))
 
 
 def set_apart(

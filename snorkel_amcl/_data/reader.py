@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._inputs.alignment import match_sources
-from .._inputs.container import Sources, as_sources, given_names
+from .._inputs.container import Sources, as_sources, given_names, has_long_table
 from .._inputs.parts import Part
 from .._inputs.sparse import SharedVotes
 from .._inputs.values import NameIndex, as_number, listed, unprefixed
@@ -118,8 +118,8 @@ def _positions(sources: Sources, layout: Layout, argument: str) -> Array:
     """Each given source's place in the layout."""
     if not sources.parts:
         return np.arange(0)
-    given = given_names(sources), sources.shape[1]
-    return match_sources(*given, layout.names, layout.named, argument, partial=sources.is_long)
+    given, long = (given_names(sources), sources.shape[1]), has_long_table(sources)
+    return match_sources(*given, layout.names, layout.named, argument, partial=long)
 
 
 def _columns(part: Part, positions: Array, layout: Layout, argument: str) -> Array:

@@ -88,7 +88,7 @@ class Sources:
     ) -> None:
         if isinstance(votes, Sources):
             parts = list(votes.parts)
-            features = by_item(features, votes.index) if votes.is_long else features
+            features = by_item(features, votes.index) if has_long_table(votes) else features
             features = votes.features if features is None else features
         else:
             parts = [] if votes is None else [vote_part(votes, "vote", "votes")]
@@ -255,16 +255,6 @@ class Sources:
         return next((part.classes for part in self.parts if part.classes), None)
 
     @property
-    def is_long(self) -> bool:
-        """Whether some of the votes are a long table."""
-        return any(map(is_long, self.parts))
-
-    @property
-    def lines(self) -> Any:
-        """That table's `Lines`, or None."""
-        return next(filter(None, (getattr(part, "lines", None) for part in self.parts)), None)
-
-    @property
     def shape(self) -> tuple[int, int]:
         """(rows, sources)."""
         return len(self), sum(part.n_sources for part in self.parts)
@@ -371,6 +361,15 @@ def as_sources(L: Any, argument: str = "L") -> Sources:
 def given_names(sources: Sources) -> list[Hashable] | None:
     """The sources' names, or None if the user gave none."""
     return sources.names if any(part.names for part in sources.parts) else None
+
+
+def has_long_table(table: Any) -> bool:
+    return isinstance(table, Sources) and any(map(is_long, table.parts))
+
+
+def lines_of(sources: Sources) -> Any:
+    """A long table's `Lines`, or None."""
+    return next(filter(None, (getattr(part, "lines", None) for part in sources.parts)), None)
 
 
 def n_orders(sources: Sources) -> int:

@@ -11,6 +11,7 @@ from .._utils.arrays import Array, dense
 from .._utils.optional import is_series
 from .alignment import check_sorted_items, match_rows
 from .classes import ABSTAIN, Classes
+from .container import lines_of
 from .tables import as_column, as_floats, by_item
 from .values import as_number, listed
 
@@ -50,7 +51,7 @@ def _on_rows(
     labels: Array, index: Any, Y: Any, rows: Reader, argument: str
 ) -> tuple[Array, Array | None]:
     """The labels of `Y` in the order of `rows`, and which rows it covers (None if all do)."""
-    wanted, lines = rows.index, rows.sources.lines
+    wanted, lines = rows.index, lines_of(rows.sources)
     if isinstance(Y, Mapping) and wanted is None:  # The keys are positions.
         wanted = type(index)(range(rows.n_rows))
         if len(stray := index[~index.isin(wanted)]):
