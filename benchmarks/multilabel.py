@@ -3,7 +3,7 @@
     python -m benchmarks.multilabel [FOLDER]
     python -m benchmarks.multilabel --large {array,sparse,sets,long}
 
-FOLDER holds real sets, cuts of which the gate was fitted on: `tools.multilabel_gate` scores each
+FOLDER holds real sets, cuts of which the gate was fitted on: `tools.fit_multilabel` scores each
 with a gate that has not seen it. The simulated panels and the large runs need no data.
 """
 

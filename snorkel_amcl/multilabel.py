@@ -10,14 +10,13 @@ import numpy as np
 from ._inputs.frames import like_input
 from ._inputs.picked import read_picked, split_picked
 from ._model.estimator import SavedEstimator
-from ._storage.values import Arrays, Header
+from ._storage.files import Arrays, Header
 from ._tasks.multilabel.answers import Answers
 from ._tasks.multilabel.label_sets import LabelSets, as_gold, as_label_sets
 from ._tasks.multilabel.model import Fit, as_lists, as_table, fit_labels, pack, unpack
 from ._tasks.multilabel.reader import Schema, checked_labels
 from ._utils.arrays import Array
-from ._utils.checks import check_choice
-from ._utils.limits import MAX_OUTPUT, check_size
+from ._utils.checks import MAX_OUTPUT, check_choice, check_size
 from ._utils.progress import showing_progress
 
 if TYPE_CHECKING:

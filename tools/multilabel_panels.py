@@ -1,12 +1,16 @@
 """Ordinary situations with several labels: simulated panels, and cuts of real sets.
 
-Each gives `L`, (rows, sources, labels) of 1, 0 and -1, and the true labels `y`, (rows, labels).
+The votes `L` are (rows, sources, labels) of 1, 0 and -1, and the truth `y` is (rows, labels).
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
+
+from tools.tuning import Problem, log_uniform
 
 # A pair is a range to draw from, once for a panel. `hit` and `false` are ranges over the sources:
 # the chance of a yes with the label, and the number of false yeses for each true label.
@@ -62,9 +66,9 @@ FAMILIES: dict[str, dict] = {
 }
 
 
-def simulate(family: str, rng: np.random.Generator, n_rows: int | None = None) -> dict:
+def simulate(family: str, rng: np.random.Generator, n_rows: int | None = None) -> Problem:
     kind = USUAL | FAMILIES[family]
-    n_rows = n_rows or int(np.exp(rng.uniform(np.log(30), np.log(2000))))
+    n_rows = n_rows or log_uniform(rng, 30, 2000)
     n_labels, n_sources = (int(rng.uniform(*kind[name])) for name in ("n_labels", "n_sources"))
     strength, y = _labels(kind, rng, n_rows, n_labels)
     L = _taggers(kind, rng, strength, y, n_sources)
@@ -89,7 +93,7 @@ def simulate(family: str, rng: np.random.Generator, n_rows: int | None = None) -
     if "rules" in kind:
         rules = _rules(rng, y, rng.uniform(*kind["rules"]))
         L = np.hstack([L, np.maximum(rules, 0) if "as_sets" in kind else rules])
-    return {"L": L, "y": y.astype(np.int8)}
+    return Problem(L, y.astype(np.int8))
 
 
 def _labels(kind, rng, n_rows, n_labels):
@@ -140,31 +144,32 @@ def _rules(rng, y, per_label):
     return L
 
 
-def cut(data: dict, rng: np.random.Generator) -> dict:
+def cut(real: Problem, rng: np.random.Generator) -> Problem:
     """Some rows, sources and labels of a real set with several labels."""
-    L, y = data["L"], data["y"]
+    L, y = real.votes, real.gold
     rows, sources, labels = (
         rng.permutation(size)[: rng.integers(max(size // 3, min(size, 3)), size + 1)]
         for size in L.shape
     )
-    return {"L": L[np.ix_(rows, sources, labels)], "y": y[np.ix_(rows, labels)]}
+    return replace(real, votes=L[np.ix_(rows, sources, labels)], gold=y[np.ix_(rows, labels)])
 
 
-def folded(data: dict, rng: np.random.Generator) -> dict:
+def folded(real: Problem, rng: np.random.Generator) -> Problem:
     """Several labels from a real set of classes: each is one class, on rows of its own.
 
     The errors are thus those of real sources. Each label's class is thinned to a share of its own.
     """
-    L, y = data["L"], data["y"]
+    L, y = real.votes, real.gold
     n_labels = rng.integers(3, 12)
-    n_rows = int(np.clip(len(y) // 3, 30, np.exp(rng.uniform(np.log(60), np.log(1500)))))
+    n_rows = int(np.clip(len(y) // 3, 30, log_uniform(rng, 60, 1500)))
     if (L >= 0).mean() > 0.7:
         L = L[:, rng.permutation(L.shape[1])[: rng.integers(3, 12)]]
     positive = rng.choice(y, n_labels) if y.max() > 1 else np.full(n_labels, y.mean() < 0.55)
     chances = np.where(y[:, None] == positive, rng.uniform(0.15, 1, n_labels), 1)
     rows = np.column_stack([rng.choice(len(y), n_rows, p=each / each.sum()) for each in chances.T])
     votes = L[rows].transpose(0, 2, 1)
-    return {"L": np.where(votes < 0, -1, votes == positive), "y": 1 * (y[rows] == positive)}
+    votes, gold = np.where(votes < 0, -1, votes == positive), 1 * (y[rows] == positive)
+    return Problem(votes, gold, study=real.study)
 
 
 def plain_vote(L: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ import pandas as pd
 from benchmarks.common import show
 from snorkel_amcl._data.design import Cells, Design
 from snorkel_amcl._data.evidence import gather_evidence
-from snorkel_amcl._data.scale import Scale
+from snorkel_amcl._data.layout import Scale
 from snorkel_amcl._estimate.gate import Gate
 from snorkel_amcl._inputs.classes import Classes
 

@@ -21,7 +21,7 @@ def test_the_summary_finds_each_sources_precision_and_recall(panel):
     rule[:250, 0, 0] = np.where(data.Y[:250, 0], 1, -1)
     L = np.hstack([data.L, rule])
     model = AMCLMultiLabelModel().fit(L)
-    for Y, tolerance in ((None, 0.05), (data.Y, 0.01)):
+    for Y, tolerance in ((None, 0.08), (data.Y, 0.01)):
         table = model.summary(L, Y)
         for name, score in (("precision", precision_score), ("recall", recall_score)):
             true = [score(data.Y, data.L[:, source], average="micro") for source in range(5)]

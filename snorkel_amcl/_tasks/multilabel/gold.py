@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +16,10 @@ from ..._utils.arrays import Array, scramble
 from .answers import NO, SILENT, YES, Answers
 from .predictor import LabelPredictor, Linear, count_of_others, sigmoid
 from .regression import MOST_CELLS, by_label, fit_terms, sample_by
+
+# The prior standard deviations of what labels may change. tools/fit_multilabel.py fits them.
+SPREADS_FILE = Path(__file__).with_name("spreads.json")
+SPREADS: dict[str, float] = json.loads(SPREADS_FILE.read_text(encoding="utf-8"))
 
 _OFFSET_SPREAD = 3.0  # Of how far picking rows by their labels may raise one label's log odds.
 _MOST_ROWS = 5000  # With which the labeled rows are compared.
@@ -77,7 +83,7 @@ def corrected(
     answers: Answers,
     gold: Array,
     picked: Array,
-    spreads: Mapping[str, float],
+    spreads: Mapping[str, float] = SPREADS,
 ) -> LabelPredictor:
     """The likeliest predictor, given (rows, labels) `gold` on the rows of `answers`.
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,19 +13,17 @@ from ..._data.sampling import sample_units
 from ..._estimate.gate import load_gate
 from ..._guarantees.assumptions import FittedLabels
 from ..._inputs.frames import like_input
-from ..._storage.values import Arrays, Header, pack_table, require, unpack_table
+from ..._storage.files import Arrays, Header, pack_table, require, unpack_table
 from ..._utils.arrays import Array, Sparse
 from ..._utils.checks import check_between
 from ..._utils.threads import one_blas_thread
 from .answers import Answers
-from .estimate import GATE, Estimate
 from .gold import corrected, labeled_keys, resolved
 from .label_sets import LabelSets
 from .predictor import LabelPredictor, Linear
 from .reader import Schema, checked_labels
 from .regression import MOST_CELLS
-
-SPREADS = Path(__file__).with_name("spreads.json")  # tools/multilabel_spreads.py fits them.
+from .stack import GATE, Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +54,15 @@ class Fit:
 @one_blas_thread
 def fit_labels(schema: Schema, answers: Answers, gold: Answers, picked: Array) -> Fit:
     """`gold` and `picked` are on the same rows as `answers`, whose order does not matter."""
-    estimate = Estimate(answers)
-    predictor = estimate.blended(load_gate(GATE))
+    stack = Stack(answers)
+    predictor = stack.blended(load_gate(GATE))
     if not len(rows := np.flatnonzero(gold.sizes)):
         return Fit(schema, predictor, len(answers), 0)
     labeled = FittedLabels(labeled_keys(answers[rows], gold[rows]), picked[rows])
     rows = rows[sample_units(labeled.keys, MOST_CELLS // answers.n_labels)]
     own, table = answers[rows], gold[rows].table()
-    ways = resolved(predictor, estimate.sample, len(answers), own, table, picked[rows])
-    spreads = json.loads(SPREADS.read_text(encoding="utf-8"))
-    predictor = corrected(predictor, own, table, ways, spreads)
+    ways = resolved(predictor, stack.sample, len(answers), own, table, picked[rows])
+    predictor = corrected(predictor, own, table, ways)
     return Fit(schema, predictor, len(answers), len(labeled), labeled)
 
 

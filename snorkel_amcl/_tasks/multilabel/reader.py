@@ -13,10 +13,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._inputs.alignment import check_length, match_rows, match_sources
-from ..._inputs.inference import is_doubtful, usual_spellings
 from ..._inputs.values import NameIndex, as_number, folded, listed, plain, repeated, trimmed
+from ..._inputs.words import is_doubtful, usual_spellings
 from ..._utils.arrays import Array
-from ..._utils.limits import MAX_CLASSES, check_size
+from ..._utils.checks import MAX_CLASSES, check_size
 from ..._utils.progress import tick
 from .answers import Answers, Entries
 from .cells import YES_OR_NO

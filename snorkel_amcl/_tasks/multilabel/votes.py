@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -9,6 +11,8 @@ from ..._utils.arrays import Array, Sparse, scramble
 from .answers import YES, Answers
 
 RATER, YES_RULE, NO_RULE = range(3)
+
+SILENCE = 0.1  # What the silence of a label's rules counts for, as a share of a vote.
 
 _MOST_VOTES = 2_000_000  # Counted in each step of EM.
 _QUOTA = 50, 20_000  # The least and the most cells of a label to keep, with a yes and without.
@@ -25,11 +29,8 @@ class Votes:
     """
 
     def __init__(self, answers: Answers) -> None:
-        self.n_rows, self.n_sources, self.n_labels = (
-            len(answers),
-            answers.n_sources,
-            answers.n_labels,
-        )
+        self.n_rows = len(answers)
+        self.n_sources, self.n_labels = answers.n_sources, answers.n_labels
         cells, weights = _sample_cells(answers)
         table, self.label, n_sampled, self.weight = _distinct(answers, cells, weights)
         self.novelty = _novelty(table == YES, n_sampled)
@@ -40,11 +41,8 @@ class Votes:
         source, label = np.divmod(pairs, self.n_labels)
         n, yeses = (np.bincount(pair, n_sampled[cast.row] * w, len(pairs)) for w in (1, said_yes))
         known = ~_unknown_to_specialists(source, label, n, yeses)
-        self.ignored_pairs, self.source, self.pair_label = (
-            pairs[~known],
-            source[known],
-            label[known],
-        )
+        self.ignored_pairs = pairs[~known]
+        self.source, self.pair_label = source[known], label[known]
         self.kind = _kinds(self.source, n[known], yeses[known])
 
         kept, n_pairs = known[pair], len(self.source)
@@ -65,6 +63,21 @@ class Votes:
     def total(self, no: Array, yes: Array) -> Array:
         """For each cell, the sum of what each pair's no or yes is worth."""
         return self.said @ np.concatenate([no, yes])
+
+    def n_rules(self, kind: int) -> Array:
+        """For each label, its number of rules of one kind."""
+        return np.bincount(self.pair_label, self.kind == kind, self.n_labels)
+
+    @cached_property
+    def first_guess(self) -> tuple[Array, Array]:
+        """Each cell's share of yeses, and whether any vote or any rule's silence tells of it."""
+        voice, against = self.novelty[self.source], self.n_rules(NO_RULE)
+        rules = self.n_rules(YES_RULE) + against
+        voices = self.total(voice, voice) + SILENCE * (rules > 0)[self.label]
+        # Silence is a no from a rule that says yes, and half a yes from one that says no.
+        unsaid = SILENCE * against / np.maximum(2 * rules, 1)
+        yeses = self.total(0 * voice, voice) + unsaid[self.label]
+        return yeses / np.maximum(voices, 1e-9), voices > 0
 
 
 def _sample_cells(answers: Answers) -> tuple[Array, Array]:

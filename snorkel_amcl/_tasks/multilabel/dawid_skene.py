@@ -1,7 +1,7 @@
-"""The plain models for several labels, and the figures by which the gate blends them.
+"""Dawid-Skene for several labels, in which a source's rates on one label inform those on the rest.
 
-They are the vote on each label, the same with copies counted once, and four forms of Dawid-Skene.
-Those differ in how far a source's sensitivity and specificity may vary from label to label.
+A source has a chance of saying yes without a label, and one with it. Each is shrunk toward that of
+its group in turn: the panel, the source, the label, and then the pair of the source and the label.
 """
 
 from __future__ import annotations
@@ -22,7 +22,6 @@ from .votes import NO_RULE, RATER, YES_RULE, Votes
 _TYPICAL = np.array([[0.12], [0.73]])  # Without the label, and with it.
 _PANEL_SPREAD, _SOURCE_SPREAD = 2.0, 0.8
 _BATCH_SPREAD = 0.4  # Of a label's share on one source's rows, around that on all the rows.
-_SILENCE = 0.1  # What the rules' silence counts for in the first guess, as a share of a vote.
 _ANCHOR = 0.7  # How far EM holds a cell to the first guess where rules alone decide it.
 _MOST_UPDATES = 1_500_000  # Of a pair, over the steps of one form.
 _TOLERANCE = 5e-4  # EM stops at this change in the probabilities, as a share of their sum.
@@ -34,15 +33,7 @@ class Form(NamedTuple):
     label_spread: float
     pair_spread: float
     steps: int
-    doubts_rules: bool  # Whether rules that say yes must bear each other out, as raters do.
-
-
-_FORMS = (
-    Form(0.5, 0.3, 1, False),  # It stays near the vote.
-    Form(0.05, 0.05, 20, False),  # A source is the same on every label.
-    Form(0.5, 0.3, 100, True),
-    Form(1.0, 1.0, 15, False),  # Nearly a model for each label.
-)
+    doubts_rules: bool = False  # Whether rules that say yes must bear each other out, as raters do.
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,90 +59,15 @@ class DawidSkene:
         return Linear(weights, self.intercept)
 
 
-class Stack:
-    """The fitted models: two votes, and then `_FORMS`."""
-
-    def __init__(self, votes: Votes) -> None:
-        self.votes, voice = votes, votes.novelty[votes.source]
-        yeses, cast = votes.total(0 * voice, voice), votes.total(voice, voice)
-        yes_rules, no_rules = (
-            np.bincount(votes.pair_label, votes.kind == kind, votes.n_labels)
-            for kind in (YES_RULE, NO_RULE)
-        )
-        # The first guess is the share of yeses. The rules' silence adds a small part of a vote.
-        voices = cast + _SILENCE * (yes_rules + no_rules > 0)[votes.label]
-        unsaid = _SILENCE * no_rules / (2 * (yes_rules + no_rules) + 1e-9)
-        start = (yeses + unsaid[votes.label]) / np.maximum(voices, 1e-9)
-        self.fits = [_fit(votes, start, voices > 0, form) for form in _FORMS]
-
-        # The gate's figures are means over the cells with a yes, which decide precision and recall.
-        self.share = _shares(votes.weight * (yeses > 0))
-        ones = np.ones(len(voice))
-        # A vote's lead is scaled as if the votes erred partly together.
-        self._vote_scale = 2 / np.sqrt((self.share @ cast).clip(1))
-        # A label's rules settle a tie, such as that of no votes, by their silence.
-        self._silence = -_SILENCE * (yes_rules > 0)
-        plain = [
-            self._vote_scale * (votes.total(-each, each) + self._silence[votes.label])
-            for each in (ones, voice)
-        ]
-        self.logits = np.array([*plain, *(fit.logits(votes) for fit in self.fits)])
-        self.margins = np.abs(self.logits) @ self.share
-
-    @property
-    def usual(self) -> DawidSkene:
-        """The middle form, which stands for them all where one is enough."""
-        return self.fits[2]
-
-    def blend(self, coefficients: Array) -> Linear:
-        """The weighted sum of the models."""
-        votes, (plain, distinct, *rest) = self.votes, coefficients
-        vote = self._vote_scale * (plain + distinct * votes.novelty)
-        weights = np.stack([-vote, vote])[:, :, None].repeat(votes.n_labels, axis=2)
-        weights[0].flat[votes.ignored_pairs] = 0
-        blend = Linear(weights, self._vote_scale * (plain + distinct) * self._silence)
-        for coefficient, fit in zip(rest, self.fits, strict=True):
-            blend = blend.plus(fit.linear(votes), coefficient)
-        return blend
-
-    def figures(self) -> Array:
-        """What the gate reads: sizes, agreement, the fitted rates, and how the models differ."""
-        votes, share, usual = self.votes, self.share, self.usual
-        ones = np.ones(len(votes.source))
-        yeses, cast = votes.total(0 * ones, ones), votes.total(ones, ones)
-        said_no, said_yes = votes.by_pair(np.ones(len(share)))
-        by_yeses, by_votes = _shares(said_yes), _shares(said_no + said_yes)
-        chosen = sigmoid(20 * self.logits) * (cast > 0)
-        counts = chosen @ votes.weight + 1
-        overruled = np.abs(chosen[1:] - chosen[0]) @ votes.weight / counts[0]
-        skill = logit(usual.rates[1]) - logit(usual.rates[0])
-        return np.r_[
-            np.log([min(votes.n_rows, 5000), min(votes.n_labels, 100)]),
-            np.log1p([share @ cast, said_yes.sum() / votes.n_sources]),
-            np.log(said_yes.sum() + 1) - np.log(said_no.sum() + said_yes.sum() + 2),
-            share @ (yeses / np.maximum(cast, 1)),
-            share @ (yeses > 1),
-            by_yeses @ (votes.kind == YES_RULE),
-            by_votes @ (votes.kind == NO_RULE),
-            by_votes @ votes.novelty[votes.source],
-            logit(usual.rates) @ by_yeses,
-            np.sqrt(by_yeses @ (skill - by_yeses @ skill) ** 2),
-            [_residual_correlation(votes, fit) for fit in self.fits[1:]],
-            np.log(self.margins[2:] + 0.1),
-            np.log(counts[2:] / counts[0]),
-            np.log(overruled + 0.02),
-        ]
-
-
-def _fit(votes: Votes, start: Array, informed: Array, form: Form) -> DawidSkene:
-    """`informed` marks the cells of which any vote or any rule's silence tells."""
+def fit_dawid_skene(votes: Votes, form: Form) -> DawidSkene:
+    start, informed = votes.first_guess
     n_cells, rater = votes.by_label(informed), 1.0 * (votes.kind == RATER)
     # Rules that seldom fire together look like chance, so EM alone would stop believing them.
     # Beside rules that say no, it may even split the cells by which of those fire.
     rated, ruled = (votes.total(own, own) for own in (rater, 1 - rater))
     anchored = votes.by_label(ruled) > votes.by_label(rated)
     if form.doubts_rules:
-        anchored &= np.bincount(votes.pair_label, votes.kind == NO_RULE, votes.n_labels) > 0
+        anchored &= votes.n_rules(NO_RULE) > 0
     held = _ANCHOR * (rated == 0) * anchored[votes.label]
     free, fixed = informed * (1 - held), held * start
     fit, _ = run_em(
@@ -166,10 +82,7 @@ def _fit(votes: Votes, start: Array, informed: Array, form: Form) -> DawidSkene:
 
 
 def _maximise(votes: Votes, form: Form, n_cells: Array, cast: Array, probs: Array) -> DawidSkene:
-    """Each rate is shrunk toward that of its group: panel, source, label and then pair.
-
-    `n_cells` is by label, and `cast` is (2, pairs): their nos and yeses.
-    """
+    """`n_cells` is by label, and `cast` is (2, pairs): their nos and yeses."""
     source, label, kind, rater = votes.source, votes.pair_label, votes.kind, votes.kind == RATER
     present, with_label = votes.by_label(probs), votes.by_pair(probs)
     no, yes = np.stack([cast - with_label, with_label], axis=1)
@@ -233,22 +146,3 @@ def _posterior_mean(hits: Array, n: Array, prior: Array, spread: float) -> Array
 def _log_ratios(rates: Array) -> Array:
     """What a no and a yes tell, from the chances of a yes without and with the label."""
     return np.log([(1 - rates[1]) / (1 - rates[0]), rates[1] / rates[0]])
-
-
-def _residual_correlation(votes: Votes, fit: DawidSkene) -> float:
-    """How far two raters' answers go together, beyond what the label explains."""
-    probs, rater = sigmoid(fit.logits(votes)), votes.kind == RATER
-
-    def over_pairs_of_votes(no: Array, yes: Array) -> Array:
-        return votes.total(no, yes) ** 2 - votes.total(no**2, yes**2)
-
-    covariance, variance = 0.0, 1.0
-    for mass, rate in zip((1 - probs, probs), fit.rates, strict=True):
-        spread = rater * np.sqrt(rate * (1 - rate))
-        covariance += votes.weight * mass @ over_pairs_of_votes(rater * -rate, rater * (1 - rate))
-        variance += votes.weight * mass @ over_pairs_of_votes(spread, spread)
-    return covariance / variance
-
-
-def _shares(weights: Array) -> Array:
-    return weights / max(weights.sum(), 1e-9)
