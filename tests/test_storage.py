@@ -66,7 +66,7 @@ def test_files_of_every_released_format_open(version, kind):
 
 def test_a_file_of_format_1_has_the_settings_that_it_was_fitted_under():
     model = loaded(FIXTURES / "v1" / "words.amcl")
-    assert (model.ordinal, model.reference) == (False, "auto")
+    assert (model.ordinal, model.reference) == (False, "estimate")
     assert_array_equal(model.predict_proba(L), model.predict_proba(WORDS))
 
 

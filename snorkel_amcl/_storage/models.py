@@ -45,8 +45,8 @@ def unpack_model(header: Header, arrays: Arrays) -> tuple[State, dict[str, Any]]
     """The fitted state, and the constructor's settings."""
     header = header if "model" in header else _from_format_1(header)
     settings = {name: header["settings"][name] for name in _SETTINGS}
-    if header["format"] < 3 and not (header["regret"] or header["estimated"]):
-        settings["reference"] = None  # What "auto" stood for, under these intervals.
+    if header["format"] < 3 and settings["reference"] == "auto":  # It went by the intervals.
+        settings["reference"] = "estimate" if header["regret"] or header["estimated"] else None
     Classes.given(settings["cardinality"], settings["classes"])
     Options(**{name: settings[name] for name in _GAME})
     fit = unpack_fit(header, arrays)
