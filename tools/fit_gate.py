@@ -20,8 +20,8 @@ from snorkel_amcl._data.columns import SILENT
 from snorkel_amcl._data.design import Cells, Design
 from snorkel_amcl._data.distinct import group
 from snorkel_amcl._data.evidence import gather_evidence
+from snorkel_amcl._data.layout import Scale
 from snorkel_amcl._data.reader import Reader
-from snorkel_amcl._data.scale import Scale
 from snorkel_amcl._estimate.gate import Gate
 from snorkel_amcl._inputs.classes import Classes
 from snorkel_amcl._tasks.classes.panel import Panel
@@ -32,9 +32,9 @@ from tools.simulate import Case, cut_from, simulated
 N_SIMULATED = 16_000
 CUTS_PER_STUDY = 160
 REAL_WEIGHT = 2  # How many simulated examples a cut of a real set counts for.
-JITTER = 0.5  # Of the figures of those cuts.
-CAUTION = 13.0  # How much extra it costs to err more than majority vote on an example.
-SETTINGS = {"members": 6, "hidden": 24, "steps": 2200, "ridge": 2e-4}
+JITTER = 0.55  # Of the figures of those cuts.
+CAUTION = 20.0  # How much extra it costs to err more than majority vote on an example.
+SETTINGS = {"members": 8, "hidden": 32, "steps": 2400, "ridge": 1e-4}
 FOLDS = 5
 
 Examples = dict[str | None, list[Example]]  # By study, which is None for the simulated ones.
@@ -50,6 +50,15 @@ def task_sets(folder: Path) -> dict[str, dict[str, Any]]:
     for name, data in load_sets(folder / "multilabel"):
         votes = data["L"].transpose(0, 2, 1).reshape(data["y"].size, -1)
         sets[name] = data | {"L": votes, "y": data["y"].ravel(), "n_classes": 2}
+    for name, data in load_sets(folder / "tags"):
+        # Tags 2t - 1 and 2t are of type t. Only a crowd says O; a rule that does not fire abstains.
+        types, gold = (data["L"] + 1) // 2, (data["y"] + 1) // 2
+        votes = np.where(data["L"] >= (0 if (data["L"] < 0).any() else 1), types, -1)
+        found = (types > 0).any(axis=1) & ((gold > 0) | (votes == 0).any())
+        if gold.max() > 1:
+            shift = gold[found].min()
+            votes, gold = np.maximum(votes[found] - shift, -1), gold[found] - shift
+            sets[name] = data | {"L": votes, "y": gold, "n_classes": int(gold.max()) + 1}
     return sets
 
 
@@ -79,7 +88,7 @@ def read(case: Case) -> tuple[Panel, Any, np.ndarray]:
     # The estimate decides the rows with no vote only if it knows the balance. They are often most
     # of the rows, and matter less, so they get at most a quarter of the weight.
     silent = rows[:, [SILENT]].toarray().ravel() > 0
-    if silent.any():
+    if truth[silent].any():
         truth[silent] *= case.balance_given * min(truth[~silent].sum() / truth[silent].sum() / 3, 1)
     return panel, rows, truth
 
@@ -107,8 +116,10 @@ def vote_loss(logits: torch.Tensor, baseline: torch.Tensor, target: torch.Tensor
     ).sqrt()
     chosen = (12 * size.detach().clamp(min=1) * logits / size).softmax(1)
     right = (target * chosen).sum((1, 2))
+    # A row on which the majority ties counts for less, since the tie must be broken somehow.
     best = baseline >= baseline.amax(1, keepdim=True) - 1e-4
-    behind = (target * best / best.sum(1, keepdim=True)).sum((1, 2)) - right
+    n_tied = best.sum(1, keepdim=True)
+    behind = (target * (best / n_tied - chosen) / n_tied).sum((1, 2))
     return 1.5 * squared + (squared + 1e-4).sqrt() - right + CAUTION * torch.relu(behind - 0.01)
 
 

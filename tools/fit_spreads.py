@@ -53,7 +53,7 @@ class Example:
         at, labels = np.divmod(np.arange(truth.size).repeat(counts), truth.shape[1])
         ones, picked = np.ones(len(at)), np.full(len(at), Picked.RANDOM)
         rows = Design(panel.rows.cells, distinct[at], ones, 0 * ones, labels, picked=picked)
-        return cls(Prior.of(panel, estimate.weights), estimate.weights, rows)
+        return cls(Prior.of(panel, estimate.weights, estimate.trust), estimate.weights, rows)
 
     def trial(self, coefficients: Coefficients, rng: np.random.Generator) -> tuple[float, dict]:
         """The change in the Brier score from some labels, and the loss's gradient by family."""
@@ -138,7 +138,8 @@ def fit_spreads(examples: list[Example]) -> Coefficients:
     """Adam with no momentum, and a rate that falls to 0."""
     rng = np.random.default_rng(1)
     names = [name for each in examples for name in each.prior.widths]
-    coefficients = {name: np.array([np.log(START[name]), 0, 0, 0, 0]) for name in names}
+    zeros = np.zeros(len(examples[0].prior.figures(1)) - 1)
+    coefficients = {name: np.append(np.log(START[name]), zeros) for name in names}
     squares = dict.fromkeys(coefficients, 0.0)
     for step in range(STEPS):
         trials = [

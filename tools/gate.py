@@ -76,6 +76,7 @@ def fit_gate(
     figures = np.array([example.figures for example in examples], float)
     mean, scale = figures.mean(axis=0), figures.std(axis=0) + 1e-3
     groups = _by_number_of_classes(examples, mean, scale)
+    every = torch.cat([group[0] for group in groups])
     sizes = torch.tensor([float(len(group[0])) for group in groups])
     n_outputs = len(examples[0].logits) + N_SCALE_OUTPUTS
     layers = [
@@ -91,7 +92,9 @@ def fit_gate(
         for number in torch.multinomial(sizes, BATCHES_PER_STEP, replacement=True):
             drawn = torch.randint(int(sizes[number]), (members * BATCH,))
             standard, jitter, margins, logits, target = (part[drawn] for part in groups[number])
-            standard = standard + jitter[:, None] * torch.randn_like(standard)
+            # The noise is shaped like the figures, or the gate would learn to recognise it.
+            first, second = every[torch.randint(len(every), (2, len(drawn)))]
+            standard = standard + jitter[:, None] * (first - second) / 2**0.5
             coefficients = _coefficients(layers, standard, margins)
             blend = (coefficients[:, None] @ logits.flatten(2)).view(target.shape)
             losses = loss(blend, logits[:, 0], target)

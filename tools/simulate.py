@@ -36,12 +36,15 @@ def simulated(rng: Rng) -> Case:
 
 
 def cut_from(rng: Rng, data: dict[str, Any]) -> Case:
-    """Some rows and sources of a real set, at times with other classes or another balance."""
+    """Some rows and sources of a real set. Half the cuts may get other classes or class shares."""
     renamed = _renaming(rng, np.bincount(data["y"], minlength=data["n_classes"]))
+    if natural := rng.random() < 0.5 and data["n_classes"] <= 10:
+        renamed = np.append(np.arange(data["n_classes"]), -1)
     k, gold = renamed.max() + 1, renamed[data["y"]]
-    rows = _rows_of(rng, gold, k)
+    size = int(min(_log_uniform(rng, 100, 10_000), 4000))
+    rows = rng.permutation(len(gold))[:size] if natural else _rebalanced(rng, gold, k)[:size]
     width = data["L"].shape[1]
-    n_sources = width if rng.random() < 0.5 else rng.integers(max(3, width // 3), width + 1)
+    n_sources = width if rng.random() < 0.4 else rng.integers(max(3, width // 4), width + 1)
     columns = rng.permutation(width)[:n_sources]
     sources: Any = renamed[data["L"][rows][:, columns]]
     if "soft" in data and rng.random() < 0.5:
@@ -50,7 +53,7 @@ def cut_from(rng: Rng, data: dict[str, Any]) -> Case:
     elif rng.random() < 0.1:  # Add a source that guesses.
         guesses = np.where((sources >= 0).any(axis=1), rng.integers(k, size=len(rows)), -1)
         sources = np.column_stack([sources, guesses])
-    elif rng.random() < 0.12:  # Repeat one source.
+    elif rng.random() < 0.2:  # Repeat one source.
         copies = np.full(rng.integers(1, 10), rng.integers(sources.shape[1]))
         sources = np.column_stack([sources, sources[:, copies]])
     return Case(sources, np.eye(k)[gold[rows]], _shares_in(gold[rows], k), rng.random() < 0.15)
@@ -69,16 +72,16 @@ def _renaming(rng: Rng, counts: np.ndarray) -> np.ndarray:
     return renamed
 
 
-def _rows_of(rng: Rng, gold: np.ndarray, k: int) -> np.ndarray:
+def _rebalanced(rng: Rng, gold: np.ndarray, k: int) -> np.ndarray:
     """A sample of the rows that have a class, with their balance kept, moved or made lopsided."""
     rows = np.flatnonzero(gold >= 0)
     chance = np.exp(rng.normal(0, rng.choice([0, 0, 0.7]), k))
-    if rng.random() < 0.2:
+    if rng.random() < 0.45:
         others = _log_uniform(rng, 0.02, 0.3) if k == 2 else rng.uniform(0.2, 1)
         chance = np.append(1, np.full(k - 1, others / (k - 1))) / np.bincount(gold[rows])
     chance = chance[gold[rows]]
-    size = min(_log_uniform(rng, 100, 10_000), 4000, chance.sum() / chance.max())
-    return rows[np.argsort(rng.exponential(size=len(rows)) / chance)[: int(size) + 1]]
+    size = int(chance.sum() / chance.max()) + 1
+    return rows[np.argsort(rng.exponential(size=len(rows)) / chance)[:size]]
 
 
 # Sources that are independent given the class. Their true posterior is known.
@@ -124,6 +127,14 @@ def stuck_workers(rng: Rng, n: int, k: int) -> Case:
     stuck = [panels.leaning(table, rng.choice([0, 0, 0, 1]), 1) for table in stuck]
     shares = rng.dirichlet(np.full(k, 8.0))
     return _from_tables(rng, rng.integers(8, 40), panels.Panel(shares, good + stuck))
+
+
+def idle_workers(rng: Rng, n: int, k: int) -> Case:
+    """A crowd in which some workers give one answer to every item that they get."""
+    count, coverage = rng.integers(8, 40), rng.uniform(3, 7)
+    good = panels.voters(k, rng.uniform(0.3, 0.9, count), coverage / count)
+    idle = panels.rules(k, 0, np.full(rng.integers(1, count // 2 + 1), coverage / count), 1)
+    return _from_tables(rng, n, panels.Panel(rng.dirichlet(np.full(k, 8.0)), good + idle))
 
 
 def positive_rules(rng: Rng, n: int, k: int) -> Case:
@@ -325,6 +336,7 @@ FAMILIES: dict[Callable[[Rng, int, int], Case], float] = {
     plain_voters: 9,
     few_voters: 6,
     stuck_workers: 3,
+    idle_workers: 2,
     positive_rules: 4,
     broad_rules: 2,
     judges: 10,
@@ -336,8 +348,8 @@ FAMILIES: dict[Callable[[Rng, int, int], Case], float] = {
     keyword_rules: 13,
     rules_on_a_cue: 2,
     narrow_sources: 4,
-    copied_source: 4,
-    reversed_rule: 3,
+    copied_source: 5,
+    reversed_rule: 5,
     soft_votes: 5,
     attributes: 3,
     mixed_kinds: 2.5,

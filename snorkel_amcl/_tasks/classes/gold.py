@@ -25,15 +25,16 @@ from .panel import TINY, Panel
 
 SPREADS = Path(__file__).with_name("spreads.json")  # `python -m tools.fit_spreads` writes it.
 LABELS = 3, 400  # The fewest and the most that the spreads are fitted on.
+_USUAL_TRUST = 0.3
 _PSEUDO_VOTES = 12.0  # They smooth the association of an attribute with a class.
 
 # For each cell, the number of the direction that it belongs to, and how far that moves it.
 Family = tuple[Array | int, Array]
 
 
-def corrected(panel: Panel, weights: Array, labeled: Design) -> Array:
+def corrected(panel: Panel, weights: Array, trust: float, labeled: Design) -> Array:
     """The weights on the cells that are likeliest after the labels."""
-    basis = Prior.of(panel, weights).basis(labeled.weights.sum())
+    basis = Prior.of(panel, weights, trust).basis(labeled.weights.sum())
     (point,) = correct_rows(labeled, labeled.spread(weights), [OnCells(labeled, basis)])
     weights = weights + basis @ point
     if panel.balance is None:
@@ -54,13 +55,14 @@ class Prior:
     traits: Array  # Of the panel, each near 0 on a typical one.
 
     @classmethod
-    def of(cls, panel: Panel, weights: Array) -> Prior:
+    def of(cls, panel: Panel, weights: Array, trust: float = _USUAL_TRUST) -> Prior:
         rows = panel.rows.quick
         probs = softmax(rows.spread(weights))
         # The limits are those of the panels that the spreads are fitted on.
         n_classes, turnout = min(panel.n_classes, 24), np.clip(panel.coverage.sum(), 1, 100)
         doubt = (1 - rows.share @ probs.max(axis=1)) / (1 - 1 / panel.n_classes)
         traits = np.log([n_classes / 2, turnout / 5, (doubt + 0.02) / 0.3])
+        traits = np.append(traits, 3 * (trust - _USUAL_TRUST))
         families = _families(panel, weights, probs)
         widths = {name: int(np.max(number)) + 1 for name, (number, _) in families.items()}
         return cls(_side_by_side(list(families.values()), list(widths.values())), widths, traits)
@@ -96,7 +98,7 @@ def _fitted_coefficients() -> dict[str, Array]:
 
 def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
     cells, column, n_classes = panel.rows.cells, panel.column, panel.n_classes
-    source, every = panel.source[column], np.arange(len(cells))
+    source, every = panel.cell_source, np.arange(len(cells))
 
     def shared(keys: Array) -> Array:
         """One direction for all the sources' cells that have the same key."""

@@ -1,6 +1,6 @@
-"""Fit the one-coin model and the forms of Dawid-Skene in one EM loop.
+"""Fit the one-coin model and Dawid-Skene in one EM loop.
 
-Nearly all the time goes on products with the rows, and one product serves all the models.
+Nearly all the time goes on products with the rows, and one product serves both models.
 """
 
 from __future__ import annotations
@@ -12,53 +12,52 @@ import numpy as np
 from ..._data.design import Design
 from ..._estimate.em import run_em
 from ..._utils.arrays import Array
-from .dawid_skene import FORMS, DawidSkene
+from .dawid_skene import DawidSkene
 from .one_coin import OneCoin
 from .panel import Panel
 
-N_MODELS = 1 + len(FORMS)
-MAX_STEPS = 12
+MAX_STEPS = 9
 SETTLED = 0.5  # EM stops at a step below this share of the sampling error.
 MOST_ROWS = 4000  # The sampling error of more rows is not worth the steps that it would take.
 
 
 @dataclass(frozen=True, eq=False)
 class LatentModels:
-    """The one-coin model, and then the forms of Dawid-Skene, along the first axis."""
+    """The one-coin model and then Dawid-Skene, along the first axis."""
 
-    weights: Array  # (models, cells)
-    seen: Array  # (models, cells): the expected numbers of rows that gave those weights.
+    weights: Array  # (2, cells)
+    seen: Array  # (2, cells): the expected numbers of rows that gave those weights.
 
 
-def fit_latent(panel: Panel, one_coin: OneCoin, first_guess: Array) -> LatentModels:
-    """Start from the rows' probabilities under the weights `first_guess`.
+def fit_latent(panel: Panel, one_coin: OneCoin, guesses: Array) -> tuple[Array, LatentModels]:
+    """The weighted vote that Dawid-Skene's first tables give, and both models after EM.
 
-    With too many classes for whole tables, the one-coin model stands in for the others.
+    Each model starts from the rows' probabilities under its weights in `guesses`. With too many
+    classes for whole tables, the one-coin model stands in for Dawid-Skene.
     """
     rows = panel.rows.quick
-    tables = DawidSkene(panel, one_coin) if rows.cells.full else None
-    n_fitted = N_MODELS if tables else 1
     counts = panel.counts.astype(rows.matrix.dtype)
+    tables = DawidSkene(panel, one_coin) if rows.cells.full else one_coin
 
     def maximise(posterior: Array) -> LatentModels:
         seen = _totals(rows, posterior.T * counts)
-        seen = seen.repeat(N_MODELS // len(seen), axis=0)  # The first guess is every model's.
-        weights = np.empty(seen.shape)
-        weights[:] = one_coin.maximise(seen[0])
-        if tables:
-            weights[1:] = tables.maximise(seen[1:])
-        return LatentModels(weights, seen)
+        return LatentModels(np.array([one_coin.maximise(seen[0]), tables.maximise(seen[1])]), seen)
 
+    def expect(models: LatentModels) -> Array:
+        return _posterior(rows, models.weights)
+
+    first = maximise(_posterior(rows, guesses))
     n_voted = panel.voted_counts.sum()
     sampling_error = np.sqrt(panel.n_classes / min(n_voted, MOST_ROWS))
-    return run_em(
-        _posterior(rows, first_guess[None]),
+    last, _ = run_em(
+        expect(first),
         maximise,
-        lambda models: _posterior(rows, models.weights[:n_fitted]),
+        expect,
         share=(panel.voted_counts / n_voted).astype(counts.dtype),
-        max_steps=MAX_STEPS,
-        tolerance=n_fitted * SETTLED * sampling_error,
-    )[0]
+        max_steps=MAX_STEPS - 1,
+        tolerance=len(guesses) * SETTLED * sampling_error,
+    )
+    return tables.weighted_vote(first.seen[1]), last
 
 
 def logits_of(rows: Design, weights: Array) -> Array:

@@ -16,6 +16,7 @@ from .stack import Stack
 class VoteEstimate:
     panel: Panel
     weights: Array
+    trust: float = 0.0  # Near 1 if the sources look independent, and near 0 if they err together.
     feature_weights = None
 
     def logits(self, rows: Design) -> Array:
@@ -24,7 +25,7 @@ class VoteEstimate:
     def learn(self, labeled: Design) -> VoteEstimate:
         if not len(labeled):
             return self
-        weights = corrected(self.panel, self.weights, labeled)
+        weights = corrected(self.panel, self.weights, self.trust, labeled)
         return replace(self, weights=weights)
 
     def with_class_counts(self, counts: Array) -> VoteEstimate:
@@ -38,9 +39,8 @@ def fit_votes(rows: Design, balance: Array | None = None) -> VoteEstimate:
     """Learn from the votes alone. A `balance` is the classes' shares in the population."""
     panel = Panel(rows, balance)
     if not panel.meaningful.any():
-        weights = panel.weights(0, panel.log_balance)
-        return VoteEstimate(panel, weights)
-    weights = Stack.of(panel).blend()
+        return VoteEstimate(panel, panel.weights(0, panel.log_balance))
+    weights, trust = Stack.of(panel).blend()
     if balance is not None:
         weights = shift_to_balance(rows, weights, balance)
-    return VoteEstimate(panel, weights)
+    return VoteEstimate(panel, weights, trust)

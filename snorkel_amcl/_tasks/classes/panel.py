@@ -13,6 +13,7 @@ from .duplicates import Copies
 
 TINY = 1e-12
 _STUCK_VARIANCE = 0.08  # Of a source that gives the same one of two outputs on 96% of the rows.
+_LEAST_CONTRAST = 0.05  # Gold labels move a source's weights by its inverse.
 
 
 class Panel:
@@ -32,6 +33,7 @@ class Panel:
         opens = np.ones(len(cells.source[OWN]), bool)
         opens[1:] = cells.source[OWN][1:] != cells.source[OWN][:-1]
         self.starts, self.source = np.flatnonzero(opens), np.cumsum(opens) - 1
+        self.cell_source = self.source[self.column]
         self.numbers = cells.source[self.starts]  # Each source's number in the layout.
 
         # By column: its votes, and how well it fits a class that is drawn evenly.
@@ -47,17 +49,13 @@ class Panel:
         # An output of an attribute or an exclusion fits several classes, or has no meaning.
         self.indirect = self.by_source(np.abs(self.chance * self.n_classes - 1) > 0.5) > 0
 
-    def by_source(self, values: Array, axis: int = 0) -> Array:
+    def by_source(self, values: Array) -> Array:
         """Sum values on the columns over each source."""
-        return np.add.reduceat(values, self.starts, axis=axis, dtype=float)
+        return np.add.reduceat(values, self.starts, dtype=float)
 
     def by_column(self, values: Array) -> Array:
         """Sum values on the cells over each column."""
         return np.bincount(self.column, values, len(self.source))
-
-    def by_class(self, values: Array) -> Array:
-        """Sum values on the cells over each class."""
-        return np.bincount(self.label, values, self.n_classes)
 
     def weights(
         self, own: Array | float, intercept: Array | float = 0.0, voted_only: bool = False
@@ -103,9 +101,8 @@ class Panel:
     @cached_property
     def class_votes(self) -> Array:
         """Each class's share of those votes, with one more vote for each."""
-        votes = (
-            self.by_class((self.votes * self.voice[self.source])[self.column] * self.meaning) + 1
-        )
+        counted = (self.votes * self.voice[self.source])[self.column] * self.meaning
+        votes = np.bincount(self.label, counted, self.n_classes) + 1
         return votes / votes.sum()
 
     @cached_property
@@ -120,9 +117,8 @@ class Panel:
             return np.zeros(len(lone))
         prior = self.vote_share @ lone
         usual = self.by_column(self.meaning * self.class_votes[self.label])
-        repeats = np.minimum(self.by_source(self.habit * usual), 1) ** np.maximum(
-            self.spoken - 1, 0
-        )
+        repeat = np.minimum(self.by_source(self.habit * usual), 1)
+        repeats = repeat ** np.maximum(self.spoken - 1, 0)
         return lone * prior / (prior + (1 - prior) * repeats + TINY)
 
     @cached_property
@@ -141,4 +137,4 @@ class Panel:
         squares = self.by_source((self.rows.share @ matrix.power(2))[OWN])
         even = 1 - 1 / np.maximum(self.n_outputs, 2)
         blur = (1 - squares / self.coverage) / even * (self.n_outputs > 0)
-        return np.sqrt(np.clip(1 - blur, 0.05**2, 1))
+        return np.sqrt(np.clip(1 - blur, _LEAST_CONTRAST**2, 1))
