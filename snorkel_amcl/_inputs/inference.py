@@ -14,7 +14,6 @@ import numpy as np
 
 from .._utils.checks import MAX_CLASSES
 from .._utils.optional import is_frame, is_series
-from . import words as words_module
 from .classes import ABSTAIN, Classes, abstains
 from .container import Sources
 from .frames import to_pandas
@@ -278,6 +277,3 @@ def _as_ratings(classes: Classes) -> Classes:
             "List them from lowest to highest."
         )
     return replace(classes, ordinal=True)
-
-
-is_doubtful, usual_spellings = words_module.is_doubtful, words_module.usual_spellings

@@ -1,5 +1,0 @@
-"""Moved to `layout`."""
-
-from .layout import Scale
-
-__all__ = ["Scale"]

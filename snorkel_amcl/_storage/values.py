@@ -1,5 +1,0 @@
-"""Moved to `files`."""
-
-from .files import Arrays, Header, pack_table, require, unpack_table
-
-__all__ = ["Arrays", "Header", "pack_table", "require", "unpack_table"]
