@@ -18,7 +18,7 @@ from .layout import Layout
 
 FULL_GRID = 1 << 20  # Past this many (column, class) pairs, only the telling ones are cells.
 NARROW = 256  # Up to this many columns, the products of all of them are found at once.
-_MANY_ROWS = 2000  # From here, single precision saves more time than converting to it takes.
+_MANY_ROWS = 1000  # From here, single precision saves more time than converting to it takes.
 # The share of entries from which BLAS beats a sparse product: with a few classes' weights, by the
 # bytes in a number, and with the table itself.
 _DENSE_ABOVE, _DENSE_SQUARE_ABOVE = {8: 0.2, 4: 0.05}, 0.025

@@ -27,10 +27,12 @@ from .distinct import Rows, counted_at_once, counted_by_number, distinct_rows, m
 from .layout import Layout
 from .reader import Reader
 
-SAMPLE_ROWS = 3000  # Up to this many distinct rows, nothing is sampled.
+# Up to this many distinct rows, nothing is sampled. Half as many again lower the error on real sets
+# by about 0.02 points, and make a fit a sixth slower.
+SAMPLE_ROWS = 2000
 _FEATURE_ROWS = 30_000  # The same with features, which have more weights to learn...
 _FEATURE_VALUES = 1 << 23  # ...unless they are dense and (rows, features) would pass this.
-_ROWS_PER_COLUMN = 250  # What an output keeps at least, if it has that many...
+_ROWS_PER_COLUMN = 150  # What an output keeps at least, if it has that many...
 _MOST_QUOTAS = 1 << 20  # ...and if that does not add up to more than this.
 _MOST_ROWS = 1 << 17  # What rare outputs may raise the sample to...
 _MOST_LABELING = 1 << 23  # ...unless (rows, classes) would pass this.
