@@ -17,24 +17,17 @@ from .correction import top_classes
 
 _LEVEL = 0.01  # The share of random samples whose votes are taken to differ from the others'.
 _MOST_LABELS = 500  # A larger sample counts as this many, so that a slight difference passes.
+_GOOD_KAPPA = 0.2  # Labels that agree this well with one source are believed.
+_LIKELY = 2.0  # A departure by this many standard errors is not put down to chance.
+_SURE = 3.0  # The same, where many tests are made or a miss is costly.
+_TOO_EMPTY = 0.3  # Zeros may take the place of this share of the other labels that are expected.
 
 # Where the labels themselves look picked, a shift of fewer standard errors in the votes is enough.
 _CLASS_SHIFT = 1.0  # Toward the class that they all have.
 _DOUBT_SHIFT = 1.5  # In doubt, plus as many for each standard error of agreement with the estimate.
 
-_LEAST_SLOPE = 0.25  # Of true labels on the estimate. It is 1 if that is calibrated.
-_GOOD_KAPPA = 0.2  # Labels that agree this well with one source are believed.
-_STANDARD_ERRORS = 2.0  # A departure by this many is not put down to chance.
-_SURE = 3.0  # The same, where many tests are made or a miss is costly.
-
 _HOW_TO_DECLARE = 'picked="random", "votes", "class" or "mistakes"'
 _TINY = 1e-9
-
-
-def traits_of(probs: Array) -> Array:
-    """What picking by mistakes or by class would shift: the log of the doubt, and each class."""
-    doubt = np.maximum(1 - probs.max(axis=1), _TINY)
-    return np.column_stack([np.log(doubt), probs])
 
 
 def resolve_picked(
@@ -74,36 +67,57 @@ def check_undeclared(
     """
     at = picked == Picked.UNDECLARED
     if at.any():
-        relation = _Relation(weights[at], gold[at], expected[at])
+        unrelated, contrary = _relation(weights[at], gold[at], expected[at])
         random = resolved[at][0] == Picked.RANDOM
-        _report(relation.uncorrelated() or (random and relation.flat()), random)
+        _report(unrelated or (random and contrary), random)
+
+
+def check_filled(n_empty: float, n_expected: float, n_rows: float) -> None:
+    """Refuse undeclared gold on every row, if far more rows are zeros than expected."""
+    others = n_rows - n_expected
+    if n_empty - n_expected > max(_TOO_EMPTY * others, _SURE * np.sqrt(others + 1)):
+        raise ValueError(
+            f"Every row has a gold label, and {n_empty / n_rows:.0%} of them are 0 or empty, where "
+            f"the sources suggest {n_expected / n_rows:.0%}. Rows with no label must be marked as "
+            'missing, with -1 or None. If the labels are right, pass picked="random".'
+        )
 
 
 def resolve_rows(
     labeled: Design, probs: Array, rows: Design, all_probs: Array, check: bool
 ) -> Array:
-    """`resolve_picked` for rows with one class each, and `check_undeclared` if `check` is set."""
+    """`resolve_picked` for rows with one class each, and the checks above if `check` is set."""
     at = np.flatnonzero(labeled.picked == Picked.UNDECLARED)
     if not len(at):
         return labeled.picked
-    undeclared, ordinal = labeled.take(at), rows.cells.layout.classes.ordinal
-    kappa, error = _agreement_by_source(undeclared)
+    own, expected, ordinal = labeled.take(at), probs[at], rows.cells.layout.classes.ordinal
+    n_labels, n_rows = own.weights.sum(), rows.weights.sum()
+    kappa, error = _agreement_by_source(own)
     believed = (kappa - _SURE * error > _GOOD_KAPPA).any()
-    most_rows = undeclared.weights.sum() > rows.weights.sum() / 2  # Nobody picks that many.
-    limits = np.inf if believed or most_rows or ordinal else _limits(undeclared, probs[at])
-    traits, all_traits = traits_of(probs), traits_of(all_probs)
+    # Nobody picks most of the rows, and ratings are often a step away from their estimate.
+    limits = np.inf if believed or n_labels > n_rows / 2 or ordinal else _limits(own, expected)
     resolved = resolve_picked(
-        labeled.picked, labeled.weights, traits, rows.weights, all_traits, limits
+        labeled.picked, labeled.weights, _traits(probs), rows.weights, _traits(all_probs), limits
     )
-    if check:
-        tables = [undeclared.gold(), probs[at]]
-        if ordinal:  # Lenient raters miss every class, but keep the order.
-            tables = [_low_and_high(table, undeclared.share) for table in tables]
-        relation, random = _Relation(undeclared.weights, *tables), resolved[at[0]] == Picked.RANDOM
-        # Labels of other rows would neither follow a source nor contradict it.
-        misaligned = relation.uncorrelated() and (np.abs(kappa) < _SURE * error).all()
-        _report(misaligned or (random and relation.flat() and not believed), random)
+    if not check:
+        return resolved
+
+    gold, random = own.gold(), resolved[at[0]] == Picked.RANDOM
+    if n_labels > 0.9 * n_rows:  # Every row, as far as a sample of the rows can tell.
+        check_filled(own.weights @ gold[:, 0], own.weights @ expected[:, 0], n_labels)
+    if ordinal:  # Lenient raters miss every class, but keep the order.
+        gold, expected = _low_and_high(gold, own.share), _low_and_high(expected, own.share)
+    unrelated, contrary = _relation(own.weights, gold, expected)
+    # Labels of other rows would neither follow a source nor contradict it.
+    misaligned = unrelated and (np.abs(kappa) < _SURE * error).all()
+    _report(misaligned or (random and contrary and not believed), random)
     return resolved
+
+
+def _traits(probs: Array) -> Array:
+    """What picking by mistakes or by class would shift: the log of the doubt, and each class."""
+    doubt = np.maximum(1 - probs.max(axis=1), _TINY)
+    return np.column_stack([np.log(doubt), probs])
 
 
 def _report(refused: bool | np.bool_, random: bool) -> None:
@@ -139,7 +153,7 @@ def _shifts(weights: Array, traits: Array, all_weights: Array, all_traits: Array
 
 
 def _limits(labeled: Design, probs: Array) -> Array:
-    """Lower limits on `traits_of` if the labels are all one class, or contradict the estimate."""
+    """Lower limits on `_traits` if the labels are all one class, or contradict the estimate."""
     limits, first = np.full(1 + probs.shape[1], np.inf), labeled.labels[0]
     if (labeled.labels == first).all():
         voted = labeled.weights * (1 - labeled.silent)  # Rows with no vote can hold no surprise.
@@ -156,49 +170,33 @@ def _limits(labeled: Design, probs: Array) -> Array:
         return (right - chance) / np.sqrt(chance * (1 - chance) / size + _TINY)
 
     claimed, by_luck = share @ probs.max(axis=1), (share @ guesses) @ (share @ gold)
-    if above(claimed) < -_STANDARD_ERRORS:
+    if above(claimed) < -_LIKELY:
         # Even a poor estimate is right more often than by luck, and half as often as it claims.
         limits[0] = _DOUBT_SHIFT * (1 + above(max(by_luck, claimed / 2)))
     return limits
 
 
-class _Relation:
-    """How labels go with their estimate, from sums of squares and products in each column.
+def _relation(weights: Array, gold: Array, expected: Array) -> tuple[bool, bool]:
+    """Whether the labels are unrelated to their estimate, and whether they go against it.
 
-    The factors 2 in the standard errors allow for columns that mirror each other, as those of two
-    classes do.
+    They are unrelated if their correlation may be 0, and is well below that of labels drawn from
+    the estimate. The factors 2 allow for columns that mirror each other, as two classes do.
     """
+    weights, gold = weights[:, None] * ~np.isnan(gold), np.nan_to_num(gold)
+    counts = weights.sum(axis=0) + _TINY
+    rate, mean = ((weights * table).sum(axis=0) / counts for table in (gold, expected))
+    squares = (weights * (expected - mean) ** 2).sum(axis=0) + _TINY
+    products, gold_squares = (
+        np.vdot(weights * (expected - mean), gold),
+        counts @ (rate * (1 - rate)),
+    )
 
-    def __init__(self, weights: Array, gold: Array, expected: Array) -> None:
-        weights, gold = weights[:, None] * ~np.isnan(gold), np.nan_to_num(gold)
-        counts = weights.sum(axis=0) + _TINY
-        rate, mean = ((weights * table).sum(axis=0) / counts for table in (gold, expected))
-        squares = (weights * (expected - mean) ** 2).sum(axis=0) + _TINY
-        self._products = np.vdot(weights * (expected - mean), gold)
-        self._products_error = np.sqrt(2 * squares @ (mean * (1 - mean)) + _TINY)
-        self._estimate_squares = squares.sum()
-        self._gold_squares = counts @ (rate * (1 - rate)) + _TINY
-        self._expected_squares = counts @ (mean * (1 - mean)) + 1  # Of labels that it would draw.
-
-    def uncorrelated(self) -> bool:
-        """Whether the correlation may be 0, and is well below that of a calibrated estimate.
-
-        The least correlation is a line on Fisher's scale, above which nearly all real sets lie.
-        """
-        correlation = abs(self._products) / np.sqrt(self._estimate_squares * self._gold_squares)
-        error = 1 / np.sqrt(2 * self._gold_squares)
-        claimed = min(np.sqrt(self._estimate_squares / self._expected_squares), 0.9)
-        least = 0.6 * np.arctanh(claimed) - 0.2
-        return bool(correlation < min(_SURE * error, least - error))
-
-    def flat(self) -> bool:
-        """Whether the labels' slope on the estimate is surely negative, or slight if few differ.
-
-        The latter is what zeros in place of missing labels look like.
-        """
-        most = (self._products + _STANDARD_ERRORS * self._products_error) / self._estimate_squares
-        sameness = max(1 - self._gold_squares / self._expected_squares, 0)
-        return bool(most < _LEAST_SLOPE * sameness)
+    correlation = abs(products) / np.sqrt(squares.sum() * gold_squares + _TINY)
+    error = 1 / np.sqrt(2 * gold_squares + _TINY)
+    claimed = min(np.sqrt(squares.sum() / (counts @ (mean * (1 - mean)) + 1)), 0.9)
+    least = 0.6 * np.arctanh(claimed) - 0.2  # Nearly all real sets lie above this line.
+    contrary = products < -_LIKELY * np.sqrt(2 * squares @ (mean * (1 - mean)) + _TINY)
+    return bool(correlation < min(_SURE * error, least - error)), bool(contrary)
 
 
 def _agreement_by_source(labeled: Design) -> tuple[Array, Array]:

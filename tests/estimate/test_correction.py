@@ -17,7 +17,7 @@ from snorkel_amcl._estimate.correction import (
 )
 from snorkel_amcl._estimate.directions import Columns, Tables
 from snorkel_amcl._estimate.optimiser import minimise
-from snorkel_amcl._estimate.undeclared import resolve_picked, traits_of
+from snorkel_amcl._estimate.undeclared import resolve_picked
 from snorkel_amcl._inputs.picked import Picked
 
 
@@ -70,7 +70,8 @@ def test_the_bernoulli_correction_matches_logistic_regression():
 @pytest.mark.parametrize("lean", [0, 6])
 def test_random_samples_are_seldom_taken_for_picked_ones(lean):
     rng = np.random.default_rng(0)
-    traits = traits_of(softmax(2 * rng.normal(size=(1000, 3)) + [lean, 0, 0], axis=1))
+    probs = softmax(2 * rng.normal(size=(1000, 3)) + [lean, 0, 0], axis=1)
+    traits = np.column_stack([np.log(1 - probs.max(axis=1)), probs])
 
     def resolved(rows):
         undeclared = np.zeros(len(rows), int)

@@ -42,7 +42,7 @@ def picked(way, gold, probs):
         "the first class": np.flatnonzero(gold == 0)[:100],
         "the last class": np.flatnonzero(gold == last)[:100],
         "equal counts": np.concatenate([np.flatnonzero(gold == c)[:40] for c in range(last + 1)]),
-        "close calls": np.argsort(probs.max(axis=1), kind="stable")[:100],
+        "close calls": np.argsort(probs.max(axis=1) > 0.8, kind="stable")[:100],
     }[way]
 
 
@@ -209,11 +209,11 @@ def test_declared_labels_are_never_refused(word):
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("seed", range(3))
-def test_zeros_in_place_of_missing_labels_are_refused(n_classes, seed):
-    panel = draw([1 / n_classes] * n_classes, voters(n_classes, [0.7] * 5, 0.8), 1000, seed)
+@pytest.mark.parametrize(("n_rows", "share"), [(1000, 0.02), (1000, 0.5), (100_000, 0.3)])
+def test_zeros_in_place_of_missing_labels_are_refused(n_classes, n_rows, share):
+    panel = draw([1 / n_classes] * n_classes, voters(n_classes, [0.7] * 12, 0.8), n_rows)
     with pytest.raises(ValueError, match="marked as missing"):
-        panel.probs(Y_train=panel.gold * (np.arange(1000) < 80))
+        panel.probs(Y_train=panel.gold * (np.arange(n_rows) < share * n_rows))
 
 
 @pytest.mark.parametrize("n_labels", [20, 100, 500])
