@@ -133,7 +133,7 @@ class Census:
     def rates(self) -> tuple[float, Array]:
         """The rate of an ordinary row, and the higher rate of each rare column (else 0)."""
         base = self.size / self.buckets.sum()
-        quota = min(_ROWS_PER_COLUMN, _MOST_QUOTAS / max(np.count_nonzero(self.columns), 1))
+        quota = min(_ROWS_PER_COLUMN, _MOST_QUOTAS / max(int(np.count_nonzero(self.columns)), 1))
         # A soft output that is never far from 0 gains nothing from more rows.
         rates = quota / np.where(self.columns > 0, np.maximum(self.columns, 1), np.inf)
         return base, np.where(rates > base, rates, 0)
