@@ -204,7 +204,7 @@ class AMCLMultiLabelModel(SavedEstimator[Fit]):
         any label is wrong). The bound is about the result's `model` and `labels`. That is this
         model only with `held_out=True`, which states that no fit has seen these labels.
         """
-        from ._tasks.multilabel.certificate import certify
+        from ._tasks.multilabel.units import certify
 
         return certify(self, L, L_dev, Y_dev, Y, delta, held_out, loss, picked)
 

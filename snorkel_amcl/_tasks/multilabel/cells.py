@@ -76,12 +76,15 @@ def read_label_cells(cells: list[Any], sep: str | None, place: Place) -> Cells:
     _check_names(names, lambda at: place(cell[at]))
     label, distinct = pd.factorize(names)
     labels = [_tidy(name) for name in distinct]
-    even = len(cells) > 2 and sizes.min() > 1
-    if set(labels) <= {-1, 0, 1} and (even or sizes.max(initial=0) > len(set(labels) - {-1})):
+    # Sets of the labels 0 and 1 would not repeat a label, nor all hold both.
+    repeats = sizes.max(initial=0) > len(set(labels) - {-1})
+    all_full = len(cells) > 2 and sizes.min() > 1
+    if set(labels) <= {-1, 0, 1} and (repeats or all_full):
         raise ValueError(
             f"{place(int(sizes.argmax()))} looks like a row of 1 and 0, not like a set of labels. "
             "Stack such rows into one array, with a column for each label."
         )
+    # The last entry is for pandas' code of a missing value, -1.
     real = np.array([*(not abstains(name) for name in labels), False])
     kept, labels = real[label], [name for name in labels if not abstains(name)]
     single = bare & ~lists & (sizes > 0)

@@ -44,7 +44,8 @@ def resolved(
         return picked
     probs, usual = (predictor.probabilities(rows) for rows in (answers, sample[:_MOST_ROWS]))
     known = gold != SILENT
-    if len(gold) == min(n_rows, MOST_CELLS // answers.n_labels) and known.all():
+    on_every_row = len(gold) == min(n_rows, MOST_CELLS // answers.n_labels)
+    if on_every_row and known.all():
         _check_empty_rows(gold, probs)
     traits, all_traits = _traits(probs, known, usual), _traits(usual, np.ones(usual.shape), usual)
     ones, all_weights = np.ones(len(gold)), np.full(len(usual), n_rows / len(usual))
@@ -92,6 +93,7 @@ def corrected(
     n_sources, n_labels = answers.n_sources, answers.n_labels
     first = sigmoid(predictor.first.logits(answers))
     logits, count = predictor.logits(answers, first), count_of_others(first)
+    # Cells tell most where the label is there, or seems to be.
     interest = (gold != SILENT) * (sigmoid(logits) + (gold == YES) + first.mean(axis=0) + 1e-3)
     cells, weights = sample_by(interest, 6 + 2 * answers.votes_per_cell)
     row, label = np.divmod(cells, n_labels)

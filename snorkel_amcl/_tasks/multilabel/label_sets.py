@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from ..._inputs.alignment import aligned
 from ..._inputs.frames import index_of, to_pandas
 from ..._inputs.long import read_lines
-from ..._inputs.tables import as_array, read_table, with_whole_cells
+from ..._inputs.tables import Place, as_array, frame_values, read_table, with_whole_cells
 from ..._inputs.values import folded, listed, plain
 from ..._utils.checks import check_choice
 from ..._utils.optional import backend_of, is_dask, is_frame, is_series
@@ -271,11 +271,8 @@ def _part(
         column = table.iloc[:, 0]
         table = column if any(isinstance(c, (*COLLECTIONS, Mapping)) for c in column) else table
     if is_frame(table):
-        numeric = all(kind.kind in "biuf" for kind in table.dtypes)
-        mixed = numeric and not all(kind == table.dtypes.iloc[0] for kind in table.dtypes)
-        nullable = numeric and not all(isinstance(kind, np.dtype) for kind in table.dtypes)
-        values = table.to_numpy("f4", na_value=np.nan) if mixed or nullable else table.to_numpy()
-        return Part(values[:, None], [plain(name) for name in table.columns])
+        return Part(frame_values(table)[:, None], [plain(name) for name in table.columns])
+    # Among a source's answers, nested lists are sets of labels. As gold they may be a table.
     if _is_grid(table, 2) and (gold or not isinstance(table, list | tuple)):
         return Part(as_array(table, argument)[:, None], None)
     if sp.issparse(table) and table.ndim == 2:
@@ -287,6 +284,10 @@ def _part(
         )
     column = table.tolist() if hasattr(table, "tolist") else list(table)
     column = with_missing_settled(column, missing, argument) if sep else column
+    return _column_part(column, sep, place, gold)
+
+
+def _column_part(column: list[Any], sep: str | None, place: Place, gold: bool) -> Part:
     lists, single, row, label, said, labels = read_label_cells(column, sep, place)
     if gold or lists.any():  # Beside sets, a single label is a set of one.
         lists |= single
@@ -298,7 +299,7 @@ def _part(
     return Part(answers, labels, frozenset(texts))
 
 
-def _sparse_part(table: Any, place: Any) -> Part:
+def _sparse_part(table: Any, place: Place) -> Part:
     """An absent entry is a no."""
     stored = table.tocoo(copy=True)
     stored.sum_duplicates()

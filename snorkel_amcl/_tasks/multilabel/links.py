@@ -32,6 +32,7 @@ def fit_links(logits: Array, prevalence: Array) -> Links:
     (other, linked), count = _neighbours(probs), count_of_others(probs)
     mean, usual = probs.mean(axis=0), count.mean(axis=0)
     near = sp.csr_array((np.ones(len(other)), (other, linked)), (n_labels, n_labels))
+    # Cells tell most where the label, or a neighbour of it, is likely.
     cells, weights = sample_by(probs + probs @ near / _NEIGHBOURS + mean, _NEIGHBOURS + 2)
     row, label = np.divmod(cells, n_labels)
     # A cell has a term for each link to its label: the other label's probability, less its mean.
@@ -52,10 +53,8 @@ def fit_links(logits: Array, prevalence: Array) -> Links:
         return -np.vdot(weights, np.log(chance)), weights * (before - before * ratios / chance)
 
     found = fit_terms(likelihood, prior, terms, _SPREADS, np.full(len(cells), Picked.RANDOM), [])
-    links, by_count = (
-        sp.csr_array((found["links"], (other, linked)), near.shape),
-        found["count"].item(),
-    )
+    links = sp.csr_array((found["links"], (other, linked)), near.shape)
+    by_count = found["count"].item()
     return Links(links, by_count, found["intercept"] - mean @ links - by_count * usual)
 
 
