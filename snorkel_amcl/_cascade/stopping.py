@@ -14,8 +14,6 @@ import numpy as np
 from .._utils.arrays import Array, by_column
 
 _FOLDS = 5
-# The label model may be wrong about a near tie on many rows at once, so no changed label is free.
-_LEAST_REGRET = 0.1
 _NEVER = 2.0  # A threshold that no margin reaches.
 # What asking every source on a row may be worth, in wrong labels. Each value gives one rule.
 _EXCHANGE_RATES = np.geomspace(1e-4, 10, 200)
@@ -48,32 +46,25 @@ def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
 
     The rules are fitted on all the rows, and their cost and extra error are cross-validated.
     """
-    rows, found = np.arange(len(full)), [(margins_of(p), _regrets(p, full)) for p in by_stage]
-    margins, regrets = map(np.array, zip(*found, strict=True))
+    rows, best = np.arange(len(full)), full.max(axis=1)
+    found = [(margins_of(p), best - full[rows, p.argmax(axis=1)], p.max(axis=1)) for p in by_stage]
+    margins, regrets, claims = map(np.array, zip(*found, strict=True))
     stops = np.empty((len(_EXCHANGE_RATES), len(rows)), np.intp)
     for fold in range(_FOLDS):
         held = rows % _FOLDS == fold
         thresholds = _thresholds(margins[:, ~held], regrets[:, ~held], costs)
         stops[:, held] = (margins[:, held] >= thresholds[:, :, None]).argmax(axis=1)
 
-    # The cheapest rule that passes is likely to have been lucky, so add a standard error. It counts
-    # one more changed label than the pilot shows, since a small pilot may show none.
-    lost = regrets[stops, rows]
-    error = np.sqrt((lost**2).sum(axis=1) + (margins[-1] ** 2).mean())
-    extra_error = (lost.sum(axis=1) + error) / len(rows)
+    # A small pilot may be lucky, and show less regret than its stages' own probabilities expect. So
+    # take the larger, and add half a changed label, as Jeffreys's estimate of a rate does.
+    seen, expected = regrets[stops, rows].sum(axis=1), (best - claims[stops, rows]).sum(axis=1)
+    extra_error = (np.maximum(seen, expected) + margins[-1].mean() / 2) / len(rows)
     ask_all = np.append(np.full(len(costs) - 1, _NEVER), 0)
     thresholds = np.vstack([_thresholds(margins, regrets, costs), ask_all])
     cost = np.append(np.cumsum(costs)[stops].mean(axis=1), costs.sum())
     extra_error = np.append(extra_error, 0)
     kept = _pareto_front(cost, extra_error)
-    return Curve(
-        thresholds[kept], cost[kept], extra_error[kept], float(1 - full.max(axis=1).mean())
-    )
-
-
-def _regrets(probs: Array, full: Array) -> Array:
-    lead = full.max(axis=1) - full[np.arange(len(full)), probs.argmax(axis=1)]
-    return np.where(lead > 0, np.maximum(lead, _LEAST_REGRET), 0)
+    return Curve(thresholds[kept], cost[kept], extra_error[kept], float(1 - best.mean()))
 
 
 def _thresholds(margins: Array, regrets: Array, costs: Array) -> Array:

@@ -48,6 +48,16 @@ def test_the_curve_foretells_the_cost_and_the_extra_error(tolerance):
     assert asked.mean() < 0.5 and line["extra_error"] <= tolerance
 
 
+def test_small_pilots_keep_near_the_tolerance():
+    accuracies = [0.92, 0.92, 0.9, 0.9, 0.88, 0.85, 0.8, 0.8]
+    (L, y), extra = judges(4000, 99, accuracies), []
+    for seed in range(12):
+        cascade = Cascade(cardinality=3).fit(judges(200, seed, accuracies)[0])
+        cheap, full = (cascade.predict(L, a) for a in (run(cascade, L), np.ones(L.shape, bool)))
+        extra.append((cheap != y).mean() - (full != y).mean())
+    assert np.mean(extra) < cascade.tolerance and max(extra) < 4 * cascade.tolerance
+
+
 def test_the_curve_trades_cost_for_error_and_ends_with_every_source(cascade):
     curve = cascade.curve_
     assert (curve["cost"].diff()[1:] > 0).all() and (curve["extra_error"].diff()[1:] < 0).all()
