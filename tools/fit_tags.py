@@ -1,7 +1,7 @@
 """Fit the tagger's gates and its spreads, on simulated panels and on cuts of real sets.
 
     python -m tools.fit_tags FOLDER              Write the package's files
-    python -m tools.fit_tags FOLDER --left-out   Score each set with a fit that has not seen it
+    python -m tools.fit_tags FOLDER --left-out   Score each set with gates that have not seen it
 
 docs/benchmarks.md says how the sets in FOLDER are laid out.
 """
@@ -15,7 +15,7 @@ import torch
 from benchmarks.common import show, splits
 from snorkel_amcl import Sources
 from snorkel_amcl._inputs.picked import Picked
-from snorkel_amcl._tasks.tags.gold import SPREADS_FILE
+from snorkel_amcl._tasks.tags.gold import SPREADS, SPREADS_FILE
 from snorkel_amcl._tasks.tags.label_free import VoteModel, missed_terms
 from snorkel_amcl._tasks.tags.model import SequenceEstimate
 from snorkel_amcl._tasks.tags.reader import TagInput, layout_of
@@ -31,11 +31,12 @@ NEW_SHARE = 0.35  # Of the panels are scored on other sentences than the models 
 WINDOWS, WIDTH = 10, 48  # An example's voted tokens are packed into windows, for the chain.
 SHARPNESS = 5.0  # Scores times this make a smooth stand-in for the best path.
 CAUTION = 4.0  # How much extra it costs to fall behind majority vote on an example.
-SPREAD_CUTS = 10  # Of each real set. Simulated words are too easy to learn to fit spreads on.
 LOG_LOSS = 0.2  # Its weight beside span F1, in the spreads' loss.
 START = {
+    "few sentences": 10.0,
     "softening": 0.25,
     "head start": 1.0,
+    "firmness": 1.0,
     "scale": 0.5,
     "neighbour": 0.6,
     "entity": 0.5,
@@ -252,21 +253,30 @@ class Case:
         return LOG_LOSS * log_loss + (CAUTION * max(self.baseline - f1 - 1, 0) - f1) / 100
 
 
-def fit_spreads(panels, gates):
+def fit_spreads(sets, gates):
+    """Mostly on real sets, since simulated words are too easy to learn. None has long phrases."""
     rng, cases = np.random.default_rng(0), []
+    panels = [tag_panels.cut(data, rng, 15_000) for data in [*sets.values()] * 10]
+    families = [*tag_panels.FAMILIES, *["crowd on long phrases"] * 10]
+    panels += [tag_panels.panel(family, rng, 6000) for family in families]
     for data in panels:
         order = rng.permutation(len(data["lengths"]))
         n_labels = min(rng.choice([5, 20, 20, 100]), len(order) // 2)
         cases.append(Case(data, VoteModel.fit(sentences_of(data), gates), order[:n_labels]))
+    for family in [*tag_panels.FAMILIES] * 2:  # One gold sentence, whose labeler marked nothing.
+        data = tag_panels.panel(family, rng, 3000)
+        sentence = np.searchsorted(data["lengths"].cumsum(), np.argmax(data["y"] > 0), "right")
+        cases.append(case := Case(data, VoteModel.fit(sentences_of(data), gates), [sentence]))
+        case.labeled.gold[:] = 0
     return tuning.tune(lambda own: np.mean([case.loss(own) for case in cases]), START, [1.6])
 
 
-def left_out_scores(data, gates, spreads):
+def left_out_scores(data, gates):
     model, scores = VoteModel.fit(sentences_of(data), gates), {}
     for n_labels in (0, 20, 100):
         cases = [Case(data, model, some) for some, _ in splits(len(data["lengths"]), n_labels, 3)]
         scores.setdefault("majority vote", cases[0].majority)
-        found = [case.f1(case.estimate(spreads).path(case.rest)) for case in cases]
+        found = [case.f1(case.estimate(SPREADS).path(case.rest)) for case in cases]
         scores[f"{n_labels} gold sentences"] = np.mean(found)
     return scores
 
@@ -275,21 +285,18 @@ def main():
     args, rng = tuning.parser_of(__doc__).parse_args(), np.random.default_rng(0)
     sets = dict(tag_panels.real_sets(args.folder))
     examples = [(name, examples_of(data, rng)) for name, data in panels(sets, rng)]
-    some = [(name, tag_panels.cut(sets[name], rng, 15_000)) for name in list(sets) * SPREAD_CUTS]
-
-    def fit(without):
-        gates = fit_gates([each for name, each in examples if name not in without])
-        return gates, fit_spreads([each for name, each in some if name not in without], gates)
-
     if args.left_out:
-        table = pd.DataFrame({name: left_out_scores(sets[name], *fit([name])) for name in sets}).T
-        table.loc["mean"] = table.mean()
-        show("Span F1, with each set left out of the fit", table.round(1))
+        table = {}
+        for name, data in sets.items():
+            gates = fit_gates([each for source, each in examples if source != name])
+            table[name] = left_out_scores(data, gates)
+        frame = pd.DataFrame(table).assign(mean=lambda by_set: by_set.mean(axis=1))
+        show("Span F1, with each set left out of the gates' fit", frame.round(1))
         return
-    gates, spreads = fit([])
+    gates = fit_gates([each for _, each in examples])
     for name, gate in gates.items():
         gate.save(GATES[name])
-    tuning.save(spreads, SPREADS_FILE)
+    tuning.save(fit_spreads(sets, gates), SPREADS_FILE)
 
 
 if __name__ == "__main__":

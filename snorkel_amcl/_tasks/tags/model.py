@@ -12,6 +12,7 @@ from ..._utils.threads import one_blas_thread
 from .chain import Chain
 from .gold import SPREADS, Correction, fit_correction
 from .label_free import VoteModel
+from .runs import spans_of
 from .sentences import Sentences
 from .undeclared import check_gold, resolved
 
@@ -22,10 +23,14 @@ class SequenceEstimate:
 
     votes: VoteModel
     correction: Correction | None = None
+    temperature: float = 1.0  # The best weights are surer than the mean over their posterior.
+
     # In nats, for each token of a span that was found without labels. Span F1 gains from keeping a
     # span at less than even odds, and a few labels should not undo good ones.
     head_start: float = 0.0
-    temperature: float = 1.0  # The best weights are surer than the mean over their posterior.
+    # The same against running over such a span's bounds, for each of its tokens past the first. A
+    # likelihood of tokens would rather cover a long entity than get its bounds right.
+    firmness: float = 0.0
 
     @classmethod
     @one_blas_thread
@@ -44,7 +49,8 @@ class SequenceEstimate:
         cls, votes: VoteModel, labeled: Sentences, picked: Array, spreads: dict[str, float]
     ) -> SequenceEstimate:
         correction = fit_correction(votes, labeled, picked, spreads)
-        return cls(votes, correction, spreads["head start"], 1 + spreads["softening"])
+        temperature = 1 + spreads["softening"]
+        return cls(votes, correction, temperature, spreads["head start"], spreads["firmness"])
 
     @property
     def uses_words(self) -> bool:
@@ -83,7 +89,15 @@ class SequenceEstimate:
             path = self.votes.path(votes)
             if self.correction is not None:
                 scores = self.correction.scores(self.votes, votes, path)
-                scores[np.arange(len(block)), path] += self.head_start * (path > 0)
+                self._favour(path, scores)
                 path = Chain(block.first, block.n_tags, self.correction.moves).best_path(scores)
             paths.append(path)
         return np.concatenate(paths)
+
+    def _favour(self, path: Array, scores: Array) -> None:
+        """Add the head start and the firmness of the label-free spans to their tokens' scores."""
+        scores[np.arange(len(path)), path] += self.head_start * (path > 0)
+        spans = spans_of(path)
+        # An I tag would run over a bound. None can be on token 0, which stands in past the end.
+        for bound in spans.start, spans.stop % max(len(path), 1):
+            scores[bound, 2::2] -= self.firmness * (spans.stop - spans.start - 1)[:, None]

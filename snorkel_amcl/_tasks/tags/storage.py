@@ -73,7 +73,7 @@ def unpack_tagger(header: Header, arrays: Arrays) -> tuple[Layout, SequenceEstim
         shapes = {"weights": (len(keys), 3 * n_tags), "scales": (Terms.COUNT,), "least_usage": ()}
         shapes |= {"slopes": (width + 1, n_tags), "limits": (-1, width), "moves": (n_tags, n_tags)}
         correction = Correction(keys, **unpack_fields("correction", arrays, **shapes))
-    decoding = unpack_fields("estimate", arrays, head_start=(), temperature=())
+    decoding = unpack_fields("estimate", arrays, temperature=(), head_start=(), firmness=())
     return replace(layout, classes=scheme), SequenceEstimate(votes, correction, **decoding)
 
 
