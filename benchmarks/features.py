@@ -1,11 +1,14 @@
-"""The label model with features: its labels, its end model, its certificate and its speed.
+"""The label model with features: its labels, its end model and its speed.
 
 python -m benchmarks.features quality FOLDER
 python -m benchmarks.features harm FOLDER
 python -m benchmarks.features end_model FOLDER
-python -m benchmarks.features certificate FOLDER
 python -m benchmarks.features speed FOLDER
+python -m benchmarks.features simulated
 python -m benchmarks.features scale
+
+The gate was fitted on cuts of the sets in FOLDER. `tools.fit_features --left-out` scores each with
+a gate that has not seen it.
 """
 
 import argparse
@@ -24,6 +27,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import best_time, load_sets, measure, show, splits, vote_counts
 from snorkel_amcl import AMCLClassifier, AMCLLabelModel, Sources
+from tools.feature_panels import FAMILIES, simulate
 
 MOST_FOR_SNORKEL = 50  # Classes. Beyond this its fit takes minutes, so majority vote stands in.
 
@@ -46,14 +50,15 @@ def only(gold, labeled):
     return known if len(labeled) else None
 
 
-def fit(L, n_classes, known=None):
-    return AMCLLabelModel(n_classes, verbose=False).fit(L, Y_train=known)
+def fit(L, n_classes, known=None, ordinal=False):
+    model = AMCLLabelModel(n_classes, ordinal=ordinal, verbose=False)
+    return model.fit(L, Y_train=known, picked=None if known is None else "random")
 
 
-def scores(L, gold, n_classes, n_labels, seeds=3):
+def scores(L, gold, n_classes, n_labels, seeds=3, ordinal=False):
     """The mean error and Brier score on the unlabeled rows."""
     found = [
-        measure(fit(L, n_classes, only(gold, dev)).predict_proba(L)[rest], gold[rest])
+        measure(fit(L, n_classes, only(gold, dev), ordinal).predict_proba(L)[rest], gold[rest])
         for dev, rest in splits(len(gold), n_labels, seeds)
     ]
     return pd.DataFrame(found).mean().to_dict()
@@ -121,6 +126,22 @@ def harm(folder):
     show("Change in error from adding features, in points", summary)
 
 
+def simulated(draws=30):
+    """The error with features less that without. No coefficient was fitted on these draws."""
+    records, rng = [], np.random.default_rng(100)
+    for family in FAMILIES * draws:
+        panel = simulate(family, rng)
+        for n_labels in (0, 1, 5, 25, 100):
+            with_features, without = (
+                scores(L, panel.gold, panel.n_classes, n_labels, 1, panel.ordinal)["error"]
+                for L in (Sources(panel.votes, features=panel.features), panel.votes)
+            )
+            records.append((family, n_labels, with_features - without))
+    table = pd.DataFrame(records, columns=["family", "labels", "change"])
+    table = table.pivot_table("change", "family", "labels", sort=False)
+    show("Change in error from adding features, in points", table.round(1))
+
+
 def end_model(folder):
     """Fit on two thirds of the rows, and label the rest."""
     records = []
@@ -151,26 +172,6 @@ def end_model(folder):
                     records.append({"way": way, "case": case, **measure(probs, gold[test])})
     table = pd.DataFrame(records).pivot_table("error", "way", "case", sort=False)
     show("Mean error on held-out rows, %", table.round(1))
-
-
-def certificate(folder, n_labels=100, draws=6, delta=0.1):
-    """How often the bound fails, when the fit has used the same labels."""
-    records = []
-    for _, kind, L, X, gold, n_classes in feature_sets(folder):
-        sources = Sources(L, features=X)
-        for dev, rest in splits(len(gold), n_labels, draws if kind == "dense" else 0):
-            known = only(gold, dev)
-            model = fit(sources, n_classes, known)
-            found = model.certify(sources, Y=known, delta=delta)
-            for way, bound, labels in (
-                ("error_bound", found.error_bound, found.labels),
-                ("own_error_bound", found.own_error_bound, model.predict(sources)),
-            ):
-                error = (labels[rest] != gold[rest]).mean()
-                figures = {"bound": bound, "true error": error, "failed": error > bound}
-                records.append({"way": way, **figures})
-    means = 100 * pd.DataFrame(records).groupby("way").mean()
-    show(f"Mean of {len(records) // 2} draws with delta={delta}, %", means.round(1))
 
 
 def label(sources, n_classes):
@@ -226,13 +227,13 @@ def scale(n_rows=1_000_000):
 
 
 def main():
-    parts = {part.__name__: part for part in (quality, harm, end_model, certificate, speed, scale)}
+    parts = {part.__name__: part for part in (quality, harm, end_model, speed, simulated, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", type=Path, nargs="?", help="of sets with L, y and X")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)  # From the peers' regression.
-    parts[arguments.part](*[arguments.folder][: arguments.part != "scale"])
+    parts[arguments.part](*filter(None, [arguments.folder]))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
     python -m benchmarks.multilabel [FOLDER]
     python -m benchmarks.multilabel --large {array,sparse,sets,long}
 
-FOLDER holds real sets, cuts of which the gate was fitted on: `tools.fit_multilabel` scores each
-with a gate that has not seen it. The simulated panels and the large runs need no data.
+FOLDER holds real sets, cuts of which the gate was fitted on: `tools.fit_multilabel --left-out`
+scores each with a gate that has not seen it. The other runs need no data.
 """
 
 import argparse
@@ -23,16 +23,14 @@ from snorkel_amcl import AMCLMultiLabelModel, LabelSets
 from tools.multilabel_panels import FAMILIES, micro_f1, plain_vote, simulate
 
 
-def figures(name: str, data: dict, seeds: int) -> Iterator[dict]:
-    L, y = data["L"], data["y"]
-
+def figures(name: str, L: np.ndarray, y: np.ndarray, seeds: int) -> Iterator[dict]:
     def scored(method: str, probs: np.ndarray, gold: np.ndarray) -> dict:
         scores = {"f1": micro_f1(probs, gold), "brier": np.mean((probs - gold) ** 2)}
         return {"set": name, "method": method} | scores
 
     yield scored("majority vote", plain_vote(L), y)
-    for count in (0, 5, 25):
-        for _, rest in splits(len(y), count, seeds):
+    for count in (0, 1, 5, 25, 100):
+        for _, rest in splits(len(y), min(count, len(y) // 2), seeds):
             known = y.copy()
             known[rest] = -1
             probs = AMCLMultiLabelModel().fit(L, known, picked="random").predict_proba(L)
@@ -91,11 +89,15 @@ def main() -> None:
         large(args.large)
         return
     if args.folder:
-        sets = load_sets(args.folder)
-        report("Real sets", [record for name, data in sets for record in figures(name, data, 3)])
-    rng = np.random.default_rng(100)  # No coefficient was fitted on these draws.
-    runs = [(family, simulate(family, rng, 1000)) for family in FAMILIES for _ in range(10)]
-    report("Simulated", [record for run in runs for record in figures(*run, 1)])
+        records = []
+        for name, data in load_sets(args.folder):
+            records += figures(name, data["L"], data["y"], seeds=3)
+        report("Real sets", records)
+    rng, records = np.random.default_rng(100), []  # No coefficient was fitted on these draws.
+    for family in [*FAMILIES] * 15:
+        panel = simulate(family, rng, n_rows=500)
+        records += figures(family, panel.votes, panel.gold, seeds=1)
+    report("Simulated", records)
 
 
 if __name__ == "__main__":

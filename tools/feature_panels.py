@@ -20,6 +20,7 @@ FAMILIES = [
     "a rare class",
     "a rare class that the votes overstate",
     "a shared cue",
+    "teams on batches",
     "weak features",
     "blurred copies of the votes",
     "word counts",
@@ -46,8 +47,8 @@ def simulate(family: str, rng: np.random.Generator) -> Problem:
     if family == "ratings":
         centres = np.outer(np.arange(n_classes), centres[0])
     topics = rng.uniform(0, 1) * rng.normal(size=(n_classes * n_topics, width))
-    features = strength / np.sqrt(width) * (centres[gold] + topics[topic])
-    features += rng.normal(size=(n_rows, width))
+    of_class = strength / np.sqrt(width) * (centres[gold] + topics[topic])
+    features = of_class + rng.normal(size=(n_rows, width))
     styles = rng.normal(size=(3, width)) * rng.uniform(0, 4 / np.sqrt(width))
     features += rng.normal(size=(n_rows, 3)) @ styles  # They have nothing to do with the class.
     views = features @ centres.T / np.sqrt(width)  # What the features say of each class.
@@ -61,7 +62,15 @@ def simulate(family: str, rng: np.random.Generator) -> Problem:
         cue = np.where(rng.random(n_rows) < rng.uniform(0, 0.3), gold, rng.permutation(gold))
         votes = _with_a_cue(gold, cue, n_classes, rng)
         shown = rng.uniform(1.5, 5) / np.sqrt(width) * rng.normal(size=centres.shape)
-        features += shown[cue] - (rng.random() < 0.7) * strength / np.sqrt(width) * centres[gold]
+        features += shown[cue] - (rng.random() < 0.7) * of_class
+    elif family == "teams on batches":  # The features may show the batch, and little else.
+        lean = rng.normal(0, rng.uniform(0.5, 2.5), (n_classes, rng.integers(2, 5)))
+        batch = (lean[gold] + rng.gumbel(size=(n_rows, lean.shape[1]))).argmax(axis=1)
+        votes = np.hstack(
+            [np.where(batch[:, None] == b, _voters(truth, rng), -1) for b in np.unique(batch)]
+        )
+        shown = rng.uniform(0, 5) / np.sqrt(width) * rng.normal(size=(lean.shape[1], width))
+        features += shown[batch] - (rng.random() < 0.5) * of_class
     elif family == "a sparse crowd":
         shape = n_rows, rng.integers(3, 12)
         knows = rng.random(shape) < rng.uniform(0.35, 0.8) + rng.normal(0, 0.1, shape[1])

@@ -27,9 +27,11 @@ from tools.feature_panels import FAMILIES, cut, simulate
 from tools.gate import Example, fit_gate
 from tools.tuning import Coefficients, Problem
 
-PANELS_PER_FAMILY, CUTS_PER_STUDY = 120, 60
-LABELS = 10, 25, 25, 100, 300
-CAUTION = 3.0  # How much extra it costs to be behind the votes alone.
+PANELS_PER_FAMILY, CUTS_PER_STUDY = 120, 50
+# Families in which the features can do harm count twice.
+HARD = ["a rare class that the votes overstate", "a shared cue", "blurred copies of the votes"]
+LABELS = 1, 10, 25, 25, 100, 300
+CAUTION, CAUTION_WITH_LABELS = 5.0, 3.0  # How much extra it costs to be behind the votes alone.
 
 
 def real_sets(folder: Path) -> dict[str, Problem]:
@@ -60,9 +62,8 @@ class Case:
             + each.evidence.intercept
             for each in stack.models
         ]
-        logits = np.array(models + [labeled.spread(term) for term in stack.terms])
         figures, truth = list(stack.figures().values()), labeled.gold() * labeled.weights[:, None]
-        return Example.of(figures, stack.margins, logits, truth, rng, units=400)
+        return Example.of(figures, stack.margins, np.array(models), truth, rng, units=400)
 
     def estimate(self, gate: Gate) -> FeatureEstimate:
         model = self.stack and self.stack.blend(gate)
@@ -87,7 +88,7 @@ def loss(logits, baseline, target) -> torch.Tensor:
 
 
 def fit(examples: list[Example]) -> Gate:
-    return fit_gate(examples, loss, steps=1000)
+    return fit_gate(examples, loss, steps=1000, ridge=3e-4)
 
 
 def scores(estimate, rows: Design) -> np.ndarray:
@@ -111,7 +112,9 @@ def fit_coefficients(problems: list[Problem], gate: Gate) -> Coefficients:
                 for estimate, sample, rest, alone in trials
             ]
         )
-        return np.mean(changes @ [1, 0.5] + CAUTION * np.maximum(changes[:, 0], 0)) / 100
+        return (
+            np.mean(changes @ [1, 0.5] + CAUTION_WITH_LABELS * np.maximum(changes[:, 0], 0)) / 100
+        )
 
     return tuning.tune(change, COEFFICIENTS, factors=[1.5])
 
@@ -138,14 +141,16 @@ def errors(problem: Problem, gate: Gate, counts=(25, 100, 300), draws: int = 3) 
 def main() -> None:
     args, rng = tuning.parser_of(__doc__).parse_args(), np.random.default_rng(0)
     real = real_sets(args.folder)
-    examples = examples_of((simulate(family, rng) for family in FAMILIES * PANELS_PER_FAMILY), rng)
+    examples = examples_of(
+        (simulate(family, rng) for family in (FAMILIES + HARD) * PANELS_PER_FAMILY), rng
+    )
     examples += examples_of(tuning.cuts(real.values(), cut, CUTS_PER_STUDY, rng), rng)
     if args.left_out:
         tuning.show_left_out("Error in percent", real, examples, fit, errors, digits=1)
         return
     gate = fit([example for _, example in examples])
     gate.save(GATE)
-    problems = [simulate(family, rng) for family in FAMILIES * 6]
+    problems = [simulate(family, rng) for family in (FAMILIES + HARD) * 7]
     problems += tuning.cuts(real.values(), cut, 3, rng)
     tuning.save(fit_coefficients(problems, gate), COEFFICIENTS_FILE)
 

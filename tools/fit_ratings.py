@@ -26,7 +26,7 @@ from tools.tuning import Coefficients, Problem
 PANELS_PER_FAMILY, CUTS_PER_STUDY = 150, 60
 LABELS = 1, 3, 5, 10, 25, 25, 100
 # How much extra it costs to be behind the mean rating, and for labels to do harm.
-CAUTION, CAUTION_WITH_LABELS = 4.0, 2.0
+CAUTION, CAUTION_WITH_LABELS = 4.0, 1.0
 
 
 def real_sets(folder: Path) -> dict[str, Problem]:
@@ -147,7 +147,7 @@ def main() -> None:
         return
     gate = fit([example for _, example in examples])
     gate.save(GATE)
-    some = [each for at, each in enumerate(problems) if at % (2 if each.study else 5) == 0]
+    some = [each for at, each in enumerate(problems) if each.study or at % 5 == 0]
     tuning.save(fit_spreads(some, gate, rng), SPREADS_FILE)
 
 

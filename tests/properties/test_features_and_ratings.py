@@ -30,6 +30,8 @@ N_ROWS = 150
 class Case:
     def __init__(self, ordinal, has_features):
         self.ordinal, self.has_features = ordinal, has_features
+        # Regressions on features stop within a small share of a standard error.
+        self.tolerance = 0.01 if has_features else CLOSE
         self.rng = np.random.default_rng(0)
         self.votes, gold = make_votes(N_ROWS, 4, 3)
         self.X = self.rng.normal(size=(3, 4))[gold] + self.rng.normal(size=(N_ROWS, 4))
@@ -86,14 +88,14 @@ def test_reordering_rows_sources_and_features_changes_nothing_else(case):
     rows, sources, features = map(np.random.default_rng(1).permutation, (N_ROWS, 4, 4))
     L = case.sources(case.votes[rows][:, sources], case.X[rows][:, features])
     found = case.new().fit(L, Y_train=case.Y[rows]).predict_proba(L)
-    assert_allclose(found, case.probs[rows], atol=CLOSE)
+    assert_allclose(found, case.probs[rows], atol=case.tolerance)
 
 
 def test_reversing_the_classes_reverses_the_result(case):
     turned = np.array([2, 1, 0, -1])
     L = case.sources(turned[case.votes], case.X)
     found = case.new().fit(L, Y_train=turned[case.Y]).predict_proba(L)
-    assert_allclose(found[:, ::-1], case.probs, atol=CLOSE)
+    assert_allclose(found[:, ::-1], case.probs, atol=case.tolerance)
 
 
 def test_each_form_gives_the_same_probabilities_and_guarantees(case):

@@ -50,6 +50,7 @@ class Corrector:
         self._landmarks = replace(points, matrix=points.matrix[some])
         kernel = space.prior.between(points, self._landmarks).astype(float)
         among = kernel[some]
+        # The small ridge keeps the factor stable where landmarks repeat each other.
         self._root = np.linalg.cholesky(among + np.diag(1e-3 * (1 + among.diagonal())))
         self._coordinates = solve_triangular(self._root, kernel.T, lower=True).T
 

@@ -31,6 +31,7 @@ def fit_features(rows: Design, votes: Estimate, balance: Array | None = None) ->
 
 
 def stack_of(rows: Design, space: Space, votes: Estimate, balance: Array | None) -> Stack | None:
+    """Unless the classes' shares are known, the features alone decide the rows with no vote."""
     if balance is None:
         votes = votes.with_silent_prior(np.full(rows.cells.n_classes, 1 / rows.cells.n_classes))
     return Stack.of(rows, space, votes.weights, balance is not None)
@@ -72,6 +73,7 @@ class FeatureEstimate:
         # The votes' estimate cannot tell that rows were picked for being this one's mistakes.
         if (labeled.picked != Picked.MISTAKES).all():
             weights += coefficients["votes"] * (learned - self.votes.weights)
+        # Labels that were not picked by their class show what the rows with no vote hold.
         if np.isin(labeled.picked, [Picked.RANDOM, Picked.VOTES]).all():
             on_silent_rows = learned[cells.silence] + learned[cells.balance]
             weights[cells.silence] = on_silent_rows - weights[cells.balance]
@@ -97,11 +99,8 @@ class FeatureEstimate:
     @cached_property
     def feature_weights(self) -> FeatureWeights:
         """The model for features alone learns this estimate's labels."""
-        labels, scaling = (
-            Labels(softmax(self.logits(self.rows)), self.rows.weights),
-            self.space.scaling,
-        )
-        found = regress(self.space, labels)[0]
+        labels = Labels(softmax(self.logits(self.rows)), self.rows.weights)
+        found, scaling = regress(self.space, labels)[0], self.space.scaling
         alone = scaling.linear_model(found.slopes, found.intercept + np.log(labels.class_shares))
         return FeatureWeights(self._linear, alone, scaling.limits)
 

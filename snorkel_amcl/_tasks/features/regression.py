@@ -93,6 +93,7 @@ def _reweighting(scores: Array, in_centroids: Array, share: Array, root: Array) 
     covariance = (scores.T * share) @ scores * root * root[:, None]
     total = np.einsum("ij,ij->j", contrasts, covariance @ contrasts)
     signal = np.maximum(signal, 0)
+    # The floor keeps a contrast that seems free of noise from taking all the weight.
     within = np.maximum(total - signal**2, total / 10) + 1e-6 * total.max() + 1e-300
     return (contrasts * (signal / within)) @ contrasts.T * root[:, None] / root
 

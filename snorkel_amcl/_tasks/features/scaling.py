@@ -85,10 +85,12 @@ def _dense_spreads(features: Array) -> tuple[Array, Array]:
 
 def _sparse_spreads(features: Matrix) -> tuple[Array, Array]:
     """0, and the geometric mean size of each column's other values. Medians would need a sort."""
-    sizes, ones = np.abs(features.data), np.ones(features.shape[0], features.dtype)
-    logs = np.log(np.where(sizes > 0, sizes, 1))
-    count, total = (ones @ with_values(features, each) for each in (np.sign(sizes), logs))
-    return np.zeros(len(count)), (count > 0) * np.exp(total / np.maximum(count, 1))
+    sizes, ones = np.abs(features.data, dtype=np.float32), np.ones(features.shape[0], np.float32)
+    present = sizes > 0
+    count, total = (
+        ones @ with_values(features, each) for each in (present, np.log(sizes + ~present))
+    )
+    return np.zeros(len(count)), (count > 0) * np.exp(total / np.maximum(count, 1), dtype=float)
 
 
 def _dense_moments(features: Array, share: Array) -> tuple[Array, Array, Array]:

@@ -13,7 +13,8 @@ from .scaling import Scaling
 from .weights import Centred, stack_features
 
 _RANK_PER_CLASS, _MOST_RANK = 10, 40  # Leading principal components. More gain little.
-_ITERATIONS = 2  # Of subspace iteration. The components only weight a kernel, so rough ones do.
+_ITERATIONS = 3  # Of subspace iteration. The components only weight a kernel, so rough ones do.
+_WIDE = 20_000  # More features than this get one iteration less, since those then take most time.
 _RIDGE = 0.015  # Added to each variance, as a share of the total variance.
 _LEADING_SHARE = 0.7  # Of the prior's variance, on the leading components.
 
@@ -101,10 +102,11 @@ def _on_classes(linear: Callable[[Array], Array], table: Array) -> Array:
 def _leading_components(points: Centred, share: Array, rank: int) -> tuple[Array, Array, Array]:
     """Principal components by subspace iteration, the points' scores, and their variances."""
     width, weight = len(points.offset), share[:, None].astype(np.float32)
+    # The start adds the features up in groups, with random signs: a count sketch.
     basis = np.zeros((width, min(rank, width)), np.float32)
     signs = np.random.default_rng(0).choice([-1, 1], width)
     basis[np.arange(width), np.arange(width) % rank] = signs
-    for _ in range(_ITERATIONS if width > rank else 0):
+    for _ in range(_ITERATIONS - (width > _WIDE) if width > rank else 0):
         basis = points.total(weight * _orthonormal(points.times(basis)))
     basis = _orthonormal(basis)
     scores = points.times(basis)

@@ -21,6 +21,7 @@ GATE = Path(__file__).with_name("gate.json")  # Written by tools/fit_features.py
 _BOOST = 4.0
 _TEACHING_BOOST, SHARPNESS = 2.7, 2.0  # In the labels that the second round learns from.
 _DECISIVE = 8.0  # Logits times this give all but hard labels, and still share a tie.
+_TINY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Stack:
 
     A first regression learns from the rows with a vote, and a second from its sum with the votes on
     all the rows. The forms differ on the rows with no vote. Those start even, or from the classes'
-    shares among the votes' decisions, or are moved so that no class leads on average.
+    shares among the votes' decisions, or are moved so that no class leads on the median one.
     """
 
     def __init__(
@@ -46,7 +47,6 @@ class Stack:
         self.rows, self.taught, self.first, self.known = rows, taught, first, known
         self.said = by_column(rows.spread(votes))
         self.decisions = Labels(softmax(_DECISIVE * self.said), taught.weights)
-        rate = self.decisions.class_shares
 
         def self_trained(weights: Array) -> Linear:
             logits = rows.spread(weights) + _TEACHING_BOOST * first.left_out
@@ -54,15 +54,18 @@ class Stack:
             # Calibrating against the votes keeps it from growing sure of its own labels.
             return Linear(weights, regress(space, labels, taught)[0] * _BOOST)
 
+        def on_silent_rows(logits: Array) -> Array:
+            weights = votes.copy()
+            weights[rows.cells.silence] += logits
+            return weights
+
         even = lopsided = level = self_trained(votes)
         if rows.silent.any() and not known:
-            lopsided = self_trained(votes + self._intercepts(silent=np.log(rate)))
-            lean = _mean(even.evidence.left_out, rows.weights * rows.silent)
-            level = Linear(votes - self._intercepts(silent=lean), even.evidence)
+            lopsided = self_trained(on_silent_rows(np.log(self.decisions.class_shares)))
+            lean = np.median(even.evidence.left_out[rows.silent > 0], axis=0)
+            level = Linear(on_silent_rows(-lean), even.evidence)
         self.models = [Linear(votes, first * 0), even, lopsided, level]
-        # Cautious probabilities overstate a rare class, which this term can make up for.
-        self.terms = [(not known) * self._intercepts(voted=np.log(rate / taught.class_shares))]
-        self.margins = np.zeros(len(self.models))
+        self.margins = np.zeros(len(self.models))  # The votes' own gate has damped them.
 
     @classmethod
     def of(cls, rows: Design, space: Space, votes: Array, known: bool) -> Stack | None:
@@ -81,10 +84,8 @@ class Stack:
 
     def blend(self, gate: Gate) -> Linear:
         coefficients = gate.coefficients(np.array(list(self.figures().values())), self.margins)
-        weights = coefficients @ np.array([model.weights for model in self.models] + self.terms)
-        first, *others = (
-            model.evidence * c for model, c in zip(self.models, coefficients, strict=False)
-        )
+        weights = coefficients @ np.array([model.weights for model in self.models])
+        first, *others = (m.evidence * c for m, c in zip(self.models, coefficients, strict=True))
         return Linear(weights, sum(others, first))
 
     def figures(self) -> dict[str, float]:
@@ -92,37 +93,53 @@ class Stack:
         rows, taught, evidence = self.rows, self.taught, self.first.left_out
         share, shares, rate = taught.share, taught.class_shares, self.decisions.class_shares
         n_classes, n_taught = len(shares), np.count_nonzero(taught.weights)
-        guess, chosen = softmax(evidence + np.log(shares)), self.decisions.probs
-        variance = _variance(taught.probs, share).sum()
+        guess = softmax(evidence + np.log(shares))
+        of_votes, of_guess = ((share @ (p - share @ p) ** 2).sum() for p in (taught.probs, guess))
         overruled = softmax(_DECISIVE * (self.said + _TEACHING_BOOST * evidence))
-        source = rows.cells.source[OWN]
-        n_outputs = np.bincount(source)
+        source, mass = rows.cells.source[OWN], rows.mass[OWN]
+        silent = rows.share @ rows.silent
         return {
             "rows with a vote": np.log(n_taught),
             "classes": np.log(n_classes),
             "ratings": rows.cells.layout.classes.ordinal,
             "shares known": self.known,
-            "silent rows": rows.share @ rows.silent,
-            "votes of a row": np.log(rows.mass[OWN].sum() / (1.001 - rows.share @ rows.silent)),
-            "rules": (n_outputs[source] == 1) @ rows.mass[OWN] / (rows.mass[OWN].sum() + 1e-12),
+            "silent rows": silent,
+            "votes of a row": np.log(mass.sum() / (1.001 - silent)),
+            "rules": (np.bincount(source)[source] == 1) @ mass / (mass.sum() + _TINY),
             "doubt of the votes": np.log(1.01 - share @ taught.probs.max(axis=1)),
-            "variance of the votes": np.log(variance / (1 - shares @ shares) + 0.01),
+            "variance of the votes": np.log(of_votes / (1 - shares @ shares) + 0.01),
             "largest class": (rate.max() - 1 / n_classes) / (1 - 1 / n_classes),
             "rows of other classes": np.log((1 - rate.max()) * n_taught),
-            "explained": np.log(_variance(guess, share).sum() / variance + 0.003),
-            "overruled": np.log(1.01 - share @ (overruled * chosen).sum(axis=1)),
+            "explained": np.log(of_guess / of_votes + 0.003),
+            "overruled": np.log(1.01 - share @ (overruled * self.decisions.probs).sum(axis=1)),
             "novelty": self._novelty(),
             "dissent": self._dissent(),
-            **self._silent_figures(),
+            "lean of the silent rows": self._silent_lean(),
         }
 
     def _novelty(self) -> float:
-        """The share of the evidence's variance that is among rows with the same votes."""
+        """The share of the evidence's variance that is among rows with the same votes.
+
+        It is small if the features only repeat the votes. One made-up row has all the variance.
+        """
         (first, pattern), evidence = self.rows.patterns, self.first.left_out
         sums = np.array([np.bincount(pattern, column) for column in evidence.T])
         within = (evidence**2).sum() - (sums**2 / np.bincount(pattern)).sum()
-        whole = evidence.var(axis=0).sum() + 1e-12
+        whole = evidence.var(axis=0).sum() + _TINY
         return float((within + whole) / (len(pattern) - len(first) + 1) / whole)
+
+    def _silent_lean(self) -> float:
+        """Near 1 if the rows with no vote look like the votes' largest class, and -1 if unlike."""
+        rows, rate = self.rows, self.decisions.class_shares
+        if not rows.silent.any():
+            return 0.0
+        largest = softmax(_DECISIVE * np.log(rate)[None])[0]
+        lean, led = self.first.left_out @ (largest - largest.mean()), self.decisions.probs @ largest
+        silent, leader, others = (
+            weights @ lean / (weights.sum() + _TINY)
+            for weights in (rows.weights * rows.silent, *(self.taught.weights * [led, 1 - led]))
+        )
+        return float(np.tanh((2 * silent - leader - others) / max(leader - others, _TINY)))
 
     def _dissent(self) -> float:
         """How far there are sources that the other sources bear out, and the features do not.
@@ -133,44 +150,13 @@ class Stack:
         source, n_sources = cells.source[cells.column], cells.source[-1] + 1
         meant = np.bincount(cells.column, cells.meaning)[cells.column]
         meaning = cells.meaning - meant / cells.n_classes
-        votes = np.bincount(source, rows.mass[cells.column] * cells.meaning, n_sources)
+        votes = np.bincount(source, rows.mass[cells.column] * cells.meaning, n_sources) + _TINY
 
         def support(logits: Array) -> Array:
             """For each source, the mean of the logits of what it says, beside all the sources'."""
             sums = meaning * rows.total((logits - share @ logits) * rows.share[:, None])
             sums = np.bincount(source, sums, n_sources)
-            return sums / (votes + 1e-12) / (abs(sums.sum()) / (votes.sum() + 1e-12) + 1e-12)
+            return sums / votes / (abs(sums.sum()) / votes.sum() + _TINY)
 
         lost = support(self.said).clip(0, 1) - support(self.first.left_out).clip(0, 1)
-        return float(np.sqrt(votes @ lost.clip(0) ** 2 / (votes.sum() + 1e-12)))
-
-    def _silent_figures(self) -> dict[str, float]:
-        """Whether the rows with no vote look like the votes' largest class, or like the rest."""
-        rate, voted = self.decisions.class_shares, self.taught.weights
-        silent = self.rows.weights * self.rows.silent
-        silent = silent if silent.any() else voted
-        lean = self.first.left_out @ (np.log(rate) - np.log(rate).mean())
-        top = self.decisions.probs @ softmax(_DECISIVE * np.log(rate)[None])[0]
-        spread, own_spread = (np.sqrt(_variance(lean, w / w.sum())) + 1e-9 for w in (voted, silent))
-        others, leader = _mean(lean, voted * (1 - top)), _mean(lean, voted * top)
-        return {
-            "silent rows toward the largest": np.tanh(
-                (_mean(lean, silent) - others) / max(leader - others, 1e-9) - 0.5
-            ),
-            "silent rows' lean": np.tanh((_mean(lean, silent) - _mean(lean, voted)) / spread),
-            "silent rows' spread": np.tanh(np.log(own_spread / spread)),
-        }
-
-    def _intercepts(self, voted: Array | float = 0.0, silent: Array | float = 0.0) -> Array:
-        """Weights on the cells that add one line to the rows with a vote, and one to the rest."""
-        cells, weights = self.rows.cells, np.zeros(len(self.rows.cells))
-        weights[cells.balance], weights[cells.silence] = voted, np.subtract(silent, voted)
-        return weights
-
-
-def _mean(values: Array, weights: Array) -> Array:
-    return weights @ values / (weights.sum() + 1e-12)
-
-
-def _variance(values: Array, share: Array) -> Array:
-    return share @ (values - share @ values) ** 2
+        return float(np.sqrt(np.average(lost.clip(0) ** 2, weights=votes)))

@@ -72,15 +72,17 @@ def tamed(features: Matrix, limits: Array | None) -> Matrix:
         return features
     sparse = sp.issparse(features)
     values = features.data if sparse else features
-    low, high, *missing = limits.astype(values.dtype)
-    at = features.indices.astype(np.intp) if sparse else slice(None)
-    kept = np.minimum(np.maximum(values, low[at]), high[at])
-    if missing:
-        clipped = np.flatnonzero(kept != values)
-        column = features.indices[clipped] if sparse else clipped % len(low)
-        wild = np.abs(values.flat[clipped] - kept.flat[clipped]) > missing[0][column]
-        kept.flat[clipped[wild]] = (low[column] + high[column])[wild] / 2
-    return with_values(features, kept) if sparse else kept
+    low, high, *margin = limits.astype(values.dtype)
+    if sparse:  # One look-up for each value, since a sparse column's limits lie around 0.
+        at = np.flatnonzero(np.abs(values) > np.minimum(-low, high).take(features.indices))
+    else:
+        at = np.flatnonzero((values < low) | (values > high))
+    column, found = features.indices[at] if sparse else at % len(low), values.flat[at]
+    clipped = found.clip(low[column], high[column])
+    missing = np.abs(found - clipped) > (margin[0][column] if margin else np.inf)
+    values = values.copy()
+    values.flat[at] = np.where(missing, (low[column] + high[column]) / 2, clipped)
+    return with_values(features, values) if sparse else values
 
 
 def with_values(matrix: Matrix, values: Array) -> Matrix:
