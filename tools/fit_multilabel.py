@@ -24,10 +24,10 @@ from tools.gate import Example, fit_gate
 from tools.multilabel_panels import FAMILIES, chosen, cut, folded, micro_f1, plain_vote, simulate
 from tools.tuning import Coefficients, Problem
 
-PANELS_PER_FAMILY, CUTS_PER_STUDY, FOLDED_PER_STUDY = 60, 120, 24
+PANELS_PER_FAMILY, CUTS_PER_STUDY, FOLDED_PER_STUDY = 60, 80, 24
 LABELS = 10, 25, 25, 100
 CELLS = 640  # Of each example, in the loss.
-CAUTION = 2.0  # How much extra it costs to be behind the plain vote.
+CAUTION = 3.0  # How much extra it costs to be behind the plain vote.
 
 
 def real_sets(folder: Path) -> dict[str, Problem]:
@@ -142,7 +142,7 @@ def main() -> None:
         return
     gate = fit([example for _, example in examples])
     gate.save(GATE)
-    some = [each for at, each in enumerate(problems) if at % (3 if each.study in real else 11) == 0]
+    some = [each for at, each in enumerate(problems) if at % (2 if each.study in real else 11) == 0]
     tuning.save(fit_spreads(some, gate, rng), SPREADS_FILE)
 
 
