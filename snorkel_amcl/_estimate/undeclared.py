@@ -22,9 +22,9 @@ _LIKELY = 2.0  # A departure by this many standard errors is not put down to cha
 _SURE = 3.0  # The same, where many tests are made or a miss is costly.
 _TOO_EMPTY = 0.3  # Zeros may take the place of this share of the other labels that are expected.
 
-# Where the labels themselves look picked, a shift of fewer standard errors in the votes is enough.
-_CLASS_SHIFT = 1.0  # Toward the class that they all have.
-_DOUBT_SHIFT = 1.5  # In doubt, plus as many for each standard error of agreement with the estimate.
+# Labels that contradict the estimate count as picked if their rows' doubt rises by this many
+# standard errors, plus as many for each one by which they agree with it more than by luck.
+_DOUBT_SHIFT = 1.5
 
 _HOW_TO_DECLARE = 'picked="random", "votes", "class" or "mistakes"'
 _TINY = 1e-9
@@ -158,7 +158,7 @@ def _limits(labeled: Design, probs: Array) -> Array:
     if (labeled.labels == first).all():
         voted = labeled.weights * (1 - labeled.silent)  # Rows with no vote can hold no surprise.
         if (voted @ probs[:, first] / (voted.sum() + _TINY)) ** voted.sum() < _LEVEL:
-            limits[1 + first] = _CLASS_SHIFT
+            limits[1 + first] = _LIKELY
         return limits
 
     gold, guesses, share = labeled.gold(), top_classes(probs), labeled.share
@@ -171,8 +171,7 @@ def _limits(labeled: Design, probs: Array) -> Array:
 
     claimed, by_luck = share @ probs.max(axis=1), (share @ guesses) @ (share @ gold)
     if above(claimed) < -_LIKELY:
-        # Even a poor estimate is right more often than by luck, and half as often as it claims.
-        limits[0] = _DOUBT_SHIFT * (1 + above(max(by_luck, claimed / 2)))
+        limits[0] = _DOUBT_SHIFT * (1 + above(by_luck))
     return limits
 
 
