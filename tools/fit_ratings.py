@@ -5,6 +5,7 @@ python -m tools.fit_ratings FOLDER [--left-out]
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,12 @@ def scores(estimate: RatingEstimate, rows: Design) -> np.ndarray:
     )
 
 
+def one_slip(labeled: Design, rng: np.random.Generator) -> Design:
+    """One gold rating, which is off by half the scale. It should move few predictions."""
+    sample, n_steps = tuning.split(labeled, 1, rng)[0], labeled.cells.n_classes
+    return replace(sample, labels=(sample.labels + n_steps // 2) % n_steps)
+
+
 def fit_spreads(problems: list[Problem], gate: Gate, rng: np.random.Generator) -> Coefficients:
     trials = []
     for problem in problems:
@@ -108,7 +115,10 @@ def fit_spreads(problems: list[Problem], gate: Gate, rng: np.random.Generator) -
             case = Case(problem)
             sample, rest = tuning.split(case.labeled, rng.choice(LABELS), rng)
             estimate = case.estimate(gate)
-            trials.append((estimate, sample, rest, scores(estimate, rest)))
+            before = scores(estimate, rest)
+            trials.append((estimate, sample, rest, before))
+            if not problem.study:
+                trials.append((estimate, one_slip(case.labeled, rng), rest, before))
 
     def change(spreads: Coefficients) -> float:
         changes = np.array(

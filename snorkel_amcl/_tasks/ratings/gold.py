@@ -22,6 +22,7 @@ SPREADS: dict[str, float] = json.loads(SPREADS_FILE.read_text(encoding="utf-8"))
 
 _STRAY = 0.02  # The share of gold labels that have nothing to do with the ratings.
 _USUAL_LABELS = 50  # The number of labels at which the spreads hold as they are.
+_MOST_LABELS = 100  # That the spreads are fitted on. They grow no further.
 _LEAST_VARIANCE = 0.01  # On a scale from -1 to 1. It limits the tilt where the raters all agree.
 
 
@@ -78,7 +79,7 @@ def corrected(
     basis = sp.hstack([spreads["rater"] * by_rater, spreads["class"] * by_class], format="csc")
 
     # A heavy-tailed prior acts like a normal one that widens as the labels mount.
-    width = (labeled.weights.sum() / _USUAL_LABELS) ** spreads["growth"]
+    width = (min(labeled.weights.sum(), _MOST_LABELS) / _USUAL_LABELS) ** spreads["growth"]
     whole, basis = width * whole, width * basis
     directions = Tables(np.array([labeled.spread(each) for each in whole])), OnCells(labeled, basis)
     logits, likelihood = labeled.spread(blend), _with_stray_labels(labeled)
