@@ -268,13 +268,12 @@ def test_a_tagger_saved_by_release_0_2_opens():
 
 
 def test_a_tagger_with_gold_and_features_from_release_0_2_gives_its_results(tmp_path):
-    saved = Path(__file__).with_name("saved")
-    expected = json.loads((saved / "expected.json").read_text())
+    expected = json.loads((SAVED / "tagger_with_gold.json").read_text())
     L, text = Sources(votes=expected["L"], features=expected["X"]), expected["text"]
-    AMCLTagger().load(saved / "gold.amcl").save(tmp_path / "once")
+    AMCLTagger().load(SAVED / "tagger_with_gold.amcl").save(tmp_path / "once")
     AMCLTagger().load(tmp_path / "once").save(tmp_path / "again")
     assert (tmp_path / "once").read_bytes() == (tmp_path / "again").read_bytes()
-    for path in saved / "gold.amcl", tmp_path / "again":
+    for path in SAVED / "tagger_with_gold.amcl", tmp_path / "again":
         model = AMCLTagger().load(path)
         assert model.predict(L, **text).tolist() == expected["tags"]
         assert_allclose(model.predict_proba(L, **text), expected["probs"], atol=1e-8)
