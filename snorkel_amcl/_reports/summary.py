@@ -58,8 +58,10 @@ def source_figures(
     # What the fit learned of a source that has changed is out of date, so a new fit is the judge.
     changed = drift_columns(state, sample.design, reader)["changed"]
     judge = sample.refitted() if changed.any() else sample
-    labeled = judge.labeled(reader, sample.telling_labels(reader, Y, picked))
-    confusion = _Confusion.of(judge, labeled)
+    labels = sample.telling_labels(reader, Y, picked)
+    labeled = judge.labeled(reader, labels)
+    # If every row has a label, another sample of the rows would only add noise.
+    confusion = _Confusion.of(labeled if (labels >= 0).all() else judge, labeled)
     accuracy = confusion.accuracy
 
     guessing, contrary = _guessers(judge.thinned(), labeled)

@@ -156,7 +156,7 @@ def test_a_rule_for_a_rare_class_need_only_beat_that_class_share():
     gold = (rng.random(3000) < 0.05).astype(int)
     fires = rng.random((3000, 2)) < np.where(gold[:, None], [0.8, 0.01], [0.1, 0.5])
     L = np.where(fires, 1, -1)
-    table = fitted(L, Y_train=gold).summary(L, gold)
+    table = fitted(L, Y_train=gold, picked="random").summary(L, gold)
     assert table.accuracy[0] < 0.5
     assert list(table.flag) == ["", "worse than chance"]
 
