@@ -1,6 +1,6 @@
 """What the benchmarks share: one loader, one error measure, a timer and a table printer.
 
-docs/benchmarks.md says where each set is published, and how its file is laid out.
+benchmarks/README.md says where each set is published, and how its file is laid out.
 """
 
 import json

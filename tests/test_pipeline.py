@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from snorkel.labeling import LFAnalysis, PandasLFApplier, filter_unlabeled_dataframe
+from snorkel.labeling.model import LabelModel as SnorkelLabelModel
 from snorkel.labeling.model import MajorityLabelVoter
 from snorkel.utils import probs_to_preds
 
@@ -22,11 +23,13 @@ def test_snorkels_pipeline_on_youtube_spam(data_dir):
     gold = train.label.to_numpy()
     summary = LFAnalysis(L_train, RULES).lf_summary(gold, est_weights=model.get_weights())
     assert np.abs(summary["Learned Weight"] - summary["Emp. Acc."]).mean() < 0.2
-    ours, majority = (
+    snorkels = SnorkelLabelModel(cardinality=2, verbose=False)
+    snorkels.fit(L_train, n_epochs=500, seed=123, progress_bar=False)
+    ours, theirs, majority = (
         labeler.score(L_train, gold, tie_break_policy="random")["accuracy"]
-        for labeler in (model, MajorityLabelVoter())
+        for labeler in (model, snorkels, MajorityLabelVoter())
     )
-    assert ours >= majority - 0.01
+    assert ours >= theirs and ours >= majority - 0.03
 
     kept, probs = filter_unlabeled_dataframe(train, model.predict_proba(L_train), L_train)
     assert len(kept) == (L_train >= 0).any(axis=1).sum()

@@ -3,7 +3,7 @@
     python -m tools.fit_tags FOLDER              Write the package's files
     python -m tools.fit_tags FOLDER --left-out   Score each set with gates that have not seen it
 
-docs/benchmarks.md says how the sets in FOLDER are laid out.
+benchmarks/README.md says how the sets in FOLDER are laid out.
 """
 
 from dataclasses import replace
