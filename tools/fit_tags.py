@@ -33,7 +33,6 @@ SHARPNESS = 5.0  # Scores times this make a smooth stand-in for the best path.
 CAUTION = 4.0  # How much extra it costs to fall behind majority vote on an example.
 LOG_LOSS = 0.2  # Its weight beside span F1, in the spreads' loss.
 START = {
-    "few sentences": 10.0,
     "softening": 0.25,
     "head start": 1.0,
     "firmness": 1.0,
@@ -263,11 +262,6 @@ def fit_spreads(sets, gates):
         order = rng.permutation(len(data["lengths"]))
         n_labels = min(rng.choice([5, 20, 20, 100]), len(order) // 2)
         cases.append(Case(data, VoteModel.fit(sentences_of(data), gates), order[:n_labels]))
-    for family in [*tag_panels.FAMILIES] * 2:  # One gold sentence, whose labeler marked nothing.
-        data = tag_panels.panel(family, rng, 3000)
-        sentence = np.searchsorted(data["lengths"].cumsum(), np.argmax(data["y"] > 0), "right")
-        cases.append(case := Case(data, VoteModel.fit(sentences_of(data), gates), [sentence]))
-        case.labeled.gold[:] = 0
     return tuning.tune(lambda own: np.mean([case.loss(own) for case in cases]), START, [1.6])
 
 

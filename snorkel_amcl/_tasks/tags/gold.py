@@ -31,6 +31,9 @@ _USAGE = 1.5  # How the word is tagged elsewhere.
 _WORD = 2.0
 _SPELLING = 1.0  # The word's shape, prefix and suffix.
 
+# A sentence's tags share its labeler's slips. So that one wrong sentence moves few tags, the
+# likelihood of this many is raised to the power 1/2.
+_FEW_SENTENCES = 20
 _N_SHARED_GROUPS = 3  # See `_groups`.
 _MOST_STEPS = 40  # Of the optimiser. More change few tags.
 
@@ -63,9 +66,7 @@ def fit_correction(
     votes, gold, n_tags = model.read(labeled), labeled.gold, labeled.n_tags
     terms, path, chain = model.terms(votes), model.path(votes), Chain(labeled.first, n_tags)
     at_gold, groups = (np.arange(len(gold)), gold), _groups(n_tags, spreads)
-    # A sentence's tags share its labeler's slips, so a few sentences are less evidence than their
-    # tokens suggest.
-    power = len(picked) / (len(picked) + spreads["few sentences"])
+    power = len(picked) / (len(picked) + _FEW_SENTENCES)
 
     def likelihood(scores: Array) -> tuple[float, Array]:
         errors, log_normaliser = chain.posterior(scores)
