@@ -28,11 +28,12 @@ from snorkel_amcl._utils.arrays import brier_losses, softmax
 from tools.fit_gate import read
 from tools.simulate import Case, cut_from, simulated
 
-N_SIMULATED, N_MIXED, CUTS_PER_STUDY = 400, 200, 24
-STEPS, BATCH, RATE = 300, 40, 0.08
+N_SIMULATED, N_MIXED, CUTS_PER_STUDY = 600, 400, 24
+STEPS, BATCH, RATE = 800, 60, 0.06
 START = defaultdict(lambda: 0.25, {"class of silent rows": 1.0})  # Spreads before the fit.
 RIDGE = 3e-5  # On the coefficients of the figures.
 CAUTION = 1.0  # How much extra it costs where the labels make the score worse.
+SLIPS = 0.2  # In this share of the trials, the labeler gets one row wrong.
 N_SCORED = 400
 
 Coefficients = dict[str, np.ndarray]
@@ -60,6 +61,8 @@ class Example:
         n_labels = int(min(np.exp(rng.uniform(*np.log(LABELS))), 0.6 * len(self.rows)))
         order = rng.permutation(len(self.rows))
         labeled, scored = map(self.rows.take, (order[:n_labels], order[n_labels:][:N_SCORED]))
+        if rng.random() < SLIPS:
+            labeled.labels[0] = (labeled.labels[0] + 1) % labeled.cells.n_classes
         basis = self.prior.basis(n_labels, coefficients)
         on_labeled = OnCells(labeled, basis)
         (point,) = correct_rows(labeled, labeled.spread(self.weights), [on_labeled])
@@ -88,18 +91,19 @@ def through_softmax(probs: np.ndarray, table: np.ndarray) -> np.ndarray:
 
 def mixed(rng: np.random.Generator) -> Case:
     """Attributes, often with no signatures, alone or beside votes. Any of them may be useless."""
-    k, m = rng.choice([2, 3, 5, 10]), int(np.exp(rng.uniform(1.5, 4)))
+    k, m = rng.choice([2, 3, 5, 10]), int(np.exp(rng.uniform(1.5, 4.6)))
     gold = rng.integers(k, size=600)
 
     def scores(n_sources: int, most_skill: float) -> np.ndarray:
         skills = rng.uniform(0, most_skill, (n_sources, 1))
         return skills * np.eye(k)[gold][:, None] + rng.normal(size=(600, n_sources, k))
 
-    effects = rng.choice([0, 2, 4, 7]) / np.sqrt(m) * rng.normal(size=(k, m))
+    effects = rng.choice([0, 0.25, 0.5, 1]) * rng.normal(size=(k, m))
     looks = effects[gold] + rng.normal(size=(600, m)) + rng.normal(0, 0.5, m)
     parts = {"attributes": expit(2 * looks) if rng.random() < 0.5 else looks > 0}
     if rng.random() < 0.5:
-        parts["signatures"] = effects + rng.normal(0, effects.std() + 0.01, (k, m)) > 0
+        roughness = rng.uniform(1, 8) * (effects.std() + 0.01)  # Experts' signatures fit loosely.
+        parts["signatures"] = effects + rng.normal(0, roughness, (k, m)) > 0
     if rng.random() < 0.5:
         parts["votes"] = scores(rng.choice([1, 3, 6]), 3).argmax(axis=2)
     if rng.random() < 0.3:

@@ -304,6 +304,16 @@ def soft_votes(rng: Rng, n: int, k: int) -> Case:
     return Case(Sources(soft=soft), np.eye(k)[gold], shares)
 
 
+def strong_classifiers(rng: Rng, n: int, k: int) -> Case:
+    """Trained networks, which are nearly sure and right on most rows, and share the hard ones."""
+    gold, shares = _gold(rng, min(n, 1500), k)
+    ease = rng.uniform(3, 7) * rng.normal(1, 0.35, (len(gold), 1, 1))
+    noise = _noise(rng, len(gold), rng.integers(2, 9), k, rng.uniform(0.3, 0.85))
+    scores = ease * np.eye(k)[gold, None] + noise
+    soft = softmax(scores * _log_uniform(rng, 1, 5), axis=2)
+    return Case(Sources(soft=soft), np.eye(k)[gold], shares)
+
+
 def attributes(rng: Rng, n: int, k: int) -> Case:
     """Detectors of attributes, each with a signature that says which classes have it."""
     gold, shares = _gold(rng, min(n, 1000), max(k, 3))
@@ -351,6 +361,7 @@ FAMILIES: dict[Callable[[Rng, int, int], Case], float] = {
     copied_source: 5,
     reversed_rule: 5,
     soft_votes: 5,
+    strong_classifiers: 2.5,
     attributes: 3,
     mixed_kinds: 2.5,
     exclusions: 1,

@@ -24,7 +24,7 @@ from .duplicates import statements
 from .panel import TINY, Panel
 
 SPREADS = Path(__file__).with_name("spreads.json")  # `python -m tools.fit_spreads` writes it.
-LABELS = 3, 400  # The fewest and the most that the spreads are fitted on.
+LABELS = 1, 400  # The fewest and the most that the spreads are fitted on.
 _USUAL_TRUST = 0.3
 _PSEUDO_VOTES = 12.0  # They smooth the association of an attribute with a class.
 
@@ -138,9 +138,7 @@ def _families(panel: Panel, weights: Array, probs: Array) -> dict[str, Family]:
     if panel.indirect.any():
         associations = _associations(panel, probs) * panel.indirect[source]
         families["all attributes"] = 0, panel.weights(associations)
-        meant = panel.meaningful[source]
-        families["output with a signature"] = every, panel.weights(indirect * meant)
-        families["output with no signature"] = every, panel.weights(indirect * ~meant)
+        families["output of an attribute"] = every, panel.weights(indirect)
     return {name: family for name, family in families.items() if family[1].any()}
 
 
