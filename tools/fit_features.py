@@ -31,7 +31,7 @@ PANELS_PER_FAMILY, CUTS_PER_STUDY = 120, 50
 # Families in which the features can do harm count twice.
 HARD = ["a rare class that the votes overstate", "a shared cue", "blurred copies of the votes"]
 LABELS = 1, 10, 25, 25, 100, 300
-CAUTION, CAUTION_WITH_LABELS = 5.0, 3.0  # How much extra it costs to be behind the votes alone.
+CAUTION, CAUTION_WITH_LABELS = 4.0, 3.0  # How much extra it costs to be behind the votes alone.
 
 
 def real_sets(folder: Path) -> dict[str, Problem]:
@@ -88,7 +88,7 @@ def loss(logits, baseline, target) -> torch.Tensor:
 
 
 def fit(examples: list[Example]) -> Gate:
-    return fit_gate(examples, loss, steps=1000, ridge=3e-4)
+    return fit_gate(examples, loss, members=6, hidden=16, steps=2000, ridge=1e-4)
 
 
 def scores(estimate, rows: Design) -> np.ndarray:

@@ -190,7 +190,7 @@ def test_misaligned_labels_are_refused_or_do_little_harm(n_classes):
 
 def test_many_labels_lead_to_the_true_posterior():
     panel = draw([0.8, 0.2], voters(2, [0.4, 0.8, 0.6]), 6000, copies=3, slips=0.5)
-    assert np.abs(panel.probs(Y_train=panel.gold) - panel.posterior).mean() < 0.02
+    assert np.abs(panel.probs(Y_train=panel.gold, picked="random") - panel.posterior).mean() < 0.02
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
