@@ -21,6 +21,7 @@ _GOOD_KAPPA = 0.2  # Labels that agree this well with one source are believed.
 _LIKELY = 2.0  # A departure by this many standard errors is not put down to chance.
 _SURE = 3.0  # The same, where many tests are made or a miss is costly.
 _TOO_EMPTY = 0.3  # Zeros may take the place of this share of the other labels that are expected.
+_SUREST_SHARE = 0.1  # Of the rows, on which that is checked again.
 
 # Labels that contradict the estimate count as picked if their rows' doubt rises by this many
 # standard errors, plus as many for each one by which they agree with it more than by luck.
@@ -72,15 +73,23 @@ def check_undeclared(
         _report(unrelated or (random and contrary), random)
 
 
-def check_filled(n_empty: float, n_expected: float, n_rows: float) -> None:
-    """Refuse undeclared gold on every row, if far more rows are zeros than expected."""
-    others = n_rows - n_expected
-    if n_empty - n_expected > max(_TOO_EMPTY * others, _SURE * np.sqrt(others + 1)):
-        raise ValueError(
-            f"Every row has a gold label, and {n_empty / n_rows:.0%} of them are 0 or empty, where "
-            f"the sources suggest {n_expected / n_rows:.0%}. Rows with no label must be marked as "
-            'missing, with -1 or None. If the labels are right, pass picked="random".'
-        )
+def _check_filled(weights: Array, empty: Array, expected: Array) -> None:
+    """Refuse gold on every row if far more rows are zeros than `expected`, their chance of it.
+
+    Sources may overstate the other classes, so the rows least like zeros must show it too.
+    """
+    order = np.argsort(expected)
+    bar = expected[order][np.searchsorted(weights[order].cumsum(), _SUREST_SHARE * weights.sum())]
+    for among in (weights, weights * (expected <= bar)):
+        others = among @ (1 - expected)
+        if among @ (empty - expected) <= max(_TOO_EMPTY * others, _SURE * np.sqrt(others + 1)):
+            return
+    seen, usual = (np.average(each, weights=weights) for each in (empty, expected))
+    raise ValueError(
+        f"Every row has a gold label, and {seen:.0%} of them are 0 or empty, where the sources "
+        f"suggest {usual:.0%}. Rows with no label must be marked as missing, with -1 or None. If "
+        'the labels are right, pass picked="random".'
+    )
 
 
 def resolve_rows(
@@ -104,7 +113,7 @@ def resolve_rows(
 
     gold, random = own.gold(), resolved[at[0]] == Picked.RANDOM
     if n_labels > 0.9 * n_rows:  # Every row, as far as a sample of the rows can tell.
-        check_filled(own.weights @ gold[:, 0], own.weights @ expected[:, 0], n_labels)
+        _check_filled(own.weights, gold[:, 0], expected[:, 0])
     if ordinal:  # Lenient raters miss every class, but keep the order.
         gold, expected = _low_and_high(gold, own.share), _low_and_high(expected, own.share)
     unrelated, contrary = _relation(own.weights, gold, expected)

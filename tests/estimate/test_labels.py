@@ -151,6 +151,18 @@ def test_random_labels_overturn_a_wrong_majority(seed):
     assert panel.ours(**panel.labels(slice(100))) < 4
 
 
+def test_undeclared_labels_overturn_prompts_that_say_yes_too_often():
+    errors = []
+    for seed in range(20, 40):
+        rng = np.random.default_rng(seed)
+        gold = 1 * (rng.random(2000) < 0.07)
+        cue = 1.2 * gold + 0.7 * rng.normal(size=2000)
+        votes = 1 * (cue[:, None] + 0.7 * rng.normal(size=(2000, 9)) > rng.normal(-0.3, 0.4, 9))
+        model = fitted(votes[25:], L_dev=votes[:25], Y_dev=gold[:25])
+        errors.append(measure(model.predict_proba(votes), gold)["error"])
+    assert np.mean(errors) < 14  # Without the labels, over half of the rows are wrong.
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_random_labels_set_right_sources_that_all_lean_to_one_class(seed):
     """The estimate is right on only half the rows, as it would be on a sample of corrections."""
@@ -190,7 +202,7 @@ def test_misaligned_labels_are_refused_or_do_little_harm(n_classes):
 
 def test_many_labels_lead_to_the_true_posterior():
     panel = draw([0.8, 0.2], voters(2, [0.4, 0.8, 0.6]), 6000, copies=3, slips=0.5)
-    assert np.abs(panel.probs(Y_train=panel.gold, picked="random") - panel.posterior).mean() < 0.02
+    assert np.abs(panel.probs(Y_train=panel.gold) - panel.posterior).mean() < 0.02
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
