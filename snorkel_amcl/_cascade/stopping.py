@@ -44,7 +44,7 @@ def margins_of(probs: Array) -> Array:
 def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
     """From the pilot's probabilities after each source, and the sources' costs in that order.
 
-    The rules are fitted on all the rows, and their cost and extra error are cross-validated.
+    The rules are fitted on all the rows, and their extra error is cross-validated.
     """
     rows, best = np.arange(len(full)), full.max(axis=1)
     found = [(margins_of(p), best - full[rows, p.argmax(axis=1)], p.max(axis=1)) for p in by_stage]
@@ -61,7 +61,7 @@ def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
     extra_error = (np.maximum(seen, expected) + margins[-1].mean() / 2) / len(rows)
     ask_all = np.append(np.full(len(costs) - 1, _NEVER), 0)
     thresholds = np.vstack([_thresholds(margins, regrets, costs), ask_all])
-    cost = np.append(np.cumsum(costs)[stops].mean(axis=1), costs.sum())
+    cost = np.cumsum(costs)[(margins >= thresholds[:, :, None]).argmax(axis=1)].mean(axis=1)
     extra_error = np.append(extra_error, 0)
     kept = _pareto_front(cost, extra_error)
     return Curve(thresholds[kept], cost[kept], extra_error[kept], float(1 - best.mean()))

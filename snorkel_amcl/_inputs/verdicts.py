@@ -220,7 +220,9 @@ def _records(text: str) -> Iterator[tuple[int, int, dict[str, Any], dict[str, in
     """
     end = 0
     while opening := _RECORD.search(text, end):
-        values, starts, path, end = dict[str, Any](), {}, [], len(text)
+        values: dict[str, Any] = {}
+        path: list[str] = []
+        starts, end = {}, len(text)
         for piece in _PIECE.finditer(text, opening.start()):
             if piece["value"]:
                 name = folded(".".join([*path[1:], piece["name"][1:-1]]))

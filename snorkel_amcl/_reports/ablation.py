@@ -135,7 +135,7 @@ def _least_useful_first(refits: _Refits, copies: Copies, cost: Array) -> list[in
         positions = np.array([reader.layout.index.find(name) for name in refit.layout.names])
         harm[positions] = influence(sample, Copies.of(sample))[1]
     sources: list[int] = sorted(reader.positions.tolist())
-    return sorted(sources, key=lambda at: _priority(harm[at], cost[at]))
+    return sorted(sources, key=lambda at: _priority(harm.item(at), cost.item(at)))
 
 
 def _priority(harm: float, cost: float) -> tuple[float, float, float]:

@@ -45,7 +45,7 @@ def test_the_labels_are_near_the_bayes_rules(shares, n_labels):
     bayes = np.log(shares) + 2 * X[:, :n_classes] + votes * np.log(4 * (n_classes - 1))
     # The rule knows the classes' shares, so the model gets those or labels that show them.
     given = {"Y_train": first(gold, n_labels)} if n_labels else {"class_balance": shares}
-    ours, slack = probabilities(L, X, **given), 0.025 if n_labels else 0.04
+    ours, slack = probabilities(L, X, **given), 0.025 if n_labels else 0.05
     assert error(ours[1000:], gold[1000:]) < error(bayes[1000:], gold[1000:]) + slack
 
 

@@ -16,7 +16,7 @@ _MOST_COLUMNS = 48  # The test of fit looks at those with most votes.
 _MOST_LOGITS = 10_000  # The models' labels are compared on about this many rows times classes.
 
 
-def panel_figures(panel: Panel, skills: Array) -> list[float]:
+def panel_figures(panel: Panel, skills: Array) -> list[float | Array]:
     """The sizes, the kinds of source by their shares of the votes, and the one-coin `skills`."""
     share, voice = panel.vote_share, panel.voice + TINY
     mean_skill = share @ skills

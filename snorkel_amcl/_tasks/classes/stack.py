@@ -54,7 +54,7 @@ def _vote(panel: Panel, voices: Array) -> Array:
     Votes err partly together, so a row's logits grow as the square root of their number. In the
     same way, attributes that describe one thing count as the square root of their number.
     """
-    n_attributes = panel.coverage @ (panel.indirect & panel.meaningful)
+    n_attributes = float(panel.coverage @ (panel.indirect & panel.meaningful))
     voices = panel.meaningful * voices / np.where(panel.indirect, max(n_attributes, 1) ** 0.5, 1)
     voices *= (panel.voice @ panel.spoken) / (voices @ panel.spoken)
     voices *= (_LONE_VOTE + np.log(panel.n_classes / 2)) / np.sqrt(panel.turnout)

@@ -66,7 +66,7 @@ class ClassUnits(Units):
             doubt = None
         elif table.ndim == 1:
             _check_own_probabilities(table, codes, found)
-            table, doubt = None, 1 - table
+            doubt, table = 1 - table, None
         else:
             order = found.index.order(columns or range(table.shape[1]), "probs", "classes")
             table = by_column(table[:, np.argsort(order)])

@@ -27,7 +27,8 @@ def fit_features(rows: Design, votes: Estimate, balance: Array | None = None) ->
     """Learn without labels, from the estimate that `votes` makes of the same rows."""
     space = Space.of(rows)
     stack = stack_of(rows, space, votes, balance)
-    return FeatureEstimate.of(rows, space, votes, balance, stack and stack.blend(load_gate(GATE)))
+    model = stack.blend(load_gate(GATE)) if stack else None
+    return FeatureEstimate.of(rows, space, votes, balance, model)
 
 
 def stack_of(rows: Design, space: Space, votes: Estimate, balance: Array | None) -> Stack | None:

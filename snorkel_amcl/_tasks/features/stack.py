@@ -154,8 +154,8 @@ class Stack:
 
         def support(logits: Array) -> Array:
             """For each source, the mean of the logits of what it says, beside all the sources'."""
-            sums = meaning * rows.total((logits - share @ logits) * rows.share[:, None])
-            sums = np.bincount(source, sums, n_sources)
+            by_cell = meaning * rows.total((logits - share @ logits) * rows.share[:, None])
+            sums = np.bincount(source, by_cell, n_sources)
             return sums / votes / (abs(sums.sum()) / votes.sum() + _TINY)
 
         lost = support(self.said).clip(0, 1) - support(self.first.left_out).clip(0, 1)

@@ -60,8 +60,9 @@ class SequenceEstimate:
     def probs(self, sentences: Sentences) -> Array:
         """(tokens, tags)."""
         probs = np.empty((len(sentences), sentences.n_tags))
-        moves = self.correction and self.correction.moves
-        moves = None if moves is None else moves / self.temperature
+        moves = None if self.correction is None else self.correction.moves
+        if moves is not None:
+            moves = moves / self.temperature
         for tokens, block in sentences.blocks():
             tick("tagging")
             votes = self.votes.read(block)

@@ -88,7 +88,8 @@ def _reported(path: Array, reading: Reading) -> Array:
 def _spacy_tokens(text: str, bounds: Array) -> dict[str, list[Any]]:
     """In spaCy, a token owns one space after it, and any other white space is a token."""
     places = sorted({0, len(text), *bounds.ravel().tolist()})
-    starts, words, spaces = set(bounds[:, 0].tolist()), [], []
+    starts, words = set(bounds[:, 0].tolist()), []
+    spaces: list[bool] = []
     for start, end in zip(places, places[1:], strict=False):
         if start and start not in starts and text[start] == " ":
             spaces[-1], start = True, start + 1

@@ -69,7 +69,8 @@ def unpack_tagger(header: Header, arrays: Arrays) -> tuple[Layout, SequenceEstim
     rest = unpack_fields("votes", arrays, **shapes, missed_type=(), most_missed=(), obeys_votes=())
     votes, correction = VoteModel(weights, lexicon, Conventions(*masks), **rest), None
 
-    if (keys := arrays.get("correction.keys")) is not None:
+    if "correction.keys" in arrays:
+        keys = arrays["correction.keys"]
         shapes = {"weights": (len(keys), 3 * n_tags), "scales": (Terms.COUNT,), "least_usage": ()}
         shapes |= {"slopes": (width + 1, n_tags), "limits": (-1, width), "moves": (n_tags, n_tags)}
         correction = Correction(keys, **unpack_fields("correction", arrays, **shapes))

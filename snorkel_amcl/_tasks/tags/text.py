@@ -136,7 +136,7 @@ class Text:
             return np.arange(self.edges[-1])[:, None] + [0, 1]
         if self.known_bounds is not None:
             return self.known_bounds
-        places = []
+        places: list[int] = []
         for at, (text, words) in enumerate(zip(self.texts, self.split(self.words), strict=True)):
             end = 0
             for word in words:

@@ -58,7 +58,8 @@ class Conventions:
             runs = runs._replace(kind=np.where(own & (runs.kind == 0), VETO, runs.kind))
             edges = np.append(0, np.cumsum(sentences.lengths))
             source = np.repeat(sources, len(sentences.lengths))
-            whole = Runs(source, *np.tile([edges[:-1], edges[1:]], len(sources)), 0 * source)
+            start, stop = np.tile([edges[:-1], edges[1:]], len(sources))
+            whole = Runs(source, start, stop, 0 * source)
             runs = Runs.stacked([runs, whole.without(runs.take(own))])
         if stop_lists.any():
             runs = runs.take(~stop_lists[runs.source] | (runs.kind != 0))
@@ -101,7 +102,7 @@ class Votes:
     def edges(self) -> tuple[Array, Array]:
         """Whether each span surely starts, and ends, where it does: not beside an abstention."""
         sentences, spans = self.sentences, self.sentences.spans
-        if self.patchy is None or not self.patchy.any():
+        if (patchy := self.patchy) is None or not patchy.any():
             return (np.ones(len(spans.start), bool),) * 2
         first, runs, size = np.append(sentences.first, True), sentences.runs, sentences.n_sources
 
@@ -109,7 +110,7 @@ class Votes:
             meets = np.isin(
                 places * np.int64(size) + spans.source, neighbours * np.int64(size) + runs.source
             )
-            return meets | first[places] | ~self.patchy[spans.source]
+            return meets | first[places] | ~patchy[spans.source]
 
         return sure(spans.start, runs.stop), sure(spans.stop, runs.start)
 
