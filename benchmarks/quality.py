@@ -105,19 +105,16 @@ def draw(by_study: pd.DataFrame, title: str, path: Path) -> None:
         plots, ["error", "brier"], ["Error (%)", "Brier score"], strict=True
     ):
         table = by_study.pivot_table(column, "labels", "method").filter(COLOURS)
-        at, gap = np.arange(len(table)), np.ptp(table.to_numpy()) / 13
-        height = -np.inf
-        for method, last in table.iloc[-1].sort_values().items():
-            style = {"color": COLOURS[method]}
-            plot.plot(at, table[method], "o-", lw=2.6 if method == OURS else 1.4, ms=4, **style)
-            height = max(last, height + gap)  # Names of lines that end close together stay apart.
-            weight = "bold" if method == OURS else "normal"
-            plot.text(at[-1] * 1.04, height, method, va="center", weight=weight, **style)
+        at = np.arange(len(table))
+        for method in table:
+            width = 2.6 if method == OURS else 1.4
+            plot.plot(at, table[method], "o-", lw=width, ms=4, color=COLOURS[method], label=method)
         plot.set_xticks(at, [count or "none" for count in table.index])
         plot.set(xlabel="Gold labels", ylabel=f"{name}, lower is better")
         plot.margins(y=0.1)
         plot.grid(axis="y", alpha=0.3)
         plot.spines[["top", "right"]].set_visible(False)
+    figure.legend(handles=plots[0].lines, loc="outside right center", frameon=False)
     figure.suptitle(title, fontsize=11)
     figure.savefig(path, dpi=130, metadata={"Software": None})
 
