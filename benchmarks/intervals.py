@@ -17,6 +17,7 @@ GAMES = {
     "default": {},
     "the paper's game": {"intervals": "exact", "reference": None},
 }
+FEWEST_ROWS = 500  # A smaller set leaves too few rows beside 300 labels.
 
 
 def fits(data, n_labels, seeds, **settings):
@@ -83,8 +84,11 @@ def main():
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", type=int, default=6)
     args = parser.parse_args()
+    sets = {
+        name: data for name, data in vote_sets(args.data).items() if len(data["y"]) >= FEWEST_ROWS
+    }
     for part in map(parts.get, args.only):
-        records = {name: part(data, args.seeds) for name, data in vote_sets(args.data).items()}
+        records = {name: part(data, args.seeds) for name, data in sets.items()}
         table = pd.DataFrame(records).T.rename_axis("set")
         table.loc["mean"] = table.mean()
         show(part.__doc__, table.round(2))
