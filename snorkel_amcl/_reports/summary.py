@@ -71,6 +71,8 @@ def source_figures(
     worse &= (accuracy.labeled >= MODEL_WORTH) | (confusion.commonest < _MOSTLY)
     unipolar = np.isclose(confusion.commonest, 1)
     guessing &= ~worse & ~(unipolar & (coverage @ unipolar > coverage.sum() / 2))
+    # Weak peers make a rule for one class look like a guesser, so its accuracy must agree.
+    guessing &= ~(unipolar & accuracy.kappa_above(_LOW_SKILL))
 
     copies = Copies.of(sample)
     influences = influence(sample, copies)[0]

@@ -52,6 +52,11 @@ class Rate:
         lower = np.where(right < 1, 0, betaincinv(right, wrong + 1, tail))
         return lower, np.where(wrong < 1, 1, betaincinv(right + 1, wrong, 1 - tail))
 
+    def kappa_above(self, kappa: float) -> Array:
+        """Whether the estimate is over this share of the way from chance to 1."""
+        chance = 0 if self.chance is None else self.chance
+        return self.estimate > chance + kappa * (1 - chance)
+
     def worse_than_chance(self) -> Array:
         """Whether it is probably both below chance and wrong more often than right."""
         if self.chance is None:

@@ -11,6 +11,7 @@ from benchmarks import reports
 from benchmarks.reports import accuracy as true_accuracy
 from benchmarks.reports import first
 from snorkel_amcl import Sources
+from snorkel_amcl.demo import SIGNATURES, digit_frames
 from tests.synthetic import fitted, make_votes, one_hot
 
 
@@ -228,6 +229,14 @@ def test_guessers_are_found_in_a_crowd():
         table = fitted(L).summary(L, Y)
         flagged = set(table.index[table.flag != ""])
         assert flagged <= set(range(15)) and len(flagged) >= 13 and table.keep.all()
+
+
+def test_good_rules_for_one_class_are_not_guessers_beside_weak_detectors():
+    _, rules, strokes, gold = digit_frames()
+    L = Sources(rules, attributes=strokes, signatures=SIGNATURES)
+    flags = fitted(L, 10).summary(L).flag[rules.columns]
+    assert (true_accuracy(rules.to_numpy(), gold.to_numpy()) > 0.3).all()  # Chance is 0.1.
+    assert not flags.str.contains("guessing").any()
 
 
 def test_a_few_unlucky_votes_do_not_make_a_guesser():
