@@ -53,7 +53,7 @@ def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
     for fold in range(_FOLDS):
         held = rows % _FOLDS == fold
         thresholds = _thresholds(margins[:, ~held], regrets[:, ~held], costs)
-        stops[:, held] = (margins[:, held] >= thresholds[:, :, None]).argmax(axis=1)
+        stops[:, held] = _stops(margins[:, held], thresholds)
 
     # A small pilot may be lucky, and show less regret than its stages' own probabilities expect. So
     # take the larger, and add half a changed label, as Jeffreys's estimate of a rate does.
@@ -61,10 +61,15 @@ def fit_curve(by_stage: Iterable[Array], full: Array, costs: Array) -> Curve:
     extra_error = (np.maximum(seen, expected) + margins[-1].mean() / 2) / len(rows)
     ask_all = np.append(np.full(len(costs) - 1, _NEVER), 0)
     thresholds = np.vstack([_thresholds(margins, regrets, costs), ask_all])
-    cost = np.cumsum(costs)[(margins >= thresholds[:, :, None]).argmax(axis=1)].mean(axis=1)
+    cost = np.cumsum(costs)[_stops(margins, thresholds)].mean(axis=1)
     extra_error = np.append(extra_error, 0)
     kept = _pareto_front(cost, extra_error)
     return Curve(thresholds[kept], cost[kept], extra_error[kept], float(1 - best.mean()))
+
+
+def _stops(margins: Array, thresholds: Array) -> Array:
+    """(rules, rows): the first stage at which a row's margin reaches the rule's threshold."""
+    return (margins >= thresholds[:, :, None]).argmax(axis=1)
 
 
 def _thresholds(margins: Array, regrets: Array, costs: Array) -> Array:
