@@ -67,12 +67,14 @@ def source_figures(
     guessing, contrary = _guessers(judge.thinned(), labeled)
     worse = accuracy.worse_than_chance() | contrary & (accuracy.estimate < 0.5)
     # The model may be wrong about a whole class, so it takes labels to condemn a source that mostly
-    # names one. And where most sources are rules for one class, that is no sign of guessing.
+    # names one.
     worse &= (accuracy.labeled >= MODEL_WORTH) | (confusion.commonest < _MOSTLY)
+    # A rule for one class looks like a guesser among others of its kind, or beside weak sources. So
+    # it is excused where most sources are such rules, or if its estimated accuracy shows skill.
     unipolar = np.isclose(confusion.commonest, 1)
-    guessing &= ~worse & ~(unipolar & (coverage @ unipolar > coverage.sum() / 2))
-    # Weak peers make a rule for one class look like a guesser, so its accuracy must agree.
-    guessing &= ~(unipolar & accuracy.kappa_above(_LOW_SKILL))
+    mostly_rules = coverage @ unipolar > coverage.sum() / 2
+    excused = unipolar & (mostly_rules | accuracy.kappa_above(_LOW_SKILL))
+    guessing &= ~worse & ~excused
 
     copies = Copies.of(sample)
     influences = influence(sample, copies)[0]
