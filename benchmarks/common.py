@@ -34,9 +34,10 @@ def load_sets(folder: Path, having: str = "L") -> Iterator[tuple[str, dict[str, 
             yield path.stem, data
 
 
-def vote_sets(folder: Path) -> dict[str, dict[str, Any]]:
+def vote_sets(folder: Path, least_rows: int = 0) -> dict[str, dict[str, Any]]:
     """The sets that have votes, in the folder and in its subfolder `more`, by name."""
-    return dict([*load_sets(folder), *load_sets(Path(folder) / "more")])
+    sets = [*load_sets(folder), *load_sets(Path(folder) / "more")]
+    return {name: data for name, data in sets if len(data["y"]) >= least_rows}
 
 
 def splits(n_rows: int, n_labels: int, seeds: int) -> Iterator[list[np.ndarray]]:

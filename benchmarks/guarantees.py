@@ -33,8 +33,8 @@ def width(count, n):
 
 
 def real_sets(folder, least_rows):
-    for data in vote_sets(folder).values():
-        if data["n_classes"] <= 10 and len(data["y"]) >= least_rows:
+    for data in vote_sets(folder, least_rows).values():
+        if data["n_classes"] <= 10:
             yield data["L"], data["y"], data["n_classes"]
 
 

@@ -84,9 +84,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", type=int, default=6)
     args = parser.parse_args()
-    sets = {
-        name: data for name, data in vote_sets(args.data).items() if len(data["y"]) >= FEWEST_ROWS
-    }
+    sets = vote_sets(args.data, FEWEST_ROWS)
     for part in map(parts.get, args.only):
         records = {name: part(data, args.seeds) for name, data in sets.items()}
         table = pd.DataFrame(records).T.rename_axis("set")
