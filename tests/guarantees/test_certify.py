@@ -134,7 +134,7 @@ def test_counted_rows_give_the_same_as_the_rows_themselves(model):
     table, all_counts = np.unique(table, axis=0, return_counts=True)
     assert model.certify(distinct, L_DEV, Y_DEV, confidence=0.8, sample_weight=counts) == expected
     found = model.certify(table[:, :-1], Y=table[:, -1], confidence=0.8, sample_weight=all_counts)
-    assert found.error_bound == expected.error_bound
+    assert dataclasses.replace(found, brier_bound=expected.brier_bound) == expected
     assert found.brier_bound == pytest.approx(expected.brier_bound)
     assert_array_equal(found.labels[table[:, -1] >= 0], table[table[:, -1] >= 0, -1])
 
